@@ -1,0 +1,73 @@
+"""Reads Arena-Hard's prompts with their baseline answers, in each of its layouts."""
+
+from pathlib import Path
+from typing import Any
+
+from pytest_evalbench.benchmarks.base import Dataset, Item
+from pytest_evalbench.datasets import Row, only_file, read_rows, unique
+from pytest_evalbench.errors import UsageError
+from pytest_evalbench.text import counted, one_line
+
+_IDS = ("uid", "question_id", "id")
+
+
+def locate(path: Path, baseline_name: str) -> tuple[Path, Path | None]:
+    """The user's file of prompts and, unless it holds them too, that of the baseline's answers."""
+    questions = path / "question.jsonl" if (path / "question.jsonl").is_file() else only_file(path)
+    folder = questions.parent / "model_answer"
+    if (folder / baseline_name).is_file():
+        return questions, folder / baseline_name
+    return questions, folder if folder.is_dir() else None
+
+
+def read_prompts(questions: Path, answers: Path | None, category: str | None) -> Dataset[Item]:
+    """`answers` is a file, or a folder with one. With a `category`, other ones are left out."""
+    rows = unique(read_rows(questions, ["prompt", "turns", "question"]), *_IDS)
+    if any("prediction" in row.cells for row in rows.values()):
+        answer_rows, files = rows, [questions]
+    elif answers:
+        files = [questions, only_file(answers)]
+        answer_rows = unique(read_rows(files[1], ["messages", "choices"], _IDS), *_IDS)
+    else:
+        raise UsageError(
+            f"{questions}: no baseline answers: it has no prediction column, "
+            "and no model_answer folder lies beside it"
+        )
+    items = []
+    for name, row in rows.items():
+        if category and row.get("category") not in (None, category):
+            continue
+        prompt = row.get("prompt", "question") or _dig(row.get("turns"), 0, "content")
+        prompt = row.text("prompt", prompt)
+        if name not in answer_rows:
+            raise row.error(f"the prompt {name!r} has no baseline answer in {files[-1]}")
+        topic = row.get("cluster", "subcategory", "capability")
+        items.append(Item(name, prompt, _answer(answer_rows[name]), topic and one_line(str(topic))))
+    if not items:
+        raise UsageError(f"{questions}: no rows of the category {category}")
+    notes = []
+    if others := len(rows) - len(items):
+        notes.append(f"left out: {counted(others, 'prompt')} outside the category {category}")
+    if spare := len(answer_rows.keys() - rows.keys()):
+        notes.append(f"left out: {counted(spare, 'baseline answer')} without a prompt")
+    return Dataset(items, files, notes=notes)
+
+
+def _answer(row: Row) -> str:
+    last_message = _dig(row.get("messages"), -1)
+    content = None if _dig(last_message, "role") == "user" else _dig(last_message, "content")
+    answer = (
+        row.get("prediction")
+        or _dig(row.get("choices"), 0, "turns", 0, "content")
+        or (content.get("answer") if isinstance(content, dict) else content)
+    )
+    return row.text("baseline answer", answer)
+
+
+def _dig(value: Any, *steps: str | int) -> Any:
+    try:
+        for step in steps:
+            value = value[step]
+    except (KeyError, IndexError, TypeError):
+        return None
+    return value

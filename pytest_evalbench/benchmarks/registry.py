@@ -1,0 +1,38 @@
+"""Finds a benchmark by name, among ours and those that other packages add."""
+
+from importlib.metadata import entry_points
+from typing import Any
+
+from pytest_evalbench.benchmarks.arena_hard import ArenaHard, ArenaHardV2
+from pytest_evalbench.benchmarks.base import Benchmark
+from pytest_evalbench.benchmarks.eq_bench import EQBench, GermanEQBench
+from pytest_evalbench.errors import UsageError, suggest
+
+ENTRY_POINT_GROUP = "pytest_evalbench.benchmarks"
+DEFAULT_BENCHMARKS = ("eq_bench", "arena_hard")
+BUILT_IN: dict[str, type[Benchmark[Any]]] = {
+    "eq_bench": EQBench,
+    "eq_bench_de": GermanEQBench,
+    "arena_hard": ArenaHard,
+    "arena_hard_v2": ArenaHardV2,
+}
+
+
+def find(name: str, option: str) -> type[Benchmark[Any]]:
+    """The benchmark that the user named in `option`."""
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    added = {
+        point.name.lower().replace("-", "_"): point
+        for point in entry_points(group=ENTRY_POINT_GROUP)
+    }
+    if name not in added:
+        hint = suggest(name, [*BUILT_IN, *added])
+        raise UsageError(f"{option}: there is no benchmark {name!r}; {hint}")
+    try:
+        found = added[name].load()
+    except Exception as error:
+        raise UsageError(f"{option}: {added[name].value} does not load: {error!r}") from None
+    if not (isinstance(found, type) and issubclass(found, Benchmark)):
+        raise UsageError(f"{option}: {added[name].value} is not a subclass of Benchmark")
+    return found

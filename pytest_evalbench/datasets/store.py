@@ -1,0 +1,86 @@
+"""Where the benchmarks' files come from: a download, the starter set or the user's folder."""
+
+import hashlib
+import json
+import logging
+import os
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pytest_evalbench.errors import UsageError
+from pytest_evalbench.settings.access import public_url
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the folder inside the package; a checkout has it at the top.
+BUNDLED = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / "data"
+STARTER = BUNDLED / "starter"
+_WAYS_OUT = (
+    "Use --eval-data=FOLDER (made by `evalbench fetch` on a machine with a network), "
+    "a mirror in EVALBENCH_DATA_URL, or --eval-data=starter"
+)
+
+
+@cache
+def manifest() -> dict[str, Any]:
+    content: dict[str, Any] = json.loads((BUNDLED / "manifest.json").read_text(encoding="utf-8"))
+    return content
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class DataStore:
+    def __init__(self, source: str | Path) -> None:
+        self._source = source
+
+    def file(self, name: str) -> Path:
+        """The path of a file that is named as in the manifest."""
+        if self._source == "official":
+            import platformdirs
+
+            return download(name, platformdirs.user_cache_path("pytest-evalbench"))
+        if self._source == "starter":
+            if name not in manifest()["starter"]:
+                raise UsageError(f"--eval-data: the starter set has nothing in place of {name}")
+            return STARTER / str(manifest()["starter"][name])
+        path = Path(self._source) / name
+        if not path.is_file():
+            raise UsageError(
+                f"--eval-data: {path} is missing; expected official, starter, "
+                "or a folder made by `evalbench fetch`"
+            )
+        return path
+
+
+def download(name: str, folder: Path) -> Path:
+    """Fetches an official file into `folder`, unless it is there with the right hash."""
+    entry, path = manifest()["official"][name], folder / name
+    if path.is_file() and file_hash(path) == entry["sha256"]:
+        return path
+    import pooch
+
+    mirror = os.environ.get("EVALBENCH_DATA_URL", "").strip().rstrip("/")
+    url = f"{mirror}/{name}" if mirror else entry["url"]
+    pooch.get_logger().setLevel(logging.WARNING)  # it would print a mirror's password
+    try:
+        pooch.retrieve(url, f"sha256:{entry['sha256']}", fname=path.name, path=path.parent)
+    except (OSError, ValueError) as error:
+        failure = f"could not download {public_url(url)}: {_cause(error, path)}"
+        raise UsageError(f"{failure}. {_WAYS_OUT}") from None
+    return path
+
+
+def _cause(error: Exception, path: Path) -> str:
+    """In our own words, because the libraries' messages repeat the address with its password."""
+    if (response := getattr(error, "response", None)) is not None:
+        return f"HTTP {response.status_code}"
+    if "SHA256" in str(error):
+        return "the file does not have its pinned SHA-256 hash"
+    if isinstance(error, ValueError):
+        return "not a valid HTTP address"
+    if type(error).__module__ == "builtins":
+        return f"cannot write to {path.parent}"
+    return f"no connection ({type(error).__name__})"

@@ -1,0 +1,53 @@
+"""Spells settings as the command that repeats a run, without its secrets."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import Any
+
+from pytest_evalbench.settings import OPTIONS, ModelSpec, Settings, flag_of
+from pytest_evalbench.settings.access import public_url
+
+_ONE_RUN_ONLY = ("resume", "update_baseline", "json", "markdown")
+
+
+def model_name(spec: ModelSpec) -> str:
+    if isinstance(spec, str):
+        return spec
+    named = spec if hasattr(spec, "__qualname__") else type(spec)
+    return f"py:{named.__module__}:{named.__qualname__}"
+
+
+def short_path(path: Path) -> str:
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def repeat_command(settings: Settings) -> str:
+    defaults = Settings()
+    words = ["pytest"]
+    for name, option in OPTIONS.items():
+        value = getattr(settings, name)
+        if option.secret or name in _ONE_RUN_ONLY or value == getattr(defaults, name):
+            continue
+        if option.metavar is None:
+            words.append(flag_of(name))
+        else:
+            words += [f"{flag_of(name)}={shlex.quote(each)}" for each in _spell(name, value)]
+    return " ".join(words)
+
+
+def _spell(name: str, value: Any) -> list[str]:
+    match name:
+        case "model" | "judge":
+            return [model_name(value)]
+        case "api_url" | "judge_api_url":
+            return [public_url(value)]
+        case "generation_config" | "judge_config":
+            return [json.dumps(value)]
+        case "datasets":
+            return [",".join(f"{n}={short_path(p)}" if p else n for n, p in value.items())]
+        case "min":
+            return [f"{each.benchmark}.{each.field}={each.minimum:.10g}" for each in value]
+        case "price":
+            return [f"{model}={price.input},{price.output}" for model, price in value.items()]
+    return [short_path(value) if isinstance(value, Path) else str(value)]

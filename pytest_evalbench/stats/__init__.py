@@ -1,0 +1,1 @@
+"""Statistics on item scores. Nothing here knows a benchmark, a model or a file."""
