@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Status = Literal["scored", "unreadable", "error", "skipped"]
+Key = tuple[str, str]  # a benchmark's name and an item's id
 Role = Literal["model", "judge"]
 Verdict = Literal["regressed", "improved", "no detectable change"]
 
@@ -21,6 +22,11 @@ class Reply:
     warnings: tuple[str, ...] = ()
     role: Role = "model"
     label: str = ""
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "Reply":
+        tuples: dict[str, Any] = {k: tuple(v) for k, v in content.items() if isinstance(v, list)}
+        return cls(**content | tuples)
 
 
 @dataclass(frozen=True)
@@ -179,5 +185,15 @@ class Usage:
     cost: float | None = None
 
 
+@dataclass(frozen=True)
+class Progress:
+    done: int
+    total: int
+    in_flight: int
+    retries: int
+    seconds: float
+
+
 def item_node_id(benchmark: str, item_id: str) -> str:
-    return f"evalbench::{benchmark}[{item_id}]"
+    """As pytest spells it, which is in ASCII."""
+    return f"evalbench::{benchmark}[{item_id.encode('unicode_escape').decode()}]"

@@ -1,0 +1,1 @@
+"""Runs a plan: settings -> items -> replies -> item results -> summary -> gates."""

@@ -1,0 +1,78 @@
+"""Generates a test for each item. The test waits for its item's result, and records it."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from types import ModuleType
+from typing import Any
+
+import pytest
+
+from pytest_evalbench.results import ItemResult, Key
+
+Catalog = Mapping[str, Sequence[str]]  # each benchmark's item ids, in the order of work
+WaitFor = Callable[[Key], ItemResult]
+_ARGUMENT = "evalbench_item"
+
+
+class Collection:
+    def __init__(self, catalog: Catalog, wait_for: WaitFor) -> None:
+        self._catalog, self._wait_for = catalog, wait_for
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_make_collect_report(
+        self, collector: pytest.Collector
+    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        report = yield
+        if isinstance(collector, pytest.Session):
+            module = Benchmarks.from_parent(collector, path=collector.config.rootpath / "evalbench")
+            module.obj = ModuleType("evalbench")
+            for name in self._catalog:
+                setattr(module.obj, name, self._test_function(name))
+            # The items and not their module, or --lf would skip it as a file without failures.
+            report.result[:0] = module.collect()
+        return report
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> Generator[None]:
+        if isinstance(metafunc.definition.parent, Benchmarks):
+            metafunc.fixturenames[:] = [_ARGUMENT, "request"]  # none of the project's autouse ones
+            ids = self._catalog[metafunc.definition.name]
+            metafunc.parametrize(_ARGUMENT, ids, ids=ids)
+        yield
+
+    def _test_function(self, benchmark: str) -> Callable[..., None]:
+        def test(evalbench_item: str, request: pytest.FixtureRequest) -> None:
+            result = self._wait_for((benchmark, evalbench_item))
+            request.node.user_properties += _properties(benchmark, result)
+            if result.status == "error":
+                pytest.fail(result.reason or "", pytrace=False)
+            elif result.status == "unreadable":
+                pytest.xfail(result.reason or "")
+            elif result.status == "skipped":
+                pytest.skip(result.reason or "")
+
+        test.__name__, test.__module__ = benchmark, "evalbench"
+        return test
+
+
+class Benchmarks(pytest.Module):
+    """A module without a file, whose every function is a test."""
+
+    def istestfunction(self, obj: object, name: str) -> bool:
+        return callable(obj)
+
+
+def chosen_keys(items: Iterable[pytest.Item]) -> dict[str, Key]:
+    """By node id, the items that will ask for a result."""
+    return {
+        item.nodeid: (item.originalname, str(item.callspec.params[_ARGUMENT]))
+        for item in items
+        if isinstance(item, pytest.Function)
+        and isinstance(item.parent, Benchmarks)
+        and not item.get_closest_marker("skip")
+    }
+
+
+def _properties(benchmark: str, result: ItemResult) -> list[tuple[str, Any]]:
+    named = {"benchmark": benchmark, "item_id": result.id, "status": result.status}
+    found = {**named, "score": result.score, **result.properties}
+    return [(name, value) for name, value in found.items() if value is not None]

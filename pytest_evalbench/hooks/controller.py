@@ -1,0 +1,107 @@
+"""xdist's controller keeps the one run, and answers each worker over a channel of its own.
+
+A worker sends `collected`, `wait`, `reply` and `fault`; it is sent `result`, `complete` and `cancel`.
+"""
+
+import asyncio
+import itertools
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from typing import Any
+
+import pytest
+
+from pytest_evalbench.hooks.channel import Channel
+from pytest_evalbench.hooks.collection import Catalog
+from pytest_evalbench.hooks.session import Session
+from pytest_evalbench.models.base import Fault, Request
+from pytest_evalbench.results import ItemResult, Key, Reply, Role
+
+_DIED = "its xdist worker died"
+
+
+class Controller:
+    def __init__(self, config: pytest.Config, session: Session, catalog: Catalog) -> None:
+        self._session, self._catalog = session, catalog
+        self._workers: dict[object, Worker] = {}
+        # Workers that compute take their items one by one, so that none is left with a long queue.
+        if session.plan.in_process() and config.getoption("maxschedchunk") is None:
+            config.option.maxschedchunk = 1
+
+    def pytest_configure_node(self, node: Any) -> None:
+        raw = node.gateway.newchannel()
+        self._workers[node] = Worker(Channel(raw), self._session)
+        node.workerinput["evalbench"] = {
+            "channel": raw,
+            "catalog": self._catalog,
+            "models": self._session.plan.in_process(),
+        }
+
+    def pytest_xdist_node_collection_finished(self, node: Any) -> None:
+        worker = self._workers[node]
+        if worker.keys is None:
+            raise pytest.UsageError(f"the worker {node.gateway.id} has no pytest-evalbench")
+        if worker.error:
+            raise pytest.UsageError(worker.error)
+        self._session.prepare(worker.keys.values())
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: Any) -> None:
+        if key := (self._workers[report.node].keys or {}).get(crashitem):
+            self._session.run.fail(key, _DIED)
+
+
+class Worker:
+    """One worker as the controller sees it. Its messages arrive on execnet's thread."""
+
+    def __init__(self, channel: Channel, session: Session) -> None:
+        self.keys: dict[str, Key] | None = None  # by node id
+        self.error: str | None = None
+        self._channel, self._session = channel, session
+        self._host = {role: RemoteModel(self, role) for role in session.plan.in_process()}
+        self._numbers = itertools.count()
+        self._pending: dict[int, Future[Reply]] = {}
+        channel.listen(self._receive)
+
+    async def complete(self, role: Role, request: Request) -> Reply:
+        # If the worker dies, no answer comes, and the item is given up as xdist reports the crash.
+        number = next(self._numbers)
+        pending = self._pending[number] = Future()
+        self._channel.send("complete", number=number, role=role, request=vars(request))
+        try:
+            return await asyncio.wrap_future(pending)
+        except asyncio.CancelledError:
+            self._channel.send("cancel", number=number)
+            raise
+        finally:
+            del self._pending[number]
+
+    def _receive(self, kind: str, content: dict[str, Any]) -> None:
+        if kind == "collected":
+            self.keys = {node_id: (name, item) for node_id, name, item in content["items"]}
+            self.error = content["error"]
+        elif kind == "wait":
+            name, item = content["key"]
+            outcome = self._session.run.outcome((name, item), self._host)
+            outcome.add_done_callback(lambda done: self._send_result(name, done.result()))
+        elif pending := self._pending.get(content.pop("number", None)):
+            with suppress(InvalidStateError):  # cancelled in the meantime
+                if kind == "reply":
+                    pending.set_result(Reply.from_json(content))
+                else:
+                    pending.set_exception(Fault(*content["fault"]))
+
+    def _send_result(self, benchmark: str, result: ItemResult) -> None:
+        names = ("id", "status", "score", "reason", "properties")
+        self._channel.send("result", benchmark=benchmark, **{n: getattr(result, n) for n in names})
+
+
+class RemoteModel:
+    def __init__(self, worker: Worker, role: Role) -> None:
+        self._worker, self._role = worker, role
+
+    async def complete(self, request: Request) -> Reply:
+        return await self._worker.complete(self._role, request)
+
+    async def close(self) -> None:
+        """The worker closes its own models."""

@@ -1,0 +1,49 @@
+"""Holds the requests in flight at one endpoint to what it will take."""
+
+import asyncio
+import heapq
+import itertools
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+# Five replies win back the place that one 429 took. So the limit falls only while more than one
+# request in six is turned away, and stray 429s cost no speed.
+_RECOVERY = 0.2
+
+
+class Limiter:
+    def __init__(self, ceiling: int) -> None:
+        self.in_flight = 0
+        self.replies = 0
+        self._ceiling = ceiling
+        self._limit = float(ceiling)
+        self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._arrivals = itertools.count()
+
+    @asynccontextmanager
+    async def slot(self, rank: int) -> AsyncIterator[None]:
+        """Waits for a place. The lowest rank goes first."""
+        turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        heapq.heappush(self._waiting, (rank, next(self._arrivals), turn))
+        self._admit()
+        try:
+            await turn
+            yield
+        finally:
+            if not turn.cancelled():
+                self.in_flight -= 1
+                self._admit()
+
+    def note_reply(self) -> None:
+        self.replies += 1
+        self._limit = min(self._limit + _RECOVERY, self._ceiling)
+
+    def note_rate_limit(self) -> None:
+        self._limit = max(self._limit - 1, 1)
+
+    def _admit(self) -> None:
+        while self._waiting and self.in_flight < int(self._limit):
+            *_, turn = heapq.heappop(self._waiting)
+            if not turn.cancelled():
+                self.in_flight += 1
+                turn.set_result(None)
