@@ -1,0 +1,66 @@
+"""A result as a summary for a pull request."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from pytest_evalbench.reports import wording
+from pytest_evalbench.results import Result, item_node_id
+from pytest_evalbench.text import one_line, printable
+
+_NUMBERS_IN_BRACKETS = r"\[[-+\w.]{1,12}, [-+\w.]{1,12}\](?![(\[:])"
+_MARKUP = re.compile(
+    rf"({_NUMBERS_IN_BRACKETS}|(?<=[^\W_])_(?=[^\W_]))|[\\`*_~\[\]|$]|(?<![^ ])#(?!\w)"
+)
+# What GitHub would turn into a link, a mention, a reference or an emoji.
+_MAGIC = re.compile(r"(:(?=//)|(?<=www)\.|[@#](?=\w)|:(?=[\w+-]+:))", re.IGNORECASE)
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+def render(result: Result) -> str:
+    blocks = [f"## {_mark(result.passed)} {_text(result.model)}: {_outcome(result.passed)}"]
+    blocks.append(_table(wording.score_table(result)))
+    gates = sorted(result.gates, key=lambda gate: gate.passed)
+    blocks.append(
+        "\n".join(f"- {_mark(g.passed)} **{_text(g.name)}**: {_text(g.message)}" for g in gates)
+    )
+    if hint := wording.resume_hint(result):
+        blocks.append(_text(hint))
+    for name, benchmark in result.benchmarks.items():
+        if facts := wording.facts(benchmark):
+            blocks += [f"### {_text(benchmark.title or name)}", _facts(facts)]
+        if fallen := wording.fell_most(benchmark):
+            lines = [f"{item_node_id(name, item.id)}  {wording.fall(item)}" for item in fallen]
+            blocks += ["The items that fell most:", _code("\n".join(lines))]
+    if result.command:
+        blocks += ["### This run", _facts(wording.run_facts(result)), _code(result.command)]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _mark(passed: bool) -> str:
+    return "\N{WHITE HEAVY CHECK MARK}" if passed else "\N{CROSS MARK}"
+
+
+def _outcome(passed: bool) -> str:
+    return "passed" if passed else "failed"
+
+
+def _table(rows: Sequence[Sequence[str]]) -> str:
+    header, *body = ([_text(cell) for cell in row] for row in rows)
+    alignment = [":--", *["--:"] * (len(header) - 2), ":--"]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, alignment, *body))
+
+
+def _facts(facts: Iterable[wording.Fact]) -> str:
+    return "\n".join(f"- **{_text(fact.label)}**: {_text(fact.text)}" for fact in facts)
+
+
+def _text(text: str) -> str:
+    """For use within a line. What cannot be markup is left alone, so the source reads well too."""
+    line = _MAGIC.sub(rf"\1{_ZERO_WIDTH_SPACE}", one_line(text, limit=2000))
+    line = _MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", line)
+    return line.replace("&", "&amp;").replace("<", "&lt;")
+
+
+def _code(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{printable(text)}\n{fence}"
