@@ -1,10 +1,14 @@
 """pytest's entry point. Without a model it declares the options and does nothing more."""
 
 from collections.abc import Generator
+from typing import Any
 
 import pytest
 
 from pytest_evalbench.settings import OPTIONS, flag_of
+
+# A native TOML table has numbers and booleans, which pytest lets through for a union of types.
+_SCALAR: Any = str | int | float | bool if pytest.version_tuple[:2] >= (9, 2) else "string"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -16,7 +20,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
             action = "append" if option.repeatable else "store"
             group.addoption(flag_of(name), action=action, metavar=option.metavar, help=option.help)
         if option.ini:
-            parser.addini(f"eval_{name}", option.help, default=None)
+            kind: Any = "linelist" if option.repeatable or name == "datasets" else _SCALAR
+            parser.addini(f"eval_{name}", option.help, kind, default=None)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -44,9 +49,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_terminal_summary(
-    config: pytest.Config, terminalreporter: pytest.TerminalReporter
+    config: pytest.Config, terminalreporter: "pytest.TerminalReporter"
 ) -> None:
-    typed = any(str(each).startswith("--eval-") for each in config.invocation_params.args)
-    if typed and config.getoption("eval_model") is None:
-        if any(config.getoption(f"eval_{name}") is not None for name in OPTIONS):
-            terminalreporter.line("evalbench did not run: no --eval-model was given", yellow=True)
+    typed = {str(each).partition("=")[0] for each in config.invocation_params.args}
+    if config.getoption("eval_model") is None and typed & set(map(flag_of, OPTIONS)):
+        terminalreporter.line("evalbench did not run: no --eval-model was given", yellow=True)

@@ -54,7 +54,9 @@ class Cast:
 
     def load(self, judged: bool) -> None:
         """Checks that each model can be reached or loaded."""
-        roles: list[Role] = ["model", "judge"] if judged and self._plan.settings.judge else ["model"]
+        roles: list[Role] = (
+            ["model", "judge"] if judged and self._plan.settings.judge else ["model"]
+        )
         for role in roles:
             if role not in self._in_process:
                 self._address(role)
@@ -112,8 +114,10 @@ class Cast:
     async def close(self) -> None:
         if self.cache:
             self.cache.close()
-        for resource in [*self._endpoints.values(), *self._own_host.values()]:
-            await resource.close()
+        for endpoint in self._endpoints.values():
+            await endpoint.close()
+        for model in self._own_host.values():
+            await model.close()
 
     def _client(self, role: Role, name: str) -> Client:
         settings = self._plan.settings

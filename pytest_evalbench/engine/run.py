@@ -143,7 +143,9 @@ class Run:
         before = baseline.benchmarks[name]
         then, now = (each.judge.served if each.judge else () for each in (before, result))
         if then and now and then != now:
-            moved = f"the judge was served as {', '.join(then)} for the baseline, and is another now"
+            moved = (
+                f"the judge was served as {', '.join(then)} for the baseline, and is another now"
+            )
             result = replace(result, warnings=(*result.warnings, moved))
         return compare(before, result, baseline.model, self._plan.settings.max_drop)
 

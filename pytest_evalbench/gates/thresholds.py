@@ -9,7 +9,8 @@ from pytest_evalbench.settings import Threshold
 
 def threshold_gate(threshold: Threshold, result: BenchmarkResult) -> Gate:
     name = f"{threshold.benchmark}.{threshold.field} >= {threshold.minimum:.10g}"
-    return Gate(name, *_verdict(threshold, result), *threshold)
+    passed, message = _verdict(threshold, result)
+    return Gate(name, passed, message, *threshold)
 
 
 def _verdict(threshold: Threshold, result: BenchmarkResult) -> tuple[bool, str]:

@@ -1,6 +1,6 @@
 """xdist's controller keeps the one run, and answers each worker over a channel of its own.
 
-A worker sends `collected`, `wait`, `reply` and `fault`; it is sent `result`, `complete` and `cancel`.
+A worker sends `collected`, `wait`, `reply` and `fault`, and gets `result`, `complete` and `cancel`.
 """
 
 import asyncio

@@ -17,7 +17,7 @@ def report_gates(session: pytest.Session, result: Result) -> None:
     for plugin in session.config.pluginmanager.get_plugins():
         if hasattr(type(plugin), "add_global_property"):
             for name, value in _aggregates(result).items():
-                plugin.add_global_property(name, value)  # type: ignore[attr-defined]
+                plugin.add_global_property(name, value)
 
 
 def _report(config: pytest.Config, gate: Gate) -> None:

@@ -1,8 +1,8 @@
 """Reads the settings from the command line and the ini file."""
 
 import itertools
+import os
 import re
-from os.path import exists
 from typing import Any
 
 import pytest
@@ -10,7 +10,14 @@ import pytest
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.settings import OPTIONS, Given, Settings, flag_of, parse
 
-_CONFIG_FILES = ("pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
+_CONFIG_FILES = (
+    "pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
 
 
 def read_settings(config: pytest.Config) -> Settings:
@@ -20,7 +27,7 @@ def read_settings(config: pytest.Config) -> Settings:
     for name, option in OPTIONS.items():
         if (typed := config.getoption(f"eval_{name}")) is not None:
             given[name] = Given(typed, flag_of(name), start)
-        elif option.ini and (written := _ini_value(config, f"eval_{name}")) not in (None, ""):
+        elif option.ini and (written := _ini_value(config, f"eval_{name}")) not in (None, "", []):
             folder = config.inipath.parent if config.inipath else start
             given[name] = Given(written, f"the ini key eval_{name}", folder)
     return parse(given)
@@ -41,7 +48,8 @@ def _check_config_file_was_found(config: pytest.Config) -> None:
     start = config.invocation_params.dir
     flags = {"--model", *map(flag_of, OPTIONS)}
     pairs = itertools.pairwise(map(str, config.invocation_params.args))
-    spaced = next((flag for flag, value in pairs if flag in flags and exists(value)), None)
+    # Not Path.exists, which raises for a value as long as a system prompt.
+    spaced = next((f for f, value in pairs if f in flags and os.access(value, os.F_OK)), None)
     if not spaced or config.getoption("inifilename"):
         return
     our_key = re.compile(rf"^eval_(?:{'|'.join(OPTIONS)})\s*=".encode(), re.MULTILINE)
@@ -50,5 +58,3 @@ def _check_config_file_was_found(config: pytest.Config) -> None:
             return
         if path.is_file() and our_key.search(path.read_bytes()):
             raise UsageError(f"{spaced}: write {spaced}=PATH, or pytest does not read {path}")
-
-

@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Collection, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -12,7 +12,7 @@ from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.hooks.collection import chosen_keys
 from pytest_evalbench.hooks.gates import report_gates
-from pytest_evalbench.reports.files import write_files
+from pytest_evalbench.reports.files import append_step_summary, write_files
 from pytest_evalbench.results import ItemResult, Key, Result
 
 
@@ -39,6 +39,7 @@ class Session:
         self._session = session
         if not runs_tests(session):
             return (yield)
+        _mark_pytest_cache(session.config, self.plan)
         distributed = session.config.pluginmanager.has_plugin("dsession")
         self.run = Run(self.plan, hosted=distributed and bool(self.plan.in_process()))
         try:
@@ -58,11 +59,13 @@ class Session:
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self) -> None:
         # At once, for -x: by the end of the loop, many more requests would have gone out.
-        if hasattr(self, "run") and (reason := self._session.shouldfail or self._session.shouldstop):
+        if hasattr(self, "run") and (
+            reason := self._session.shouldfail or self._session.shouldstop
+        ):
             self.run.stop(str(reason))
 
     def _finish(self, session: pytest.Session, reason: str) -> None:
-        self.result = write_files(self.run.finish(reason), self.plan.settings)
+        self.result = append_step_summary(write_files(self.run.finish(reason), self.plan.settings))
         report_gates(session, self.result)
 
 
@@ -70,6 +73,13 @@ def runs_tests(session: pytest.Session) -> bool:
     option = session.config.option
     broken = session.testsfailed and not option.continue_on_collection_errors
     return not (broken or option.collectonly or option.setuponly)
+
+
+def _mark_pytest_cache(config: pytest.Config, plan: Plan) -> None:
+    """pytest hides its cache folder from git and backups only if it makes the folder itself."""
+    if plan.cache_folder and not plan.settings.cache:
+        with suppress(OSError):  # the cache gives its own warning
+            config.cache.mkdir(plan.cache_folder.name)
 
 
 @contextmanager

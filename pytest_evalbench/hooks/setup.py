@@ -1,4 +1,4 @@
-"""Checks all that can be checked before collection, and registers the plugins of the main process."""
+"""Checks all that it can before collection, and registers the plugins of the main process."""
 
 import os
 from collections.abc import Sequence

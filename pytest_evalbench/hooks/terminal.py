@@ -25,7 +25,9 @@ class Terminal:
         if session.config.option.collectonly:
             chosen = set(chosen_keys(session.items).values())
             self._forecast = terminal.forecast(forecast(self._session.plan, chosen))
-        if not runs_tests(session) or not session.config.pluginmanager.has_plugin("terminalreporter"):
+        if not runs_tests(session) or not session.config.pluginmanager.has_plugin(
+            "terminalreporter"
+        ):
             return (yield)
         # A copy of the descriptor, since pytest captures the original while a test waits.
         with os.fdopen(os.dup(1), "w") as output, Ticker(self._progress, output) as self._ticker:
@@ -41,7 +43,9 @@ class Terminal:
 
     # The outermost wrapper, so that the table follows pytest's list of failures.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> Generator[None]:
+    def pytest_terminal_summary(
+        self, terminalreporter: "pytest.TerminalReporter"
+    ) -> Generator[None]:
         yield
         if result := self._session.result:
             terminalreporter.section(f"evalbench: {printable(result.model)}")

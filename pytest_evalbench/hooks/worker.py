@@ -71,7 +71,9 @@ class Worker:
         try:
             reply = await self._models[role].complete(Request(**request))
         except Fault as fault:
-            self._channel.send("fault", number=number, fault=[fault.kind, fault.cause, fault.detail])
+            self._channel.send(
+                "fault", number=number, fault=[fault.kind, fault.cause, fault.detail]
+            )
         else:
             self._channel.send("reply", number=number, **vars(reply))
 

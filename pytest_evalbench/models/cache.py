@@ -96,7 +96,9 @@ class Cache:
 
 
 def _open(folder: Path) -> sqlite3.Connection:
-    folder.mkdir(parents=True, exist_ok=True)
+    if not folder.is_dir():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
     database = sqlite3.connect(
         folder / FILE_NAME, timeout=10, isolation_level=None, check_same_thread=False
     )

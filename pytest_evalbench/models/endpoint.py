@@ -69,7 +69,7 @@ class Endpoint:
         await self._sdk.close()
 
     def _options(self, access: Access) -> openai.RequestOptions:
-        headers = {**self._withheld, "authorization": openai.omit, **access.headers}
+        headers: dict[str, Any] = {**self._withheld, "authorization": openai.omit, **access.headers}
         return {"headers": {name.title(): v for name, v in headers.items()}, "params": access.query}
 
 

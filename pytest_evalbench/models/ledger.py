@@ -43,7 +43,9 @@ class Ledger:
         written = len(reply.text) + len(reply.reasoning or "")
         # Some servers send zeros in place of a count.
         counts["input_tokens"] += reply.input_tokens or request.characters // 4
-        counts["output_tokens"] += (reply.output_tokens or 0) if reply.input_tokens else written // 4
+        counts["output_tokens"] += (
+            (reply.output_tokens or 0) if reply.input_tokens else written // 4
+        )
         counts["estimated"] |= not reply.input_tokens
 
     def usage(self) -> dict[str, Usage]:

@@ -39,7 +39,9 @@ class LocalModel:
         except Fault:
             raise
         except Exception as error:  # a chat template can raise anything
-            raise Fault("rejected", f"generation raised {type(error).__name__}", str(error)) from None
+            raise Fault(
+                "rejected", f"generation raised {type(error).__name__}", str(error)
+            ) from None
         finally:
             abandoned.set()  # after a timeout or Ctrl-C, this ends the generation at its next token
 

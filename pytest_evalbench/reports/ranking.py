@@ -17,7 +17,9 @@ def render(results: Mapping[str, Result]) -> str:
 
 
 def _ranking(name: str, results: Mapping[str, Result]) -> Iterator[str]:
-    runs = {file: each.benchmarks[name] for file, each in results.items() if name in each.benchmarks}
+    runs = {
+        file: each.benchmarks[name] for file, each in results.items() if name in each.benchmarks
+    }
     problems = {file: unfit_baseline(run) for file, run in runs.items()}
     first = next((file for file in runs if not problems[file]), None)
     yield one_line(f"{name}: {next(iter(runs.values())).title}")

@@ -17,7 +17,7 @@ class Line(NamedTuple):
 
 def summary(result: Result) -> list[Line]:
     """The details come first, so that the output ends on the verdicts."""
-    lines = []
+    lines: list[Line] = []
     for name, benchmark in result.benchmarks.items():
         falls = [
             wording.Fact("fell", f"{item_node_id(name, item.id)}  {wording.fall(item)}")
@@ -39,7 +39,9 @@ def forecast(usages: Mapping[str, Usage]) -> list[Line]:
     requests = counted(sum(usage.requests for usage in usages.values()), "request")
     costs = [usage.cost for usage in usages.values()]
     known = wording.dollars(sum(filter(None, costs)))
-    cost = f"about {known}" if None not in costs else f"more than {known}" if any(costs) else "unknown"
+    cost = (
+        f"about {known}" if None not in costs else f"more than {known}" if any(costs) else "unknown"
+    )
     parts = [Line(f"  {_flat(name)}: {wording.spending(usage)}") for name, usage in usages.items()]
     return [
         Line(f"evalbench would make {requests}; estimated cost: {cost}", "bold"),

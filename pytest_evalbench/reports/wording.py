@@ -59,7 +59,7 @@ def verdict(result: Result, name: str) -> str:
         return "incomplete"
     if benchmark.invalid:
         return "invalid"
-    found = benchmark.change and benchmark.change.verdict
+    found = benchmark.change.verdict if benchmark.change else None
     if found == "regressed":
         return found
     return ", ".join(filter(None, ("failed" if missed else "passed", found)))
@@ -92,7 +92,11 @@ def facts(benchmark: BenchmarkResult) -> list[Fact]:
         return []
     return [
         *_scope(benchmark),
-        *(Fact(each.label, _metric(each)) for each in benchmark.metrics.values() if benchmark.scored),
+        *(
+            Fact(each.label, _metric(each))
+            for each in benchmark.metrics.values()
+            if benchmark.scored
+        ),
         *_baseline(benchmark),
         *_judging(benchmark),
         *(Fact("note", each) for each in benchmark.notes),
@@ -157,7 +161,9 @@ def _scope(benchmark: BenchmarkResult) -> Iterator[Fact]:
 def _metric(metric: Metric) -> str:
     value, ends = number(metric.value, ".1f"), interval(metric.ci_low, metric.ci_high)
     figure = f"none: {metric.reason}" if value == "-" else value
-    return figure + (f" {ends}" if ends != "-" else "") + (f"; {metric.note}" if metric.note else "")
+    return (
+        figure + (f" {ends}" if ends != "-" else "") + (f"; {metric.note}" if metric.note else "")
+    )
 
 
 def _baseline(benchmark: BenchmarkResult) -> Iterator[Fact]:
@@ -173,5 +179,7 @@ def _judging(benchmark: BenchmarkResult) -> Iterator[Fact]:
         served = f", served as {', '.join(judge.served)}" if judge.served else ""
         yield Fact("judge", judge.name + served)
     health = benchmark.judge_health
-    if parts := [form.format(health[k]) for k, form in _HEALTH.items() if health.get(k) is not None]:
+    if parts := [
+        form.format(health[k]) for k, form in _HEALTH.items() if health.get(k) is not None
+    ]:
         yield Fact("judge's health", ", ".join(parts))

@@ -154,10 +154,9 @@ def parameters(value: Any, _: Path) -> dict[str, Any]:
 
 
 def datasets(value: Any, folder: Path) -> dict[str, Path | None]:
-    if isinstance(value, str):  # a comma that is not followed by a name belongs to a path
-        value = re.split(r"[,\n](?=\s*[\w-]*\s*(?:[=,\n]|$))", value)
     chosen: dict[str, Path | None] = {}
-    for name, source in _pairs(value):
+    # A comma that is not followed by a name belongs to a path.
+    for name, source in _pairs(value, separator=r",(?=\s*[\w-]*\s*(?:[=,\n]|$))"):
         if _name(name) in chosen:
             raise ValueError(f"{name} is named twice")
         chosen[_name(name)] = None if source is None else path(source, folder)
@@ -167,7 +166,7 @@ def datasets(value: Any, folder: Path) -> dict[str, Path | None]:
 
 
 def thresholds(value: Any, _: Path) -> tuple[Threshold, ...]:
-    found = {}
+    found: dict[Threshold, None] = {}
     for target, minimum in _pairs(value, separator=r",(?=\s*[A-Za-z])"):
         if minimum is None or not re.fullmatch(r"[\w-]+(\.[\w-]+)?", target):
             raise ValueError(f"expected BENCHMARK[.FIELD]=VALUE, such as eq_bench=70: {target!r}")

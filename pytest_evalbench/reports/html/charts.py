@@ -56,7 +56,8 @@ class Gauge(NamedTuple):
     baseline: float | None
 
 
-class Bar(NamedTuple):
+@dataclass(frozen=True)
+class Bar:
     label: str
     count: int
     start: float
@@ -73,7 +74,9 @@ def gauges(result: Result, name: str) -> Iterator[Gauge]:
         value, low, high = (numbers[field] for field in fields)
         if value is None or not math.isfinite(value):
             continue
-        kinds = dict(zip(fields, ("minimum", "lower end at least", "upper end at least"), strict=True))
+        kinds = dict(
+            zip(fields, ("minimum", "lower end at least", "upper end at least"), strict=True)
+        )
         thresholds = [
             Threshold(kinds[gate.field], gate.minimum, gate.passed)
             for gate in result.gates
