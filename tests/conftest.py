@@ -1,0 +1,78 @@
+import importlib
+import json
+import os
+import pkgutil
+
+import pytest
+from hypothesis import settings
+
+import pytest_evalbench
+from pytest_evalbench.models import retry
+from tests.support.endpoint import Endpoint
+
+settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("quick")
+
+# pytester forgets the modules that a run imported, and some of these load only once in a process.
+for _module in pkgutil.walk_packages(pytest_evalbench.__path__, "pytest_evalbench."):
+    if _module.name != "pytest_evalbench.models.local":
+        importlib.import_module(_module.name)
+for _name in ("genai_prices", "httpx2", "pandas", "pooch", "yaml"):
+    importlib.import_module(_name)
+
+
+@pytest.fixture(autouse=True)
+def _isolated(monkeypatch, tmp_path_factory):
+    """No key, address or cache of the machine's, and retries that do not wait."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "GITHUB_", "EVALBENCH_JUDGE", "PYTEST_XDIST")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("EVALBENCH_DATA_URL", "http://127.0.0.1:1")
+    monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path_factory.getbasetemp())
+    monkeypatch.setattr(retry, "_FIRST_PAUSE", 0.002)
+    monkeypatch.setattr(retry, "_FIRST_RATE_LIMIT_PAUSE", 0.002)
+
+
+@pytest.fixture
+def endpoint():
+    server = Endpoint()
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def here(pytester):
+    """An empty folder, which is the current one."""
+    return pytester.path
+
+
+@pytest.fixture
+def evaluate(endpoint, here):
+    """`run()` against the endpoint."""
+
+    def call(datasets=None, model="my-model", **options):
+        usual = {"api_url": endpoint.url, "data": "starter", "datasets": datasets}
+        return pytest_evalbench.run(model, **usual | options)
+
+    return call
+
+
+@pytest.fixture
+def arguments(endpoint):
+    ours = ["--model=my-model", f"--eval-api-url={endpoint.url}", "--eval-data=starter"]
+    return [*ours, "--eval-json=result.json"]
+
+
+@pytest.fixture
+def run_pytest(pytester, arguments):
+    """pytest against the endpoint. The outcome has the result file's content as `json`."""
+
+    def call(*more, subprocess=False):
+        path = pytester.path / "result.json"
+        path.unlink(missing_ok=True)
+        runner = pytester.runpytest_subprocess if subprocess else pytester.runpytest_inprocess
+        outcome = runner(*arguments, *more)
+        outcome.json = json.loads(path.read_text()) if path.exists() else None
+        return outcome
+
+    return call

@@ -1,0 +1,67 @@
+"""The user's own app as the model or the judge."""
+
+import asyncio
+import threading
+
+import pytest
+
+from pytest_evalbench import UsageError, run
+from tests.support import data
+
+
+def test_a_named_function_is_imported_from_the_starting_folder(pytester, here):
+    pytester.makepyfile(app=f"async def chat(messages): return {data.ratings()!r}")
+    outcome = pytester.runpytest(
+        "--model=py:app:chat", f"--eval-datasets={data.questions(here, 3)}"
+    )
+    outcome.assert_outcomes(passed=4)
+    outcome.stdout.fnmatch_lines(["eq_bench (custom) * 100.00 *"])
+
+
+def test_a_sync_function_is_called_from_threads(here):
+    together = threading.Barrier(3, timeout=30)
+
+    def chat(messages):
+        together.wait()
+        return data.ratings()
+
+    assert run(chat, datasets=data.questions(here, 6), concurrency=3).passed
+
+
+def test_a_function_can_judge(here):
+    options = {"datasets": data.prompts(here, 2), "data": "starter"}
+    result = run(lambda _: "An answer.", judge=lambda _: "[[A>B]]", **options)
+    assert result.benchmarks["arena_hard"].judge_health["position_a"] == 100
+
+
+@pytest.mark.parametrize(
+    ("chat", "cause"),
+    [
+        (lambda _: 1 / 0, "raised ZeroDivisionError"),
+        (lambda _: None, "returned NoneType, not text"),
+        (lambda _: next(iter([])), "StopIteration"),
+        (lambda _: exit(0), "SystemExit"),
+    ],
+)
+def test_a_failing_function_is_never_scored(here, chat, cause):
+    result = run(chat, datasets=data.questions(here, 1))
+    assert not result.passed
+    assert cause in result.benchmarks["eq_bench"].items[0].reason
+
+
+@pytest.mark.parametrize(
+    "name", ["py:nowhere:chat", "py:json:nothing", "py:math:pi", "py:app", "hf:"]
+)
+def test_a_name_that_does_not_load_is_a_usage_error(here, name):
+    with pytest.raises(UsageError, match="model"):
+        run(name, datasets=data.questions(here, 1))
+
+
+def test_run_works_inside_an_event_loop(here):
+    async def chat(messages):
+        return data.ratings()
+
+    async def notebook_cell():
+        return run(chat, datasets=data.questions(here, 2))
+
+    assert asyncio.run(notebook_cell()).passed

@@ -1,0 +1,71 @@
+"""A key goes only where it was meant for, and shows nowhere."""
+
+import pytest
+
+from tests.support import data
+from tests.support.endpoint import JUDGE, Endpoint, error
+
+
+@pytest.fixture
+def other():
+    server = Endpoint()
+    yield server
+    server.stop()
+
+
+def sent(server, header="authorization"):
+    return {call.headers.get(header) for call in server.calls}
+
+
+def test_a_local_server_needs_no_key(evaluate, endpoint, here):
+    assert evaluate(data.questions(here, 1)).passed
+    assert sent(endpoint) == {None}
+
+
+def test_the_judge_shares_the_models_key_and_headers(evaluate, endpoint, here, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "from-the-environment")
+    evaluate(data.prompts(here, 1), header=["X-Team=evals"])
+    assert (sent(endpoint), sent(endpoint, "x-team")) == (
+        {"Bearer from-the-environment"},
+        {"evals"},
+    )
+
+
+@pytest.mark.parametrize("judge_key", [None, "judges-key"])
+def test_nothing_of_the_models_goes_to_another_url(
+    evaluate, endpoint, other, here, monkeypatch, judge_key
+):
+    monkeypatch.setenv("OPENAI_API_KEY", "private-key")
+    monkeypatch.setenv("OPENAI_ORG_ID", "private-org")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "x-custom: private-custom")
+    own = {"judge_api_url": other.url, "judge_api_key": judge_key, "judge_header": {"X-J": "j"}}
+    assert evaluate(data.prompts(here, 1), header={"X-Team": "private-team"}, **own).passed
+    assert (sent(other), sent(other, "x-j")) == ({judge_key and "Bearer judges-key"}, {"j"})
+    assert "private" not in str([call.headers for call in other.calls])
+    assert (sent(endpoint), sent(endpoint, "x-j")) == ({"Bearer private-key"}, {None})
+
+
+def test_a_query_in_the_url_goes_with_every_request(evaluate, endpoint, here):
+    evaluate(data.questions(here, 1), api_url=f"{endpoint.url}/?api-version=2024-10-21")
+    assert endpoint.calls[0].path == "/v1/chat/completions?api-version=2024-10-21"
+
+
+@pytest.mark.parametrize("status", [200, 400, 401])
+def test_no_secret_reaches_any_output(run_pytest, endpoint, other, here, status):
+    def echo(call):
+        text = f"[[A=B]] Bad credentials: {call.headers} {call.path} SECRET-password-4"
+        return text if status == 200 else error(status, text)
+
+    endpoint.behave = other.behave = echo
+    run = run_pytest(
+        "--eval-api-key=SECRET-key-1",
+        "--eval-header=X-Token=SECRET-header-2",
+        f"--eval-api-url={endpoint.url}?key=SECRET-query-3",
+        f"--eval-judge-api-url={other.url.replace('//', '//user:SECRET-password-4@')}",
+        f"--eval-judge={JUDGE}",
+        *["--eval-limit=1", "--html=r.html", "--junitxml=r.xml", "--eval-markdown=r.md"],
+        *["-vv", "--showlocals", "--full-trace", "-rA"],
+    )
+    written = b"".join(path.read_bytes() for path in here.rglob("*") if path.is_file())
+    assert b"[redacted]" in written
+    assert b"SECRET" not in written + (run.stdout.str() + run.stderr.str()).encode()

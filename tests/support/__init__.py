@@ -1,0 +1,1 @@
+"""What the tests share: an endpoint on loopback, made-up data, and the published runs."""

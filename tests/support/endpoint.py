@@ -1,0 +1,158 @@
+"""An OpenAI-compatible endpoint on loopback that does what a test tells it to."""
+
+import json
+import re
+import threading
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support import data
+
+JUDGE = "gpt-4-1106-preview"
+DROP = object()  # closes the connection without an answer
+
+
+@dataclass
+class Response:
+    body: object
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    pause: float = 0  # after each byte
+
+
+def completion(content, finish="stop", usage=(100, 10), model="served-model", **message):
+    choice = {"message": {"role": "assistant", "content": content, **message}}
+    counts = usage and {"prompt_tokens": usage[0], "completion_tokens": usage[1]}
+    return Response(
+        {"model": model, "choices": [{**choice, "finish_reason": finish}], "usage": counts}
+    )
+
+
+def error(status, message="No.", headers=None, **fields):
+    return Response({"error": {"message": message, **fields}}, status, headers or {})
+
+
+@dataclass
+class Call:
+    path: str
+    headers: dict
+    body: dict
+    attempt: int  # how often these messages have come
+
+    @property
+    def prompt(self):
+        return next(each["content"] for each in self.body["messages"] if each["role"] == "user")
+
+    @property
+    def kind(self):
+        return (
+            "judge"
+            if "<answer_A>" in self.prompt
+            else "eq"
+            if "<score>" in self.prompt
+            else "arena"
+        )
+
+    @property
+    def number(self):
+        """Of the made-up question or prompt."""
+        return int(re.search(r"(?:Question|Prompt) (\d+)", self.prompt)[1])
+
+
+def usual_reply(call):
+    """Perfect ratings, and a judge that gives an answer what it asks for: WIN, LOSE or a tie."""
+    if call.kind == "eq":
+        emotions = re.findall(r"(.+): <score>", call.prompt)
+        return "\n".join(f"{name}: {data.REFERENCE.get(name, 5)}" for name in emotions)
+    if call.kind == "arena":
+        return "An answer."
+    a, b = (
+        ("WIN" in answer) - ("LOSE" in answer)
+        for answer in call.prompt.partition("<answer_A>")[2].split("<answer_B>")
+    )
+    return f"Reasons. [[{'A>B' if a > b else 'B>A' if b > a else 'A=B'}]]"
+
+
+class Endpoint(ThreadingHTTPServer):
+    """`behave(call)` gives text, a `Response`, `DROP`, or `None` for the usual reply."""
+
+    request_queue_size = 256
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.behave = lambda call: None
+        self.listing = Response({"data": [{"id": JUDGE}]})
+        self.calls = []
+        self.in_flight = self.peak = 0
+        self.released = threading.Event()  # what a hanging request waits for
+        self._attempts = Counter()
+        self._lock = threading.Lock()
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def stop(self):
+        self.released.set()
+        self.shutdown()
+        self.server_close()
+
+    def handle_error(self, request, client_address):
+        with suppress(ConnectionError):  # a client that cancels hangs up
+            raise
+
+    def of(self, kind):
+        return [call for call in self.calls if call.kind == kind]
+
+    def hang(self):
+        self.released.wait(60)
+
+    def answer(self, path, headers, body):
+        with self._lock:
+            self._attempts[key := json.dumps(body["messages"])] += 1
+            self.calls.append(call := Call(path, headers, body, self._attempts[key]))
+            self.in_flight += 1
+            self.peak = max(self.peak, self.in_flight)
+        try:
+            reply = self.behave(call)
+        finally:
+            with self._lock:
+                self.in_flight -= 1
+        reply = usual_reply(call) if reply is None else reply
+        if isinstance(reply, str):
+            return completion(reply, usage=(len(call.prompt) // 4, 10), model=body["model"])
+        return reply
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        self._send(self.server.listing)
+
+    def do_POST(self):
+        sent = self.rfile.read(size := int(self.headers["content-length"]))
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        if len(sent) < size:
+            self._send(DROP)
+        elif self.path.startswith("/v1/chat/completions"):
+            self._send(self.server.answer(self.path, headers, json.loads(sent)))
+        else:
+            self._send(error(404))
+
+    def log_message(self, *_):
+        pass
+
+    def _send(self, response):
+        if response is DROP:
+            self.close_connection = True
+            return
+        body = response.body if isinstance(response.body, str) else json.dumps(response.body)
+        self.send_response(response.status)
+        for name, value in {"content-length": len(body.encode()), **response.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        for part in body if response.pause else [body]:
+            self.wfile.write(part.encode())
+            self.server.released.wait(response.pause)
