@@ -24,8 +24,13 @@ class Session:
         self.result: Result | None = None
         self._prepared = False
 
+    @property
+    def has_run(self) -> bool:
+        """Not before the test loop, and never under --collect-only or --setup-plan."""
+        return hasattr(self, "run")
+
     def prepare(self, chosen: Collection[Key]) -> None:
-        if not self._prepared:
+        if self.has_run and not self._prepared:
             self._prepared = True
             with usage_errors():
                 self.run.prepare(set(chosen))
@@ -59,9 +64,7 @@ class Session:
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self) -> None:
         # At once, for -x: by the end of the loop, many more requests would have gone out.
-        if hasattr(self, "run") and (
-            reason := self._session.shouldfail or self._session.shouldstop
-        ):
+        if self.has_run and (reason := self._session.shouldfail or self._session.shouldstop):
             self.run.stop(str(reason))
 
     def _finish(self, session: pytest.Session, reason: str) -> None:

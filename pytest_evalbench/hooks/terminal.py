@@ -53,7 +53,7 @@ class Terminal:
             terminalreporter.line(text, **({style: True} if style else {}))
 
     def _progress(self) -> Progress | None:
-        return self._session.run.progress() if hasattr(self._session, "run") else None
+        return self._session.run.progress() if self._session.has_run else None
 
     def _make_way(self) -> Generator[None]:
         if self._ticker:

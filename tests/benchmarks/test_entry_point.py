@@ -1,0 +1,52 @@
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from pytest_evalbench import UsageError
+
+EXAMPLE = Path(__file__).parents[2] / "examples/sums"
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Declares entry points as an installed package does."""
+
+    def declare(groups):
+        (info := tmp_path / "added-1.0.dist-info").mkdir()
+        (info / "METADATA").write_text("Name: added\nVersion: 1.0\n")
+        lines = [f"[{g}]\n{k} = {v}" for g, points in groups.items() for k, v in points.items()]
+        (info / "entry_points.txt").write_text("\n".join(lines))
+        monkeypatch.syspath_prepend(tmp_path)
+
+    return declare
+
+
+@pytest.fixture
+def sums(install, endpoint, monkeypatch):
+    install(tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]["entry-points"])
+    monkeypatch.syspath_prepend(EXAMPLE)
+    endpoint.behave = lambda call: f"It is {sum(map(int, re.findall('[0-9]+', call.prompt))):,}."
+
+
+@pytest.mark.usefixtures("sums")
+def test_the_example_gets_tests_gates_and_reports(run_pytest, here):
+    run = run_pytest("--eval-datasets=sums", "--eval-min=sums=100", "--html=report.html")
+    run.assert_outcomes(passed=50 + 2)
+    assert "Sums items" in (here / "report.html").read_text()
+
+
+@pytest.mark.usefixtures("sums")
+def test_the_example_reads_the_users_file(evaluate, here):
+    (here / "sums.csv").write_text("prompt;answer\n1 + 1;2\n2 + 2;5\n")
+    assert evaluate("sums=sums.csv").benchmarks["sums"].score == 50
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"), [("no:where", "does not load"), ("json:loads", "subclass")]
+)
+def test_a_broken_entry_point_is_a_usage_error(install, evaluate, target, cause):
+    install({"pytest_evalbench.benchmarks": {"broken": target}})
+    with pytest.raises(UsageError, match=cause):
+        evaluate("broken")

@@ -1,0 +1,80 @@
+"""A real model: in process, and behind a server that is not ours."""
+
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.real_model
+TINY, SMALL = (f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M"))
+SHORT = ['--eval-generation-config={"max_tokens": 40}', '--eval-judge-config={"max_tokens": 8}']
+
+
+@pytest.fixture(autouse=True)
+def _one_download(monkeypatch, pytester, hub_home):
+    monkeypatch.setenv("HF_HOME", hub_home)  # pytester moves the home folder
+
+
+@pytest.fixture(scope="module")
+def hub_home():
+    from huggingface_hub import constants
+
+    return constants.HF_HOME
+
+
+@pytest.fixture(scope="module")
+def served():
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    program = Path(sys.executable).with_name("transformers")
+    with subprocess.Popen([program, "serve", TINY, "--host=127.0.0.1", f"--port={port}"]) as server:
+        try:
+            while server.poll() is None:
+                with suppress(OSError):
+                    urllib.request.urlopen(f"http://127.0.0.1:{port}/health").close()
+                    break
+                time.sleep(0.5)
+            yield f"--eval-api-url=http://127.0.0.1:{port}/v1"
+        finally:
+            server.kill()
+
+
+def test_a_small_model_is_scored_in_process(run_pytest):
+    options = [f"--model=hf:{SMALL}", "--eval-datasets=eq_bench", "--eval-limit=2"]
+    found = run_pytest(*options, subprocess=True).json["benchmarks"]["eq_bench"]
+    assert (found["scored"], found["served"]) == (2, [SMALL])
+
+
+def test_a_judge_that_writes_no_verdict_picks_one_and_workers_change_nothing(run_pytest):
+    options = [f"--model=hf:{TINY}", f"--eval-judge=hf:{TINY}", "--eval-datasets=arena_hard"]
+    alone, spread = (
+        run_pytest(*options, *SHORT, "--eval-limit=2", workers, subprocess=True)
+        for workers in ("-n0", "-n2")
+    )
+    assert (alone.ret, spread.ret) == (0, 0)
+    alone.stdout.fnmatch_lines(["*judge: wrote no verdict, so the likeliest label was taken"])
+    first, second = (run.json["benchmarks"]["arena_hard"]["items"] for run in (alone, spread))
+    assert [item["replies"][0] for item in first] == [item["replies"][0] for item in second]
+
+
+def test_transformers_serve_answers_both_benchmarks(run_pytest, served):
+    options = [served, f"--model={TINY}", f"--eval-judge={TINY}", "--eval-limit=1"]
+    run = run_pytest(*options, *SHORT, "--eval-concurrency=2")
+    for found in run.json["benchmarks"].values():
+        assert (found["errors"], found["scored"] + found["unreadable"]) == (0, 1)
+        assert found["items"][0]["replies"][0]["text"]
+    assert all(
+        not each["estimated"] and each["input_tokens"] for each in run.json["usage"].values()
+    )
+
+
+def test_transformers_serve_stops_a_run_of_another_model(run_pytest, served):
+    run = run_pytest(served, "--model=another", "--eval-datasets=eq_bench")
+    assert run.ret == 1
+    assert "HTTP 400" in run.json["stopped"]

@@ -1,0 +1,37 @@
+import json
+from importlib.resources import files
+
+import pytest
+
+from pytest_evalbench import Result, UsageError
+from tests.support import data
+
+
+def test_run_gives_what_the_plugin_gives(evaluate, run_pytest):
+    result = evaluate(["eq_bench", "arena_hard"], limit=3, min={"arena_hard": 60}, cache="off")
+    plugin = run_pytest("--eval-limit=3", "--eval-min=arena_hard=60", "--eval-cache=off").json
+    ours = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    for key in ("passed", "gates", "benchmarks", "usage"):
+        assert ours[key] == plugin[key]
+
+
+def test_the_frame_has_a_row_for_each_item(evaluate, here):
+    frame = evaluate([data.questions(here, 3), data.prompts(here, 2)]).to_frame()
+    assert frame.groupby("benchmark")["score"].sum().to_dict() == {
+        "eq_bench": 300,
+        "arena_hard": 100,
+    }
+    assert frame["verdicts"].iloc[-1] == ["A=B", "A=B"]
+
+
+def test_a_result_file_loads_as_the_result(evaluate):
+    assert evaluate(limit=2, json="result.json") == Result.load("result.json")
+
+
+def test_a_misspelt_argument_gets_the_nearest_one(evaluate):
+    with pytest.raises(UsageError, match="limt is not an option; did you mean limit"):
+        evaluate(limt=1)
+
+
+def test_the_package_is_marked_as_typed():
+    assert files("pytest_evalbench").joinpath("py.typed").is_file()
