@@ -4,9 +4,15 @@ import random
 import re
 from pathlib import Path
 
-from pytest_evalbench.benchmarks import Ask, Benchmark, Dataset, Item
-from pytest_evalbench.datasets import DataStore, read_rows
-from pytest_evalbench.results import ItemResult
+from pytest_evalbench.benchmarks import (
+    Ask,
+    Benchmark,
+    Dataset,
+    DataStore,
+    Item,
+    ItemResult,
+    read_rows,
+)
 
 
 class Sums(Benchmark[Item]):

@@ -18,7 +18,7 @@ class Page(HTMLParser):
         self.feed(html)
 
     def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
+        self.tags |= {tag, *dict(attrs)}
 
     def handle_data(self, data):
         self.text += data
@@ -32,7 +32,7 @@ def test_in_every_report(run_pytest, endpoint, here, workers):
     assert len(list(ElementTree.parse(here / "report.xml").iter("testcase"))) == 7
 
     page = Page((here / "report.html").read_text(encoding="utf-8"))
-    assert "img" not in page.tags
+    assert "onerror" not in page.tags
     assert f"{hostile.MARKUP} \\x00\\x1b[2J\N{REPLACEMENT CHARACTER}" in page.text
 
     markdown = (here / "report.md").read_text(encoding="utf-8")

@@ -48,7 +48,7 @@
   }
 
   for (const section of page.querySelectorAll(".eb-items")) {
-    section.addEventListener("input", () => filter(section));
+    for (const event of ["input", "change"]) section.addEventListener(event, () => filter(section));
     section.addEventListener("click", ({ target }) => {
       const row = target.closest(".eb-row");
       if (row) show(row.parentElement, row.nextElementSibling.hidden);
