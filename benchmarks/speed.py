@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from benchmarks.fixtures import FOLDER, OFFICIAL, replay
 
-MODEL, JUDGE = "gpt-4-0613", "gpt-4-1106-preview"
+MODEL = "gpt-4-0613"
 PYTEST = [sys.executable, "-m", "pytest", "-q"]
 QUESTIONS = FOLDER / "cases/datasets/main_validation.csv"
 BUSY_APP = """
@@ -66,30 +66,17 @@ def plugin(url: str, datasets: str, in_flight: int) -> Command:
     return [*PYTEST, *endpoint, *data]
 
 
-def evalscope(program: Path, url: str, benchmark: str, in_flight: int, data: Path) -> Command:
-    judge = {"model_id": JUDGE, "api_url": url, "api_key": "x"}
+def evalscope(program: Path, url: str, in_flight: int, folder: Path) -> Command:
     return [
         *(program, "eval", f"--model={MODEL}", "--eval-type=openai_api", f"--api-url={url}"),
-        *("--api-key=x", "--datasets", benchmark, "--dataset-hub=local"),
-        f"--dataset-args={json.dumps({benchmark: {'local_path': str(data / benchmark)}})}",
+        *("--api-key=x", "--datasets", "eq_bench", "--dataset-hub=local"),
+        f"--dataset-args={json.dumps({'eq_bench': {'local_path': str(folder)}})}",
         f"--eval-batch-size={in_flight}",
-        *[f"--judge-model-args={json.dumps(judge)}"] * (benchmark == "arena_hard"),
     ]
 
 
-def write_evalscope_data(folder: Path) -> None:
-    from pytest_evalbench.benchmarks.arena_hard.data import locate, read_prompts
-
-    for name in ("eq_bench", "arena_hard"):
-        (folder / name).mkdir()
-    shutil.copy(QUESTIONS, folder / "eq_bench")
-    items = read_prompts(*locate(OFFICIAL / "arena-hard-v0.1", "gpt-4-0314.jsonl"), None).items
-    rows = ({"question": i.prompt, "prediction": i.reference, "capability": i.topic} for i in items)
-    (folder / "arena_hard/default_test.jsonl").write_text("\n".join(map(json.dumps, rows)))
-
-
 def against_the_floor(peer: Path | None, rounds: int, scratch: Path) -> None:
-    write_evalscope_data(scratch)
+    shutil.copy(QUESTIONS, scratch)
     print("| Work | Floor | Plugin | Plugin / floor | EvalScope | EvalScope / plugin |")
     print("|---|--:|--:|--:|--:|--:|")
     work = [("eq_bench", 16, 1), ("arena_hard", 64, 1), ("eq_bench", 64, 0), ("arena_hard", 64, 0)]
@@ -97,8 +84,8 @@ def against_the_floor(peer: Path | None, rounds: int, scratch: Path) -> None:
         with replay(f"--latency={latency}", "--jitter=0.5") as url:
             bare = [sys.executable, FOLDER / "tools/bare_client.py", url, MODEL, str(in_flight)]
             commands = {"floor": [*bare, benchmark], "ours": plugin(url, benchmark, in_flight)}
-            if peer:
-                commands["peer"] = evalscope(peer, url, benchmark, in_flight, scratch)
+            if peer and benchmark == "eq_bench":
+                commands["peer"] = evalscope(peer, url, in_flight, scratch)
             floor, ours, *theirs = (cost.seconds for cost in race(commands, rounds).values())
         versus = f"{theirs[0]:.1f} s | {theirs[0] / ours:.2f}" if theirs else "- | -"
         print(

@@ -9,7 +9,8 @@ from pytest_evalbench.engine.run import Run
 from pytest_evalbench.reports.files import append_step_summary, check_paths, write_files
 from pytest_evalbench.reports.progress import Ticker
 from pytest_evalbench.results import Result
-from pytest_evalbench.settings import Given, ModelSpec, parse
+from pytest_evalbench.settings.parsing import Given, parse
+from pytest_evalbench.settings.values import ModelSpec
 
 _DEFAULT_CACHE = ".pytest_cache/d/evalbench"  # the plugin's, so that either resumes the other's run
 

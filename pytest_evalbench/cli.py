@@ -12,7 +12,7 @@ from pytest_evalbench.errors import UsageError
 from pytest_evalbench.reports import markdown, ranking, spreadsheet
 from pytest_evalbench.reports.files import write_atomically
 from pytest_evalbench.results import Result
-from pytest_evalbench.settings import Given, parse
+from pytest_evalbench.settings.parsing import Given, parse
 from pytest_evalbench.text import printable
 from pytest_evalbench.version import __version__
 

@@ -53,13 +53,13 @@ class Cast:
         return sum(limiter.in_flight for limiter in list(self._limiters.values()))
 
     def load(self, judged: bool) -> None:
-        """Checks that each model can be reached or loaded."""
+        """Loads each model, or the client for its endpoint."""
         roles: list[Role] = (
             ["model", "judge"] if judged and self._plan.settings.judge else ["model"]
         )
         for role in roles:
             if role not in self._in_process:
-                self._address(role)
+                self._endpoint(role)
         if not self._hosted:
             specs = {role: spec for role, spec in self._in_process.items() if role in roles}
             self._own_host = load_models(specs, self._plan.folder)

@@ -13,7 +13,8 @@ from pytest_evalbench.datasets.store import STARTER, DataStore, file_hash, manif
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.models.base import CAP_NAMES, runs_in_process
 from pytest_evalbench.results import OWN_NUMBERS, Data, Result, Role, metric_fields
-from pytest_evalbench.settings import ModelSpec, Settings
+from pytest_evalbench.settings import Settings
+from pytest_evalbench.settings.values import ModelSpec
 
 
 @dataclass(frozen=True, repr=False)

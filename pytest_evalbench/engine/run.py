@@ -1,11 +1,13 @@
 """A run from its checks to its result: what the plugin and `run()` both drive."""
 
 import platform
+import threading
 import time
 from collections.abc import Collection
 from concurrent.futures import Future
 from dataclasses import replace
 from datetime import UTC, datetime
+from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
@@ -23,6 +25,8 @@ from pytest_evalbench.settings.access import public_url
 from pytest_evalbench.settings.command import model_name, repeat_command, short_path
 from pytest_evalbench.version import __version__
 
+_FIRST_ROUND_SECONDS = 0.5  # for the first requests to go out undisturbed
+
 
 class Run:
     """Call `prepare`, ask for outcomes, and end with `finish` or, for no result, `close`."""
@@ -36,6 +40,7 @@ class Run:
         self._loop = BackgroundLoop()
         self._started_at, self._clock = datetime.now(UTC), time.monotonic()
         self._working = False
+        self._warm_up = threading.Timer(_FIRST_ROUND_SECONDS, self._load_for_summary)
 
     def prepare(self, chosen: Collection[Key] | None = None) -> list[Key]:
         """Settles the items and the judge, and raises any `UsageError` before a model request."""
@@ -67,6 +72,8 @@ class Run:
             self._loop.call(self._scheduler.start_on, host, key)
         elif not self._working:
             self._loop.call(self._scheduler.work_ahead)
+        if not self._working:
+            self._warm_up.start()
         self._working = True
         return self._lanes[key[0]].outcomes[key[1]]
 
@@ -87,6 +94,7 @@ class Run:
         )
 
     def close(self, reason: str = "the run was interrupted") -> None:
+        self._warm_up.cancel()
         self.stop(reason)
         self._loop.close(self._cast.close)
 
@@ -115,6 +123,12 @@ class Run:
             setup=self._setup(),
             benchmarks=benchmarks,
         )
+
+    def _load_for_summary(self) -> None:
+        """While requests are in flight, this time is free."""
+        self._cast.ledger.price(model_name(self._plan.settings.model))
+        if self._cast.judges:
+            import_module("numpy")
 
     def _is_required(self, name: str) -> bool:
         """Whether the user asked for this benchmark, so that skipping it would be a false pass."""

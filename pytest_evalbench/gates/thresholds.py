@@ -4,7 +4,7 @@ import math
 
 from pytest_evalbench.gates.validity import unfit
 from pytest_evalbench.results import BenchmarkResult, Gate, metric_fields
-from pytest_evalbench.settings import Threshold
+from pytest_evalbench.settings.values import Threshold
 
 
 def threshold_gate(threshold: Threshold, result: BenchmarkResult) -> Gate:

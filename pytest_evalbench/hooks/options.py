@@ -8,7 +8,8 @@ from typing import Any
 import pytest
 
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.settings import OPTIONS, Given, Settings, flag_of, parse
+from pytest_evalbench.settings import OPTIONS, Settings, flag_of
+from pytest_evalbench.settings.parsing import Given, parse
 
 _CONFIG_FILES = (
     "pytest.toml",

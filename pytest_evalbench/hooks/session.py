@@ -12,6 +12,7 @@ from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.hooks.collection import chosen_keys
 from pytest_evalbench.hooks.gates import report_gates
+from pytest_evalbench.hooks.loading import quick_imports
 from pytest_evalbench.reports.files import append_step_summary, write_files
 from pytest_evalbench.results import ItemResult, Key, Result
 
@@ -32,7 +33,7 @@ class Session:
     def prepare(self, chosen: Collection[Key]) -> None:
         if self.has_run and not self._prepared:
             self._prepared = True
-            with usage_errors():
+            with usage_errors(), quick_imports(self._session.config):
                 self.run.prepare(set(chosen))
 
     def wait_for(self, key: Key) -> ItemResult:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from pytest_evalbench.results import Reply
-from pytest_evalbench.settings import ModelSpec
+from pytest_evalbench.settings.values import ModelSpec
 
 MAX_REPLY_BYTES = 2**20
 CAP_NAMES = ("max_tokens", "max_completion_tokens")

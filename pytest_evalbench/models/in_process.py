@@ -8,7 +8,8 @@ from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.base import Model
 from pytest_evalbench.models.function import FunctionModel
 from pytest_evalbench.results import Role
-from pytest_evalbench.settings import ModelSpec, flag_of
+from pytest_evalbench.settings import flag_of
+from pytest_evalbench.settings.values import ModelSpec
 
 
 def load_models(specs: Mapping[Role, ModelSpec], folder: Path) -> dict[Role, Model]:

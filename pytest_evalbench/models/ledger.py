@@ -6,7 +6,7 @@ from functools import cache
 
 from pytest_evalbench.models.base import Request
 from pytest_evalbench.results import Reply, Role, Usage
-from pytest_evalbench.settings import Price
+from pytest_evalbench.settings.values import Price
 
 Account = tuple[Role, str]  # with the model's name
 

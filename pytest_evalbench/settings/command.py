@@ -5,8 +5,9 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from pytest_evalbench.settings import OPTIONS, ModelSpec, Settings, flag_of
+from pytest_evalbench.settings import OPTIONS, Settings, flag_of
 from pytest_evalbench.settings.access import public_url
+from pytest_evalbench.settings.values import ModelSpec
 
 _ONE_RUN_ONLY = ("resume", "update_baseline", "json", "markdown")
 

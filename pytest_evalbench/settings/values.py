@@ -15,9 +15,9 @@ from urllib.parse import urlsplit
 from pytest_evalbench.errors import suggest
 from pytest_evalbench.text import well_formed
 
-Parser = Callable[[Any, Path], Any]
 ModelSpec = str | Callable[..., Any]
 MAX_DEPTH = 50
+_ORDERS = ("shuffled", "file")
 
 
 class Threshold(NamedTuple):
@@ -58,13 +58,14 @@ def flag(value: Any, _: Path) -> bool:
     return word in ("true", "yes", "on", "1")
 
 
-def whole(least: int) -> Parser:
-    def parse(value: Any, _: Path) -> int:
-        if not re.fullmatch(r"[+-]?[0-9]{1,20}", str(value).strip()) or int(value) < least:
-            raise ValueError(f"expected a whole number of {least} or more, not {value!r}")
-        return int(value)
+def whole(value: Any, _: Path, least: int = 0) -> int:
+    if not re.fullmatch(r"[+-]?[0-9]{1,20}", str(value).strip()) or int(value) < least:
+        raise ValueError(f"expected a whole number of {least} or more, not {value!r}")
+    return int(value)
 
-    return parse
+
+def count(value: Any, folder: Path) -> int:
+    return whole(value, folder, least=1)
 
 
 def positive(value: Any, _: Path) -> float:
@@ -79,13 +80,10 @@ def not_negative(value: Any, _: Path) -> float:
     return number
 
 
-def one_of(*choices: str) -> Parser:
-    def parse(value: Any, _: Path) -> str:
-        if (word := str(value).strip().lower()) not in choices:
-            raise ValueError(f"{value!r} is unknown; {suggest(word, choices)}")
-        return word
-
-    return parse
+def order(value: Any, _: Path) -> str:
+    if (word := str(value).strip().lower()) not in _ORDERS:
+        raise ValueError(f"{value!r} is unknown; {suggest(word, _ORDERS)}")
+    return word
 
 
 def path(value: Any, folder: Path) -> Path:
@@ -97,12 +95,12 @@ def path(value: Any, folder: Path) -> Path:
         raise ValueError(f"the home folder in {str(value)!r} is unknown") from None
 
 
-def path_or(*words: str) -> Parser:
-    def parse(value: Any, folder: Path) -> str | Path:
-        word = value.strip().lower() if isinstance(value, str) else None
-        return word if word is not None and word in words else path(value, folder)
+def data_source(value: Any, folder: Path) -> str | Path:
+    return _keyword(value, "official", "starter") or path(value, folder)
 
-    return parse
+
+def cache_folder(value: Any, folder: Path) -> str | Path:
+    return _keyword(value, "off") or path(value, folder)
 
 
 def url(value: Any, _: Path) -> str:
@@ -206,6 +204,11 @@ def _pairs(value: Any, separator: str = "\n") -> list[tuple[str, Any]]:
     if given and not parts:
         raise ValueError("the value is empty")
     return [(name.strip(), content.strip() if sign else None) for name, sign, content in parts]
+
+
+def _keyword(value: Any, *words: str) -> str | None:
+    word = value.strip().lower() if isinstance(value, str) else None
+    return word if word in words else None
 
 
 def _name(typed: str) -> str:

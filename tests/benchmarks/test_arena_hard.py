@@ -117,7 +117,7 @@ def test_a_model_that_judges_itself_gets_a_warning(evaluate, here):
 
 
 def padded_run(padding, count=500):
-    """A judge that likes only length, and a model whose answers are about `padding` times longer."""
+    """A judge that likes only length, and a model that writes about `padding` times as much."""
     chance = random.Random(1)
     for number in range(count):
         answer, baseline = "x" * int(1000 * padding * chance.lognormvariate(0, 0.4)), "x" * 1000

@@ -1,4 +1,4 @@
-"""The official data and the published runs, which are other people's and stay outside the project."""
+"""The official data and the published runs. They are other people's, and stay outside."""
 
 import json
 import os
