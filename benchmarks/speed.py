@@ -132,6 +132,9 @@ def main() -> None:
     parser.add_argument("--evalscope", type=lambda text: Path(text).absolute(), metavar="PROGRAM")
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
+    # As Python comes: without its bytecode cache, pytest compiles every plugin on every run.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    measure([*PYTEST, "--help"], {})
     with tempfile.TemporaryDirectory() as scratch:
         against_the_floor(given.evalscope, given.rounds, Path(scratch))
         print()
