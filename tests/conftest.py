@@ -1,24 +1,22 @@
+"""Fixtures. `pytest --model=X` in the checkout loads this file too, so it imports little."""
+
 import importlib
 import json
 import os
 import pkgutil
 
 import pytest
-from hypothesis import settings
 
 import pytest_evalbench
-from pytest_evalbench.models import retry
-from tests.support.endpoint import Endpoint
 
-settings.register_profile("quick", derandomize=True, max_examples=150, deadline=None, database=None)
-settings.load_profile("quick")
 
-# pytester forgets the modules that a run imported, and some of these load only once in a process.
-for _module in pkgutil.walk_packages(pytest_evalbench.__path__, "pytest_evalbench."):
-    if _module.name != "pytest_evalbench.models.local":
-        importlib.import_module(_module.name)
-for _name in ("genai_prices", "httpx2", "pandas", "pooch", "yaml"):
-    importlib.import_module(_name)
+@pytest.fixture(scope="session", autouse=True)
+def _modules():
+    """pytester forgets the modules that a run imported, and some load only once in a process."""
+    ours = pkgutil.walk_packages(pytest_evalbench.__path__, "pytest_evalbench.")
+    for name in [*(each.name for each in ours), "genai_prices", "pandas", "pooch", "yaml"]:
+        if name != "pytest_evalbench.models.local":
+            importlib.import_module(name)
 
 
 @pytest.fixture(autouse=True)
@@ -29,12 +27,14 @@ def _isolated(monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
     monkeypatch.setenv("EVALBENCH_DATA_URL", "http://127.0.0.1:1")
     monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path_factory.getbasetemp())
-    monkeypatch.setattr(retry, "_FIRST_PAUSE", 0.002)
-    monkeypatch.setattr(retry, "_FIRST_RATE_LIMIT_PAUSE", 0.002)
+    monkeypatch.setattr("pytest_evalbench.models.retry._FIRST_PAUSE", 0.002)
+    monkeypatch.setattr("pytest_evalbench.models.retry._FIRST_RATE_LIMIT_PAUSE", 0.002)
 
 
 @pytest.fixture
 def endpoint():
+    from tests.support.endpoint import Endpoint
+
     server = Endpoint()
     yield server
     server.stop()
