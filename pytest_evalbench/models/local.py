@@ -1,6 +1,7 @@
 """A model that runs in this process, through transformers."""
 
 import copy
+import sys
 import threading
 import zlib
 from collections.abc import Callable
@@ -20,6 +21,8 @@ _PICKED = "wrote no verdict, so the likeliest label was taken"
 class LocalModel:
     def __init__(self, source: str) -> None:
         transformers.utils.logging.set_verbosity_error()
+        if not sys.stderr.isatty():
+            transformers.utils.logging.disable_progress_bar()
         self._source = source
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(source)
         if not self._tokenizer.chat_template:
@@ -96,12 +99,13 @@ class LocalModel:
 
     def _pick(self, prompt: str, request: Request) -> Reply:
         tokens = self._encode(prompt + _LEAD_IN)
-        read = self._model(tokens[:, :-1], use_cache=True, logits_to_keep=1).past_key_values
+        read = self._model(tokens[:, :-1], use_cache=True, logits_to_keep=1)
+        name = "cache" if "cache" in read else "past_key_values"  # renamed within transformers 5
 
         def likelihood(choice: str) -> float:
             label = self._encode(f" {choice}")
             given = torch.cat([tokens[:, -1:], label[:, :-1]], dim=1)
-            logits = self._model(given, past_key_values=copy.deepcopy(read)).logits
+            logits = self._model(given, **{name: copy.deepcopy(read[name])}).logits
             return float(logits.float().log_softmax(-1).gather(-1, label[..., None]).sum())
 
         return Reply(

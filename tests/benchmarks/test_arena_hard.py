@@ -116,6 +116,13 @@ def test_a_model_that_judges_itself_gets_a_warning(evaluate, here):
     assert "the judge is the model under test" in warning
 
 
+@pytest.mark.parametrize(("reply", "warnings"), [("[[A>B]]", 1), ("[[B>>A]]", 1), (None, 0)])
+def test_a_judge_that_picks_by_position_gets_a_warning(evaluate, endpoint, here, reply, warnings):
+    endpoint.behave = lambda call: reply if call.kind == "judge" else "WIN"
+    found = evaluate(data.prompts(here, 4)).benchmarks["arena_hard"].warnings
+    assert ["one position" in each for each in found] == [True] * warnings
+
+
 def padded_run(padding, count=500):
     """A judge that likes only length, and a model that writes about `padding` times as much."""
     chance = random.Random(1)

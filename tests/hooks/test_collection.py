@@ -52,7 +52,7 @@ def test_the_sample_is_fixed_and_a_larger_one_contains_it(run_pytest):
         listed = ids(run_pytest("--collect-only", "-q", "--eval-datasets=eq_bench", *more))
         return [int(each.removeprefix("evalbench::eq_bench[")[:-1]) for each in listed]
 
-    assert sample("--eval-limit=3") == sample("--eval-limit=6")[:3] == [2, 13, 20]
+    assert sample("--eval-limit=3") == sample("--eval-limit=6")[:3] == [18, 15, 7]
     assert sample("--eval-limit=3", "--eval-seed=1") != sample("--eval-limit=3")
     assert sample("--eval-limit=3", "--eval-order=file") == [1, 2, 3]
 

@@ -114,11 +114,13 @@ class ArenaHard(Benchmark[Item]):
             metrics[topic] = Metric(topic, *rate_interval(sample)) if sample else unscored
         games = [each.properties["verdicts"] for each in evaluated]
         empty = sum("empty_answer" in each.properties for each in evaluated)
+        warnings = [f"{counted(empty, 'empty answer')} judged like any other"] if empty else []
+        if tallies.judged_by_position(games):
+            warnings.append(
+                "the judge nearly always picks one position, which pulls the score to 50"
+            )
         return Findings(
-            metrics,
-            tallies.battle_counts(games),
-            tallies.judge_health(games),
-            warnings=[f"{counted(empty, 'empty answer')} judged like any other"] if empty else [],
+            metrics, tallies.battle_counts(games), tallies.judge_health(games), warnings
         )
 
     async def _play(self, ask: Ask, label: str, prompt: str, a: str, b: str) -> str | None:

@@ -8,6 +8,7 @@ from pytest_evalbench.results import Metric
 from pytest_evalbench.stats.intervals import Estimate
 
 Games = Sequence[Sequence[str | None]]  # the two verdicts of each prompt
+_TELLING_GAMES = 8
 
 
 def elo(win_rate: Estimate | None) -> Metric:
@@ -40,6 +41,13 @@ def judge_health(games: Games) -> dict[str, float | None]:
         "ties": _percent(ties, len(given)),
         "missing": _percent(2 * len(games) - len(given), 2 * len(games)),
     }
+
+
+def judged_by_position(games: Games) -> bool:
+    """Whether nine verdicts in ten go to the same side, whoever stands there."""
+    leans = [MARGINS[verdict] for verdicts in games for verdict in verdicts if verdict]
+    most = max(sum(lean > 0 for lean in leans), sum(lean < 0 for lean in leans))
+    return len(leans) >= _TELLING_GAMES and most >= 0.9 * len(leans)
 
 
 def _rating(win_rate: float) -> float:

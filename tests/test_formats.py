@@ -1,0 +1,42 @@
+"""What a released version stored must open in every later one. Never edit a file in formats/."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from pytest_evalbench import Result, run
+from pytest_evalbench.models import cache
+from pytest_evalbench.results import FORMAT
+
+SAMPLES = Path(__file__).parent / "formats"
+OPTIONS = {"data": "starter", "limit": 2, "judge": "judge", "api_url": "http://127.0.0.1:1/v1"}
+
+
+def holds(whole, part):
+    """Whether all of `part` is in `whole`, which a later version may have added to."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], each) for key, each in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+@pytest.mark.parametrize("kind", ["result", "baseline"])
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_a_stored_result_opens_whole_and_still_gates(evaluate, kind, version):
+    path = SAMPLES / f"{kind}-{version}.json"
+    stored = json.loads(path.read_text(encoding="utf-8"))
+    assert stored.pop("format") == version
+    assert holds(Result.load(path).to_dict(), stored)
+    result = evaluate(baseline=path, limit=2, judge="judge")
+    assert [each.change.mean for each in result.benchmarks.values()] == pytest.approx([0, 0])
+
+
+@pytest.mark.parametrize("version", range(1, cache.SCHEMA_VERSION + 1))
+def test_a_stored_cache_resumes_its_run_without_a_request(here, version):
+    shutil.copy(SAMPLES / f"cache-{version}.sqlite", cache.FILE_NAME)
+    result = run("my-model", cache=here, resume=True, **OPTIONS)
+    assert (result.passed, result.warnings) == (True, ())
+    assert [(each.requests, each.cached) for each in result.usage.values()] == [(0, 4), (0, 4)]
