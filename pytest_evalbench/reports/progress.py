@@ -25,7 +25,8 @@ class Ticker:
         self._history: list[Progress] = []
         self._next_log = float(_FIRST_LOG_SECONDS)
         self._shown = ""  # our last output, while nothing else has followed it
-        self._lock = threading.RLock()
+        self._paused = False
+        self._lock = threading.Lock()
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._tick, daemon=True)
 
@@ -41,14 +42,18 @@ class Ticker:
 
     @contextmanager
     def hidden(self) -> Iterator[None]:
-        """Makes way for other output."""
+        """Makes way for other output. No lock is held meanwhile: Ctrl-C could leave it held."""
         with self._lock:
-            shown, self._shown = self._shown, ""
+            shown, self._shown, self._paused = self._shown, "", True
             if self._live and shown:
                 self._write(_ERASE)
+        try:
             yield
-            if self._live and shown:
-                self._draw(shown)
+        finally:
+            with self._lock:
+                self._paused = False
+                if self._live and shown:
+                    self._draw(shown)
 
     def _tick(self) -> None:
         while not self._ended.wait(_TICK_SECONDS):
@@ -58,6 +63,8 @@ class Ticker:
                     self._show(progress, describe(progress, self._history[len(self._history) // 2]))
 
     def _show(self, progress: Progress, text: str) -> None:
+        if self._paused:
+            return
         if self._live:
             self._draw(text[: shutil.get_terminal_size().columns - 1])
         elif progress.seconds >= self._next_log:

@@ -148,9 +148,10 @@ def _scope(benchmark: BenchmarkResult) -> Iterator[Fact]:
         if power := benchmark.sensitivity:
             needed = power.items_for_5_points
             beyond = ", more than there are" if needed > benchmark.available else ""
+            drop = power.detectable_drop
+            reach = f"a drop of about {drop:.0f} points" if drop < 100 else "hardly any drop"
             share += (
-                f"; it could detect a drop of about {power.detectable_drop:.0f} points, "
-                f"and a 5-point drop needs about {needed} items{beyond}"
+                f"; it could detect {reach}, and a 5-point drop needs about {needed} items{beyond}"
             )
         yield Fact("sample", share, caution=True)
     if stop := benchmark.early_stop:

@@ -43,9 +43,12 @@ def test_a_killed_run_resumes_with_only_what_was_in_flight(
         # A shell starts its background jobs with Ctrl-C ignored.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
-        wait_until(lambda: len(endpoint.calls) == 14)
-        process.send_signal(getattr(signal, sent))
-        output, _ = process.communicate(timeout=30)
+        try:
+            wait_until(lambda: len(endpoint.calls) == 14)
+            process.send_signal(getattr(signal, sent))
+            output, _ = process.communicate(timeout=30)
+        finally:
+            process.kill()
     assert process.returncode != 0
     assert len(endpoint.calls) == 14
     if sent != "SIGKILL":
@@ -89,6 +92,23 @@ def test_a_terminal_shows_progress_while_the_first_item_hangs(arguments, endpoin
         endpoint.released.set()
     os.close(ours)
     assert process.returncode == 0
+
+
+def test_progress_ends_though_an_interrupt_left_it_hidden(tmp_path, monkeypatch):
+    monkeypatch.setattr(progress, "_TICK_SECONDS", 0)
+    ticks = []
+
+    def source():
+        ticks.append(Progress(0, 1, 1, 0, 0))
+        return ticks[-1]
+
+    with (tmp_path / "log").open("w") as log, progress.Ticker(source, log) as ticker:
+        (never_left := ticker.hidden()).__enter__()
+        seen = len(ticks)
+        try:
+            wait_until(lambda: len(ticks) > seen + 2)
+        finally:
+            never_left.__exit__(None, None, None)
 
 
 def test_a_log_gets_plain_lines_ever_more_seldom(tmp_path, monkeypatch):
