@@ -39,7 +39,7 @@ class Run:
         self._scheduler = Scheduler(self._lanes, self._cast, plan.settings.concurrency)
         self._loop = BackgroundLoop()
         self._started_at, self._clock = datetime.now(UTC), time.monotonic()
-        self._working = False
+        self._work_began = threading.Lock()  # taken once, by whichever thread asks first
         self._warm_up = threading.Timer(_FIRST_ROUND_SECONDS, self._load_for_summary)
 
     def prepare(self, chosen: Collection[Key] | None = None) -> list[Key]:
@@ -68,13 +68,12 @@ class Run:
 
     def outcome(self, key: Key, host: Host | None = None) -> Future[ItemResult]:
         """An item's result. The first call starts the work. Any thread may call it."""
+        if first := self._work_began.acquire(blocking=False):
+            self._warm_up.start()
         if self._hosted:
             self._loop.call(self._scheduler.start_on, host, key)
-        elif not self._working:
+        elif first:
             self._loop.call(self._scheduler.work_ahead)
-        if not self._working:
-            self._warm_up.start()
-        self._working = True
         return self._lanes[key[0]].outcomes[key[1]]
 
     def fail(self, key: Key, reason: str) -> None:
