@@ -1,0 +1,88 @@
+"""The manual's examples run, and its tables are true."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pandas
+import pytest
+import yaml
+
+from pytest_evalbench import cli
+from pytest_evalbench.settings import OPTIONS, flag_of
+from tests.support import data
+
+ROOT = Path(__file__).parents[1]
+PAGES = {
+    path.name: path.read_text(encoding="utf-8")
+    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
+BLOCK = re.compile(r"^```(sh|python|ini|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+APP = r"""
+import re
+def chat(messages):
+    return "\n".join(f"{name}: 5" for name in re.findall("(.+): <score>", messages[0]["content"]))
+"""
+
+
+def commands(kind, block):
+    if kind == "yaml":
+        steps = [step for job in yaml.safe_load(block)["jobs"].values() for step in job["steps"]]
+        block = "\n".join(step.get("run", "") for step in steps)
+    lines = [shlex.split(line, comments=True) for line in block.replace("\\\n", "").splitlines()]
+    return [words for words in lines if words[:1] in (["pytest"], ["evalbench"])]
+
+
+@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if BLOCK.search(text)])
+def test_the_examples_run(pytester, endpoint, here, monkeypatch, page):
+    """In order, with every address turned to loopback and the starter set as the data."""
+    monkeypatch.setattr(OPTIONS["data"], "default", "starter")
+    monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
+    pytester.makepyfile(app=APP)
+    data.write_lines(here / "prompts.jsonl", [data.battle(1)])
+    pandas.DataFrame([data.question(1)]).to_csv(here / "questions.csv")
+    for kind, block in BLOCK.findall(PAGES[page]):
+        local = re.sub(r"https?://[^\s'\"?]+", endpoint.url, block)
+        if kind == "python":
+            exec(local, {"__name__": "example"})
+        elif kind == "ini":
+            ini = pytester.makeini(local)
+            pytester.runpytest("--model=my-model", "--strict-config").assert_outcomes(35, failed=1)
+            ini.unlink()
+        for program, *words in commands(kind, local) if kind in ("sh", "yaml") else []:
+            if program == "evalbench":
+                assert cli.main(words) == 0
+                continue
+            run = pytester.runpytest(*words)
+            missed = [line for line in run.outlines if line.startswith("gate FAILED")]
+            assert run.ret == bool(missed)
+            assert all(" is below " in line for line in missed)
+
+
+def test_the_options_page_has_every_option_and_its_default():
+    rows = dict(re.findall(r"^\| `(--eval-[\w-]+)` \| (.*?) \|", PAGES["options.md"], re.MULTILINE))
+    assert rows.keys() == set(map(flag_of, OPTIONS))
+    for name, option in OPTIONS.items():
+        if default := option.env or option.default:
+            assert rows[flag_of(name)].strip("`") == str(default).removesuffix(".0")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_every_option_and_link_on_a_page_exists(page):
+    not_ours = {"--eval-type", "--eval-batch-size", "--eval-some-name"}
+    assert set(re.findall(r"--eval-[\w-]+", PAGES[page])) - not_ours <= {*map(flag_of, OPTIONS)}
+    folder = ROOT if page == "README.md" else ROOT / "docs"
+    links = re.findall(r"\]\(([^)#:]+)[)#]", PAGES[page])
+    assert [link for link in links if not (folder / link).exists()] == []
+    assert page == "README.md" or f"(docs/{page})" in PAGES["README.md"]
+
+
+def test_the_results_page_names_every_key(evaluate):
+    evaluate(json="first.json")
+    result = json.loads(json.dumps(evaluate(baseline="first.json").to_dict()))
+    keys = {*result, *result["usage"]["model"], *result["gates"][0]}
+    for benchmark in result["benchmarks"].values():
+        keys |= {*benchmark, *benchmark["change"], *benchmark["items"][0]}
+    named = set(re.findall(r"`(\w+)`", PAGES["results.md"]))
+    assert {key for key in keys - named if "_ci_" not in key} == set()
