@@ -49,7 +49,8 @@ class Row:
         if not any(column in self.cells for column in columns):
             return str(self.number)
         value = self.get(*columns)
-        name = self.text("id", str(value) if isinstance(value, int) else value).strip()
+        name = self.text("id", str(value) if isinstance(value, int | float) else value).strip()
+        name = re.sub(r"^(\d+)\.0$", r"\1", name)  # as a spreadsheet or pandas saves a number
         if not name.isprintable() or len(name) > 200:
             raise self.error(f"the id {one_line(name, 40)!r} is not one short line")
         return name

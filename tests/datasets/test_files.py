@@ -39,6 +39,7 @@ SAME = {
     "tabs.tsv": table(HEADER, *BODY, delimiter="\t"),
     "title.csv": table(["Our prompt, v2"], [], HEADER, *BODY),
     "empty rows.csv": table(HEADER, [], BODY[0], ["", ""], BODY[1], []),
+    "float ids.csv": table(["id", *HEADER], [1.0, *BODY[0]], [2.0, *BODY[1]]),
     "header.csv": table([" Prompt ", "Reference Answer Fullscale"], *BODY),
     "columns.csv": table(["note", *HEADER[::-1]], *(["x", *row[::-1]] for row in BODY)),
 }
