@@ -22,6 +22,7 @@ from pytest_evalbench.stats.sequential import ConfidenceSequence
 Run = Sequence[ItemResult]
 SIZES = {"eq_bench": (10, 25, 50, 100, 171), "arena_hard": (10, 25, 50, 100, 250, 500)}
 INTERVALS = {"eq_bench": mean_interval, "arena_hard": rate_interval}
+ARENA = ArenaHard(Settings())
 DROPS = (2, 5, 10)
 TRIALS = 4000  # for each figure, spread evenly over the runs
 
@@ -112,9 +113,11 @@ def sample_table(benchmark: str, runs: Sequence[Run]) -> None:
 def stop_early(run: Run, offset: float) -> tuple[int, bool]:
     """The prompts seen, and whether the decision was wrong."""
     sequence = ConfidenceSequence(score(run) + offset, len(run), ArenaHard.max_weight)
-    for seen, item in enumerate(chance.sample(run, len(run)), start=1):
+    order = chance.sample(run, len(run))
+    for seen, item in enumerate(order, start=1):
         sequence.add(*observations([item]) or [(0, 0)])
-        if sequence.holds is not None and seen < len(run):
+        decided = sequence.holds is not None and seen < len(run)
+        if decided and (not sequence.holds or ARENA.stays_valid(order[:seen])):
             return seen, sequence.holds != (offset < 0)
     return len(run), False
 
@@ -150,7 +153,7 @@ def early_stop_spending(runs: dict[str, Run]) -> None:
 
 def time_taken(run: Run, other: Run) -> None:
     start = time.perf_counter()
-    ArenaHard(Settings()).findings(run, rate_interval(observations(run)))
+    ARENA.findings(run, rate_interval(observations(run)))
     change(list(zip(other, run, strict=True)))
     print(f"The statistics of a full run with a baseline: {time.perf_counter() - start:.2f} s")
 

@@ -35,3 +35,14 @@ def test_a_misspelt_argument_gets_the_nearest_one(evaluate):
 
 def test_the_package_is_marked_as_typed():
     assert files("pytest_evalbench").joinpath("py.typed").is_file()
+
+
+@pytest.mark.parametrize("name", ["json", "system_prompt", "baseline"])
+def test_a_value_of_the_wrong_type_is_not_taken_for_text(evaluate, name):
+    with pytest.raises(UsageError, match=f"{name}: expected .*, not bool"):
+        evaluate(**{name: True})
+
+
+def test_cache_false_is_off(evaluate, here):
+    assert not evaluate(limit=1, cache=False).resumable
+    assert not list(here.iterdir())

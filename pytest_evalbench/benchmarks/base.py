@@ -74,6 +74,7 @@ class Benchmark(ABC, Generic[ItemT]):
     official_judge: ClassVar[str | None] = None  # None where nothing is judged
     metric_names: ClassVar[Sequence[str]] = ()  # the keys of `Findings.metrics`
     max_weight: ClassVar[float | None] = None  # with scores within 0-100, this allows early stop
+    usual_spread: ClassVar[float] = 40  # of item scores, for advice on the size of a sample
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -107,6 +108,10 @@ class Benchmark(ABC, Generic[ItemT]):
         if 6 * readable < 5 * len(evaluated):
             return f"only {readable} of {len(evaluated)} replies are readable; it takes 5 in 6"
         return None
+
+    def stays_valid(self, evaluated: Sequence[ItemResult]) -> bool:
+        """Whether these first items show that the whole run would be valid, for an early stop."""
+        return not self.invalid(evaluated)
 
     def findings(self, evaluated: Sequence[ItemResult], score: Estimate | None) -> Findings:
         return Findings()

@@ -1,5 +1,6 @@
 """Finds a benchmark by name, among ours and those that other packages add."""
 
+import inspect
 from importlib.metadata import entry_points
 from typing import Any
 
@@ -35,4 +36,6 @@ def find(name: str, option: str) -> type[Benchmark[Any]]:
         raise UsageError(f"{option}: {added[name].value} does not load: {error!r}") from None
     if not (isinstance(found, type) and issubclass(found, Benchmark)):
         raise UsageError(f"{option}: {added[name].value} is not a subclass of Benchmark")
+    if inspect.isabstract(found) or not hasattr(found, "title"):
+        raise UsageError(f"{option}: {added[name].value} needs a title, load and evaluate")
     return found

@@ -1,5 +1,7 @@
 """Evaluates one item: gives the benchmark its `Ask`, and keeps the transcript."""
 
+import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -28,7 +30,7 @@ class Evaluation:
 
     async def run(self) -> ItemResult:
         try:
-            result = await self.task.benchmark.evaluate(self.item, self)
+            result = _checked(await self.task.benchmark.evaluate(self.item, self), self.item)
         except OverBudget:
             raise
         except Fault as fault:
@@ -83,6 +85,19 @@ class Evaluation:
             raise Fault(fault.kind, f"{role}: {fault.cause}", fault.detail) from None
         self._replies.append(replace(reply, role=role, label=label))
         return reply
+
+
+def _checked(result: ItemResult, item: Item) -> ItemResult:
+    """A NaN would compare as no regression, and what JSON cannot hold would cost the report."""
+    score = None if result.score is None else float(result.score)
+    if result.status not in ("scored", "unreadable", "error") or result.id != item.id:
+        raise ValueError(f"a result with the id {result.id!r} and the status {result.status!r}")
+    if (result.status == "scored") != (score is not None) or not math.isfinite(score or 0):
+        raise ValueError(f"a result that is {result.status} with the score {score}")
+    if not 0 < result.weight < math.inf:
+        raise ValueError(f"a result with the weight {result.weight}")
+    json.dumps([result.weight, result.properties, result.ratings], allow_nan=False)
+    return replace(result, score=score)
 
 
 def _advice(client: Client, fault: Fault) -> str:

@@ -69,14 +69,16 @@ class Lane:
             self._hand_out(result)
             scored = result.score is not None
             sequence.add(Observation(result.score or 0, result.weight if scored else 0))
-            if sequence.holds is not None and self._may_stop():
+            if sequence.holds is not None and self._may_stop(sequence.holds):
                 self._stop(sequence.holds)
                 return
 
-    def _may_stop(self) -> bool:
-        # Too many unreadable items so far need not make the whole run invalid, so it goes on.
+    def _may_stop(self, holds: bool) -> bool:
+        """A pass must be the whole run's, which could be invalid; a miss is a miss either way."""
+        benchmark = self.task.benchmark
         evaluated = [result for result in self._seen if result.status != "error"]
-        return len(self._seen) < len(self._order) and not self.task.benchmark.invalid(evaluated)
+        sound = benchmark.stays_valid(evaluated) if holds else not benchmark.invalid(evaluated)
+        return sound and len(self._seen) < len(self._order)
 
     def _stop(self, holds: bool) -> None:
         after = len(self._seen)

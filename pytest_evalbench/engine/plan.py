@@ -1,8 +1,9 @@
 """What a run will do, checked as far as it can be without a request."""
 
 import hashlib
+import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,7 @@ class Task:
 class Plan:
     settings: Settings
     tasks: Sequence[Task]
-    baseline: Result | None
+    baseline: Result | None  # to compare with, or to be replaced
     folder: Path  # where the run was started
     cache_folder: Path | None
 
@@ -59,6 +60,8 @@ def make_plan(settings: Settings, folder: Path, default_cache: Path | None) -> P
     _check_thresholds(settings, kinds)
     early_stops = _early_stops(settings, kinds) if settings.early_stop else {}
     baseline = _baseline(settings)
+    if baseline and settings.update_baseline:
+        _check_nothing_is_lost(baseline, sources)
     tasks = [
         _task(name, kinds[name](settings), path, early_stops.get(name))
         for name, path in sources.items()
@@ -80,7 +83,10 @@ def shuffled(items: Sequence[Item], seed: int) -> list[Item]:
 
 def _task(name: str, benchmark: Benchmark[Any], path: Path | None, stop_at: float | None) -> Task:
     settings = benchmark.settings
-    dataset = benchmark.load(path, DataStore(settings.data))
+    try:
+        dataset = benchmark.load(path, DataStore(settings.data))
+    except OSError as error:
+        raise UsageError(f"--eval-datasets: {name}: {error}") from None
     items = dataset.items
     if not items or len({item.id for item in items}) < len(items):
         raise UsageError(f"--eval-datasets: {name} has no items, or two with one id")
@@ -116,6 +122,11 @@ def _check_thresholds(settings: Settings, kinds: Mapping[str, type[Benchmark[Any
         if name not in kinds:
             raise UsageError(f"--eval-min: {name} is not among --eval-datasets")
         fields = [*OWN_NUMBERS, *(f for metric in kind.metric_names for f in metric_fields(metric))]
+        if field in ("errors", "unreadable"):
+            raise UsageError(
+                f"--eval-min: a threshold is a minimum, which means nothing for {field}; "
+                f"set one on {name}.scored"
+            )
         if field not in fields:
             raise UsageError(f"--eval-min: {name} has no field {field!r}; {suggest(field, fields)}")
 
@@ -142,10 +153,22 @@ def _baseline(settings: Settings) -> Result | None:
         if settings.update_baseline:
             raise UsageError("--eval-update-baseline needs the path in --eval-baseline")
         return None
-    if settings.update_baseline:
+    path = settings.baseline
+    if settings.update_baseline and not (os.access(path, os.F_OK) and path.stat().st_size):
         return None
     try:
-        return Result.load(settings.baseline)
+        return Result.load(path)
     except UsageError as error:
-        hint = "" if settings.baseline.exists() else "; --eval-update-baseline creates it"
+        hint = "" if os.access(path, os.F_OK) else "; --eval-update-baseline creates it"
+        if settings.update_baseline:
+            hint = "; delete it if it is to be replaced"
         raise UsageError(f"--eval-baseline: {error}{hint}") from None
+
+
+def _check_nothing_is_lost(replaced: Result, names: Collection[str]) -> None:
+    """A benchmark that left the baseline unnoticed would never be gated again."""
+    if lost := [n for n, each in replaced.benchmarks.items() if each.scored and n not in names]:
+        raise UsageError(
+            f"--eval-update-baseline: the baseline would lose {' and '.join(lost)}; "
+            "run that too, or delete the file first"
+        )

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Collection
 from concurrent.futures import Future
-from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import import_module
 from importlib.metadata import version
@@ -20,7 +19,14 @@ from pytest_evalbench.engine.summary import outline, summarize
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.gates.regression import compare, mismatch, unfit_baseline
 from pytest_evalbench.models.loop import BackgroundLoop
-from pytest_evalbench.results import BenchmarkResult, ItemResult, Key, Progress, Result
+from pytest_evalbench.results import (
+    BenchmarkResult,
+    ItemResult,
+    Key,
+    Progress,
+    Result,
+    item_node_id,
+)
 from pytest_evalbench.settings.access import public_url
 from pytest_evalbench.settings.command import model_name, repeat_command, short_path
 from pytest_evalbench.version import __version__
@@ -34,6 +40,7 @@ class Run:
     def __init__(self, plan: Plan, hosted: bool = False) -> None:
         """With `hosted`, each item waits for a host that has the in-process models."""
         self._plan, self._hosted = plan, hosted
+        self._baseline = None if plan.settings.update_baseline else plan.baseline
         self._cast = Cast(plan, hosted)
         self._lanes = {task.name: Lane(task, task.sample, not hosted) for task in plan.tasks}
         self._scheduler = Scheduler(self._lanes, self._cast, plan.settings.concurrency)
@@ -111,7 +118,7 @@ class Run:
             resumable=bool(cache and cache.resumable),
             warnings=tuple(self.warnings),
             usage=self._cast.ledger.usage(),
-            command=repeat_command(settings),
+            command=repeat_command(settings, self._chosen_ids()),
             started=self._started_at.isoformat(timespec="seconds"),
             seconds=time.monotonic() - self._clock,
             versions={
@@ -137,7 +144,7 @@ class Run:
         return bool(settings.datasets or gated or in_baseline)
 
     def _check_baseline(self) -> None:
-        baseline, path = self._plan.baseline, self._plan.settings.baseline
+        baseline, path = self._baseline, self._plan.settings.baseline
         for name, lane in self._lanes.items():
             if not (baseline and path and lane.items) or name in self._cast.unjudged:
                 continue
@@ -149,18 +156,22 @@ class Run:
                 )
 
     def _summarize(self, name: str) -> BenchmarkResult:
-        cast, baseline = self._cast, self._plan.baseline
+        cast, baseline = self._cast, self._baseline
         result = summarize(self._lanes[name], cast.judges.get(name), cast.unjudged.get(name))
         if not baseline or name not in baseline.benchmarks or not result.scored:
             return result
         before = baseline.benchmarks[name]
-        then, now = (each.judge.served if each.judge else () for each in (before, result))
-        if then and now and then != now:
-            moved = (
-                f"the judge was served as {', '.join(then)} for the baseline, and is another now"
-            )
-            result = replace(result, warnings=(*result.warnings, moved))
         return compare(before, result, baseline.model, self._plan.settings.max_drop)
+
+    def _chosen_ids(self) -> list[str]:
+        """Node ids that select this run's items, or none where the settings do."""
+        if not any(lane.partial for lane in self._lanes.values()):
+            return []
+        ids = []
+        for name, lane in self._lanes.items():
+            whole = [f"evalbench::{name}"]
+            ids += [item_node_id(name, item) for item in lane.items] if lane.partial else whole
+        return ids
 
     def _setup(self) -> dict[str, Any]:
         settings = self._plan.settings

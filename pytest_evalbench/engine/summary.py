@@ -45,6 +45,7 @@ def summarize(lane: Lane, judge: str | None, not_run: str | None) -> BenchmarkRe
     statuses = Counter(item.status for item in items)
     replies = [reply for item in items for reply in item.replies]
     gauged = sample and start.sample and not (lane.early_stop or lane.partial)
+    power = power_of(sample, _NOTABLE_DROP, benchmark.usual_spread) if gauged else None
     result = replace(
         start,
         score=score.value if score else None,
@@ -57,7 +58,7 @@ def summarize(lane: Lane, judge: str | None, not_run: str | None) -> BenchmarkRe
         invalid=benchmark.invalid(evaluated),
         not_run=not_run,
         early_stop=lane.early_stop,
-        sensitivity=Sensitivity(*power_of(sample, _NOTABLE_DROP)) if gauged else None,
+        sensitivity=Sensitivity(*power) if power else None,
         metrics=findings.metrics,
         battles=findings.battles,
         judge_health=findings.judge_health,

@@ -1,5 +1,6 @@
 """`--eval-baseline`: pairs two runs by item, and tells a regression from noise."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from pytest_evalbench.benchmarks.base import observations
@@ -57,6 +58,7 @@ def compare(
     return replace(
         after,
         change=replace(change, verdict=None if unfit(after) else _verdict(change, max_drop)),
+        warnings=(*after.warnings, *_doubts(before, after, len(shared))),
         items=tuple(replace(item, baseline_score=scores.get(item.id)) for item in after.items),
     )
 
@@ -92,6 +94,17 @@ def regression_gates(name: str, result: BenchmarkResult, max_drop: float) -> lis
 def unreadable_rose(change: Change) -> bool:
     """McNemar's exact test. Without it, a model could pass by dodging its hard questions."""
     return sign_test(change.became_unreadable, change.became_readable) <= _FALSE_ALARMS
+
+
+def _doubts(before: BenchmarkResult, after: BenchmarkResult, shared: int) -> Iterator[str]:
+    if shared < len(after.items):
+        yield (
+            f"the baseline is a sample with only {shared} of this run's {len(after.items)} items, "
+            "so the others are not compared"
+        )
+    then, now = (each.judge.served if each.judge else () for each in (before, after))
+    if then and now and then != now:
+        yield f"the judge was served as {', '.join(then)} for the baseline, and is another now"
 
 
 def _verdict(change: Change, max_drop: float) -> Verdict | None:

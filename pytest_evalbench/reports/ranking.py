@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from pytest_evalbench.gates.regression import compare, mismatch, unfit_baseline
+from pytest_evalbench.gates.regression import compare, mismatch, unfit_baseline, unreadable_rose
 from pytest_evalbench.reports import wording
 from pytest_evalbench.reports.terminal import columns
-from pytest_evalbench.results import Result
+from pytest_evalbench.results import Change, Result
 from pytest_evalbench.text import one_line
 
 
@@ -29,7 +29,7 @@ def _ranking(name: str, results: Mapping[str, Result]) -> Iterator[str]:
         ranked = sorted((f for f in runs if not problems[f]), key=lambda f: -(runs[f].score or 0))
         for place, file in enumerate(ranked, start=1):
             run = compare(runs[first], runs[file], results[first].model)
-            paired = [wording.change_of(run), (run.change and run.change.verdict) or "-"]
+            paired = [wording.change_of(run), _verdict(run.change)]
             rows.append([
                 wording.labelled(f"{place}. {results[file].model} in {file}", run),
                 wording.number(run.score),
@@ -43,3 +43,9 @@ def _ranking(name: str, results: Mapping[str, Result]) -> Iterator[str]:
     for file in results:
         if problem := problems.get(file, "it did not run this benchmark"):
             yield one_line(f"not ranked: {results[file].model} in {file}: {problem}", limit=2000)
+
+
+def _verdict(change: Change | None) -> str:
+    if change and unreadable_rose(change):
+        return f"regressed: {change.became_unreadable} became unreadable"
+    return change.verdict if change and change.verdict else "-"

@@ -123,11 +123,13 @@ def spending(usage: Usage) -> str:
 def fell_most(benchmark: BenchmarkResult) -> list[ItemResult]:
     fallen = [item for item in benchmark.items if (item.change or 0) < 0]
     fallen.sort(key=lambda item: (item.change, -item.weight, item.id))
-    return fallen[:_FALLS_LISTED]
+    lost = [item for item in benchmark.items if item.became_unreadable]
+    return fallen[:_FALLS_LISTED] + lost[:_FALLS_LISTED]
 
 
 def fall(item: ItemResult) -> str:
-    return f"{number(item.baseline_score, '.1f')} to {number(item.score, '.1f')}"
+    now = item.status if item.score is None else number(item.score, ".1f")
+    return f"{number(item.baseline_score, '.1f')} to {now}"
 
 
 def resume_hint(result: Result) -> str | None:
@@ -156,7 +158,8 @@ def _scope(benchmark: BenchmarkResult) -> Iterator[Fact]:
         yield Fact("sample", share, caution=True)
     if stop := benchmark.early_stop:
         decided = f"decided after {stop.after} of {benchmark.selected} items"
-        yield Fact("early stop", f"{decided}; the score's interval is the anytime-valid one")
+        meaning = "the score's interval is the anytime-valid one, for what all of them would score"
+        yield Fact("early stop", f"{decided}; {meaning}")
 
 
 def _metric(metric: Metric) -> str:

@@ -49,6 +49,10 @@ class ItemResult:
             return None
         return self.score - self.baseline_score
 
+    @property
+    def became_unreadable(self) -> bool:
+        return self.status == "unreadable" and self.baseline_score is not None
+
 
 @dataclass(frozen=True)
 class Metric:

@@ -8,7 +8,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -37,6 +37,8 @@ class Price(NamedTuple):
 
 
 def text(value: Any, _: Path) -> str:
+    if type(value) is bool or not isinstance(value, str | int | float):
+        raise ValueError(f"expected text, not {type(value).__name__}")
     if not str(value).strip():
         raise ValueError("the value is empty")
     return well_formed(str(value))
@@ -87,6 +89,8 @@ def order(value: Any, _: Path) -> str:
 
 
 def path(value: Any, folder: Path) -> Path:
+    if not isinstance(value, str | PurePath):
+        raise ValueError(f"expected a path, not {type(value).__name__}")
     if not str(value).strip():
         raise ValueError("the path is empty")
     try:
@@ -100,7 +104,7 @@ def data_source(value: Any, folder: Path) -> str | Path:
 
 
 def cache_folder(value: Any, folder: Path) -> str | Path:
-    return _keyword(value, "off") or path(value, folder)
+    return "off" if value is False else _keyword(value, "off") or path(value, folder)
 
 
 def url(value: Any, _: Path) -> str:

@@ -9,6 +9,7 @@ from pytest_evalbench.stats.student import t_critical
 # One imagined item at this distance from the mean joins every sample. It is about the spread of
 # real item scores: a large sample does not feel it, and a few equal scores still get a width.
 _PRIOR_SPREAD = 25.0
+_USUAL_ITEMS = 15
 _Z_POWER = 0.8416  # the normal quantile for a power of 80%
 _Z_DETECT = 1.96 + _Z_POWER
 
@@ -62,16 +63,17 @@ def detectable_drop(estimate: Estimate, count: int) -> float:
     return (t + _Z_POWER) * (estimate.value - estimate.low) / t
 
 
-def power_of(sample: Sequence[Observation], drop: float) -> tuple[float, int]:
+def power_of(sample: Sequence[Observation], drop: float, usual_spread: float) -> tuple[float, int]:
     """The drop that this sample can detect, and the items that it takes to detect `drop`.
 
     Two runs' item scores correlate at about a half, so their differences spread as one run does.
+    A few items say little about that spread, so it is drawn towards the benchmark's usual one.
     """
     count = len(sample)
-    residuals = _residuals(sample)
-    spread = _standard_error(residuals) * math.sqrt(count)
+    squares = math.fsum(r * r for r in _residuals(sample)) + _USUAL_ITEMS * usual_spread**2
+    spread = math.sqrt(squares / (count - 1 + _USUAL_ITEMS))
     needed = math.ceil((_Z_DETECT * spread / drop) ** 2) + 2  # two more make up for t's tails
-    return detectable_drop(_around(0.0, residuals), count), needed
+    return (t_critical(_degrees(count)) + _Z_POWER) * spread / math.sqrt(count), needed
 
 
 def sign_test(worse: int, better: int) -> float:

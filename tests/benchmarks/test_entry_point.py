@@ -1,3 +1,4 @@
+import math
 import re
 import tomllib
 from pathlib import Path
@@ -5,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from pytest_evalbench import UsageError
+from pytest_evalbench.benchmarks import ItemResult
 
 EXAMPLE = Path(__file__).parents[2] / "examples/sums"
 
@@ -44,9 +46,29 @@ def test_the_example_reads_the_users_file(evaluate, here):
 
 
 @pytest.mark.parametrize(
-    ("target", "cause"), [("no:where", "does not load"), ("json:loads", "subclass")]
+    ("target", "cause"),
+    [
+        ("no:where", "does not load"),
+        ("json:loads", "subclass"),
+        ("pytest_evalbench.benchmarks:Benchmark", "needs a title"),
+    ],
 )
 def test_a_broken_entry_point_is_a_usage_error(install, evaluate, target, cause):
     install({"pytest_evalbench.benchmarks": {"broken": target}})
     with pytest.raises(UsageError, match=cause):
         evaluate("broken")
+
+
+@pytest.mark.usefixtures("sums")
+@pytest.mark.parametrize(
+    "wrong",
+    [{"score": math.nan}, {"score": None}, {"weight": 0}, {"properties": {"a": {1}}}, {"id": "x"}],
+    ids=str,
+)
+def test_a_result_that_is_no_score_is_an_error(evaluate, monkeypatch, wrong):
+    async def broken(self, item, ask):
+        return ItemResult(**{"id": item.id, "status": "scored", "score": 50} | wrong)
+
+    monkeypatch.setattr("evalbench_sums.Sums.evaluate", broken)
+    result = evaluate("sums", limit=2, json="result.json")
+    assert (result.passed, result.benchmarks["sums"].errors) == (False, 2)

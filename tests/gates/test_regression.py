@@ -67,10 +67,12 @@ def test_an_incomplete_run_is_not_compared(compare):
 
 @pytest.mark.usefixtures("compare")
 def test_the_items_that_fell_most_are_listed_by_id(run_pytest, endpoint, here):
-    endpoint.behave = off_by(lambda n: {7: 8, 9: 6}.get(n, 0))
+    endpoint.behave = lambda call: {7: data.ratings(Joy=0), 9: data.ratings(Joy=2), 3: "No."}.get(
+        call.number
+    )
     run = run_pytest(f"--eval-datasets={data.questions(here, 60)}", f"--eval-baseline={BASELINE}")
     fell = [line.split()[1] for line in run.outlines if line.startswith("  fell")]
-    assert fell == ["evalbench::eq_bench[7]", "evalbench::eq_bench[9]"]
+    assert fell == [f"evalbench::eq_bench[{number}]" for number in (7, 9, 3)]
 
 
 @pytest.mark.parametrize(
@@ -129,3 +131,29 @@ def test_the_baseline_is_small_stable_and_only_from_a_sound_run(evaluate, endpoi
     assert not any("replies" in item or "prompt" in item for item in items)
     endpoint.behave = lambda call: "No."
     assert update() == (False, text)
+
+
+def test_an_update_loses_no_benchmark_and_no_other_file(evaluate, endpoint, here):
+    evaluate(baseline=BASELINE, update_baseline=True, limit=2)
+    (here / "package.json").write_text('{"name": "mine"}')
+    endpoint.listing, endpoint.calls = error(404), []
+    for options, cause in [
+        ({"baseline": BASELINE, "datasets": "eq_bench"}, "would lose arena_hard"),
+        ({"baseline": BASELINE}, "arena_hard has no judge"),
+        ({"baseline": "package.json"}, "not a result file.*delete it"),
+    ]:
+        with pytest.raises(UsageError, match=cause):
+            evaluate(update_baseline=True, **options)
+    assert not endpoint.calls
+
+
+def test_an_update_can_change_the_judge(evaluate):
+    for judge in ("old", "new"):
+        result = evaluate(baseline=BASELINE, update_baseline=True, limit=2, judge=judge)
+    assert (result.passed, result.benchmarks["arena_hard"].change) == (True, None)
+
+
+def test_a_baseline_that_covers_little_of_the_run_gets_a_warning(evaluate):
+    evaluate("eq_bench", baseline=BASELINE, update_baseline=True, limit=3)
+    (warning,) = evaluate("eq_bench", baseline=BASELINE).benchmarks["eq_bench"].warnings
+    assert "only 3 of this run's 20 items" in warning

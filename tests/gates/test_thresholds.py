@@ -1,6 +1,8 @@
+import re
+
 import pytest
 
-from pytest_evalbench import UsageError
+from pytest_evalbench import UsageError, run
 from tests.support import data
 
 
@@ -49,7 +51,7 @@ def test_early_stop_decides_and_skips_the_rest(run_pytest, endpoint, here, minim
     assert len(endpoint.calls) < 900 / 3
     assert found["ci_low"] < 200 / 3 < found["ci_high"]
     assert not found["ci_low"] < minimum < found["ci_high"]
-    run.stdout.fnmatch_lines(["SKIPPED *early stop: the threshold*", "*the anytime-valid one"])
+    run.stdout.fnmatch_lines(["SKIPPED *early stop: the threshold*", "*the anytime-valid one*"])
 
 
 @pytest.mark.usefixtures("two_in_three")
@@ -72,3 +74,15 @@ def test_an_undecided_early_stop_runs_everything(evaluate, here):
 def test_what_early_stop_cannot_decide_is_a_usage_error(evaluate, options):
     with pytest.raises(UsageError, match="--eval-early-stop"):
         evaluate(early_stop=True, **{"min": "arena_hard=1"} | options)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_early_stop_does_not_pass_a_run_that_would_be_invalid(here, seed):
+    def judge(messages):
+        shown = messages[1]["content"]
+        ours_first = shown.index("Ours") < shown.index("The baseline")
+        silent = int(re.search(r"Prompt (\d+)", shown)[1]) % 4 == 0 and ours_first
+        return "Hm." if silent else "[[A>B]]" if ours_first else "[[B>A]]"
+
+    options = {"datasets": data.prompts(here, 120), "data": "starter", "min": "arena_hard=40"}
+    assert not run(lambda _: "Ours", judge=judge, early_stop=True, seed=seed, **options).passed

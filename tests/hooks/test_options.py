@@ -17,6 +17,7 @@ BAD = {
     "--eval-min=70": "--eval-min: expected BENCHMARK[.FIELD]=VALUE",
     "--eval-min=arena_hard.eloo=900": "did you mean elo?",
     "--eval-min=eq_bench.elo=900": "eq_bench has no field 'elo'",
+    "--eval-min=eq_bench.errors=0": "a threshold is a minimum",
     "--eval-min=arena_hard_v2=1": "not among --eval-datasets",
     "--eval-generation-config={'a': 1}": "--eval-generation-config: not valid JSON",
     "--eval-generation-config=[]": "expected a JSON object",
@@ -93,14 +94,15 @@ def test_thresholds_are_not_lost_to_a_path_after_a_space(pytester, run_pytest, t
     assert run_pytest("--eval-limit=1", "--eval-cache", tmp_path).ret in (1, 4)
 
 
-def test_the_reported_command_repeats_the_run(pytester, run_pytest, endpoint):
+@pytest.mark.parametrize("selection", ["", "not 1"])
+def test_the_reported_command_repeats_the_run(pytester, run_pytest, endpoint, selection):
     options = [
         "--eval-limit=2",
         "--eval-seed=3",
         "--eval-system-prompt=It's $HOME",
         "--eval-cache=off",
     ]
-    first = run_pytest(*options, '--eval-generation-config={"top_k": 1}').json
+    first = run_pytest(*options, "-k", selection, '--eval-generation-config={"top_k": 1}').json
     count = len(endpoint.calls)
     pytester.runpytest(*shlex.split(first["command"])[1:])
     bodies = [str(call.body) for call in endpoint.calls]

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from functools import partial
 
 import pytest
 
@@ -65,3 +66,14 @@ def test_run_works_inside_an_event_loop(here):
         return run(chat, datasets=data.questions(here, 2))
 
     assert asyncio.run(notebook_cell()).passed
+
+
+def test_partials_and_lambdas_are_not_taken_for_each_other(here):
+    def chat(messages, joy, key="SECRET"):
+        return data.ratings(Joy=joy)
+
+    models = [partial(chat, joy=8, key="SECRET"), partial(chat, joy=4)]
+    models += [lambda m: chat(m, 8), lambda m: chat(m, 4)]
+    results = [run(each, datasets=data.questions(here, 1), cache_tag="v1") for each in models]
+    assert [round(each.benchmarks["eq_bench"].score) for each in results] == [100, 76, 100, 76]
+    assert "SECRET" not in results[0].model

@@ -53,10 +53,14 @@ def test_noise_is_seldom_a_regression_and_the_stated_drop_is_caught():
     def alarms(drop):
         return sum(paired_change(run(50), run(50 - drop)).high < 0 for _ in range(600)) / 600
 
-    detectable, needed = power_of([Observation(30), Observation(70)] * 50, drop=5)
+    detectable, needed = power_of([Observation(30), Observation(70)] * 50, 5, usual_spread=20)
     assert alarms(0) <= 0.035
     assert 0.74 < alarms(detectable) < 0.88
     assert needed == pytest.approx((2.8 * 20 / 5) ** 2, rel=0.08)
+
+
+def test_ten_equal_scores_do_not_make_a_small_sample_look_enough():
+    assert power_of([Observation(0)] * 10, 5, usual_spread=45)[1] > 300
 
 
 @pytest.mark.parametrize("offset", [-0.1, 0.1])

@@ -29,6 +29,7 @@ from pytest_evalbench.text import counted
 _JUDGE_CONFIG = "arena-hard-v0.1/judge_config.yaml"
 _LABELS = [f"[[{verdict}]]" for verdict in MARGINS]
 _FINISH = f"Finish your judgment now, and end it with exactly one of {', '.join(_LABELS)}."
+_JUDGED_PERCENT = 90
 _JUDGMENT_TOKENS = 550  # a guess at the judge's usual length, for the cost forecast
 
 
@@ -102,9 +103,15 @@ class ArenaHard(Benchmark[Item]):
     def invalid(self, evaluated: Sequence[ItemResult]) -> str | None:
         games = [verdict for each in evaluated for verdict in each.properties["verdicts"]]
         judged = sum(map(bool, games))
-        if 10 * judged < 9 * len(games):
-            return f"only {judged} of {len(games)} games have a verdict; it takes 90%"
+        if 100 * judged < _JUDGED_PERCENT * len(games):
+            return (
+                f"only {judged} of {len(games)} games have a verdict; it takes {_JUDGED_PERCENT}%"
+            )
         return None
+
+    def stays_valid(self, evaluated: Sequence[ItemResult]) -> bool:
+        judged = [Observation(50 * sum(map(bool, e.properties["verdicts"]))) for e in evaluated]
+        return bool(judged) and rate_interval(judged).low >= _JUDGED_PERCENT
 
     def findings(self, evaluated: Sequence[ItemResult], score: Estimate | None) -> Findings:
         metrics = {"elo": tallies.elo(score), "style_controlled": style_controlled(evaluated)}

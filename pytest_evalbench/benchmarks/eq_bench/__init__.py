@@ -24,6 +24,7 @@ _FIRST, _REVISED = "first_pass_score", "revised_score"
 class EQBench(Benchmark[Question]):
     title = "EQ-Bench v2"
     official_files: ClassVar[Sequence[str]] = ("eq-bench/eq_bench_v2_questions_171.json",)
+    usual_spread = 27
     language: ClassVar[Language] = ENGLISH
 
     def load(self, path: Path | None, store: DataStore) -> Dataset[Question]:

@@ -48,7 +48,7 @@ def _most_telling_first(benchmark: BenchmarkResult) -> list[ItemResult]:
 
     def rank(item: ItemResult) -> tuple[float, ...]:
         change = item.change or 0
-        if item.status == "unreadable":  # a score that was lost fell all the way
+        if item.became_unreadable:  # a score that was lost fell all the way
             change = -(item.baseline_score or 0)
         status = _STATUS_ORDER.index(item.status)
         return -abs(change), change, status, item.score or 0, -item.weight
