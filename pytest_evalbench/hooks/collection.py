@@ -23,8 +23,13 @@ class Collection:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         if isinstance(collector, pytest.Session):
-            module = Benchmarks.from_parent(collector, path=collector.config.rootpath / "evalbench")
+            # Plugins and --nf expect a path that exists, and a module with a file.
+            root = collector.config.rootpath
+            module = Benchmarks.from_parent(
+                collector, path=root, name="evalbench", nodeid="evalbench"
+            )
             module.obj = ModuleType("evalbench")
+            module.obj.__file__ = __file__
             for name in self._catalog:
                 setattr(module.obj, name, self._test_function(name))
             # The items and not their module, or --lf would skip it as a file without failures.
@@ -55,7 +60,7 @@ class Collection:
 
 
 class Benchmarks(pytest.Module):
-    """A module without a file, whose every function is a test."""
+    """A made-up module, whose every function is a test."""
 
     def istestfunction(self, obj: object, name: str) -> bool:
         return callable(obj)

@@ -1,7 +1,5 @@
 """Drives the run around pytest's test loop, and ends it with the gates and the files."""
 
-import signal
-import threading
 from collections.abc import Collection, Generator, Iterator
 from contextlib import contextmanager, suppress
 
@@ -13,6 +11,7 @@ from pytest_evalbench.errors import UsageError
 from pytest_evalbench.hooks.collection import chosen_keys
 from pytest_evalbench.hooks.gates import report_gates
 from pytest_evalbench.hooks.loading import quick_imports
+from pytest_evalbench.hooks.signals import orderly_interrupts
 from pytest_evalbench.reports.files import append_step_summary, write_files
 from pytest_evalbench.results import ItemResult, Key, Result
 
@@ -48,18 +47,18 @@ class Session:
         _mark_pytest_cache(session.config, self.plan)
         distributed = session.config.pluginmanager.has_plugin("dsession")
         self.run = Run(self.plan, hosted=distributed and bool(self.plan.in_process()))
-        try:
-            with _terminate_as_interrupt():
+        with orderly_interrupts():
+            try:
                 if not distributed:
                     self.prepare(chosen_keys(session.items).values())
                 outcome = yield
-        except pytest.UsageError:
-            self.run.close()
-            raise
-        except BaseException:
-            self._finish(session, "the run was interrupted")
-            raise
-        self._finish(session, "some of the tests never ran")
+            except pytest.UsageError:
+                self.run.close()
+                raise
+            except BaseException:
+                self._finish(session, "the run was interrupted")
+                raise
+            self._finish(session, "some of the tests never ran")
         return outcome
 
     @pytest.hookimpl(trylast=True)
@@ -93,19 +92,3 @@ def usage_errors() -> Iterator[None]:
         yield
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
-
-
-@contextmanager
-def _terminate_as_interrupt() -> Iterator[None]:
-    """CI systems cancel a job with SIGTERM, which would otherwise leave no result."""
-    ours = (
-        threading.current_thread() is threading.main_thread()
-        and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
-    )
-    if ours:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        if ours:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)

@@ -12,8 +12,9 @@ from pytest_evalbench.models.limiter import Limiter
 from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.models.retry import Retries
 from pytest_evalbench.results import Reply, Role
-from pytest_evalbench.text import Redactor
+from pytest_evalbench.text import Redactor, well_formed
 
+_ECHO = "replied with a key or a header's value, which was redacted before scoring"
 _CUT_PROMPT = (
     "counted far fewer prompt tokens than were sent, so it may be cutting prompts short "
     "(for Ollama, raise OLLAMA_CONTEXT_LENGTH)"
@@ -79,6 +80,8 @@ class Client:
                 self.limiter.note_rate_limit()
             if self.adaptations.learn_from_fault(fault, sent):
                 return None
+            if fault.kind == "rejected" and deviations:  # our own change may be the cause
+                fault.detail = f"({'; '.join(deviations)}) {fault.detail}"
             raise
         self.limiter.note_reply()
         self.ledger.note_reply((self.role, self.name), request, raw)
@@ -88,7 +91,11 @@ class Client:
     def _tidy(self, raw: Reply, request: Request, deviations: list[str]) -> Reply:
         if len(raw.text.encode(errors="replace")) > MAX_REPLY_BYTES:
             raise reply_too_long()
-        text, inline = split_reasoning(self.redactor.reply(raw.text))
+        redacted = self.redactor.reply(raw.text)
+        warnings = [_ECHO] if redacted != well_formed(raw.text) else []
+        if self.url and _looks_cut(request, raw):
+            warnings.append(_CUT_PROMPT)
+        text, inline = split_reasoning(redacted)
         reasoning = "\n".join(filter(None, (self.redactor.reply(raw.reasoning or ""), inline)))
         return replace(
             raw,
@@ -97,7 +104,7 @@ class Client:
             served=raw.served and self.redactor.reply(raw.served)[:200],
             finish_reason=raw.finish_reason and self.redactor.reply(raw.finish_reason)[:50],
             deviations=(*deviations, *raw.deviations),
-            warnings=(_CUT_PROMPT,) if self.url and _looks_cut(request, raw) else (),
+            warnings=tuple(warnings),
         )
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 from collections.abc import Awaitable
 from typing import Any
 
@@ -36,6 +37,7 @@ class Endpoint:
                 verify=access.url.startswith("https:"),
             ),
         )
+        logging.getLogger("httpx2").setLevel(logging.WARNING)  # it logs URLs, with any key in them
         # The SDK adds headers from OPENAI_* variables, which are meant for the model's address.
         foreign = [name.lower() for name in self._sdk.default_headers if access.separate]
         self._withheld = {name: openai.omit for name in foreign if name not in _HARMLESS_HEADERS}

@@ -1,5 +1,6 @@
 """The user's own app as a model: a function from chat messages to text."""
 
+import asyncio
 import inspect
 import pkgutil
 import sys
@@ -36,7 +37,9 @@ class FunctionModel:
                 answer = await in_thread(self._function, messages)
             if inspect.isawaitable(answer):
                 answer = await answer
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise  # by us, and not by the app
             frame = traceback.extract_tb(error.__traceback__)[-1]
             detail = f"{error} ({Path(frame.filename).name}, line {frame.lineno})"
             raise Fault("rejected", f"the function raised {type(error).__name__}", detail) from None

@@ -13,12 +13,16 @@ _RECOVERY = 0.2
 
 class Limiter:
     def __init__(self, ceiling: int) -> None:
-        self.in_flight = 0
+        self.holders: set[object] = set()  # a token for each request in flight
         self.replies = 0
         self._ceiling = ceiling
         self._limit = float(ceiling)
         self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
         self._arrivals = itertools.count()
+
+    @property
+    def in_flight(self) -> int:
+        return len(self.holders)
 
     @asynccontextmanager
     async def slot(self, rank: int) -> AsyncIterator[None]:
@@ -30,9 +34,8 @@ class Limiter:
             await turn
             yield
         finally:
-            if not turn.cancelled():
-                self.in_flight -= 1
-                self._admit()
+            self.holders.discard(turn)
+            self._admit()
 
     def note_reply(self) -> None:
         self.replies += 1
@@ -45,5 +48,5 @@ class Limiter:
         while self._waiting and self.in_flight < int(self._limit):
             *_, turn = heapq.heappop(self._waiting)
             if not turn.cancelled():
-                self.in_flight += 1
+                self.holders.add(turn)
                 turn.set_result(None)

@@ -4,6 +4,7 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -13,7 +14,7 @@ _PATIENCE_SECONDS = 20
 class BackgroundLoop:
     def __init__(self) -> None:
         self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
     def submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
@@ -29,6 +30,12 @@ class BackgroundLoop:
         self._thread.join(_PATIENCE_SECONDS)
         if not self._thread.is_alive():
             self._loop.close()
+
+    def _run(self) -> None:
+        while True:
+            # sys.exit() in a task of the user's app reaches whoever awaits it, and here too.
+            with suppress(SystemExit, KeyboardInterrupt):
+                return self._loop.run_forever()
 
     async def _wind_down(self, clean_up: Callable[[], Awaitable[None]]) -> None:
         try:

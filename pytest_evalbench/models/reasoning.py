@@ -2,28 +2,26 @@
 
 import re
 
-_TAG = re.compile(r"<(/?)think(?:ing)?>")
+_CLOSING = re.compile(r"<(/)think(?:ing)?>")
+# Inside code, a tag is what the answer is about.
+_TAG_OR_CODE = re.compile(r"<(/?)think(?:ing)?>|```.*?```|`[^`\n]*`", re.DOTALL)
 
 
 def split_reasoning(reply: str) -> tuple[str, str | None]:
     """The answer, and the reasoning if there was any."""
     answer: list[str] = []
     thoughts: list[str] = []
-    thinking, start, counted_to, backticks = False, 0, 0, 0
-    for tag in _TAG.finditer(reply):
-        closing = bool(tag[1])
-        if not thinking:
-            backticks += reply.count("`", counted_to, tag.start())
-            counted_to = tag.end()
-            if backticks % 2:  # inside code, the tag is what the answer is about
-                continue
-        elif not closing:
+    thinking, start, position = False, 0, 0
+    while found := (_CLOSING if thinking else _TAG_OR_CODE).search(reply, position):
+        position = found.end()
+        if found[1] is None:
             continue
+        closing = bool(found[1])
         if closing and not thinking:  # the chat template opened it: all so far was reasoning
             thoughts += answer
             answer.clear()
-        (thoughts if closing else answer).append(reply[start : tag.start()])
-        thinking, start, counted_to = not closing, tag.end(), tag.end()
+        (thoughts if closing else answer).append(reply[start : found.start()])
+        thinking, start = not closing, position
     (thoughts if thinking else answer).append(reply[start:])
     if not thoughts:
         return reply, None

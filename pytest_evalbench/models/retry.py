@@ -16,12 +16,17 @@ class Retries:
         self._allowed, self._limiter = allowed, limiter
         self._used = 0
         self._replies_seen = limiter.replies
+        self._holders_seen: set[object] | None = None
 
     def pause_after(self, fault: Fault) -> float:
         """Seconds until the next attempt. Raises the fault where there will be none."""
         limiter = self._limiter
         others_succeed = limiter.replies > self._replies_seen
         self._replies_seen = limiter.replies
+        # A request that has outlasted our whole pause was accepted, and is only slow.
+        earlier = limiter.holders if self._holders_seen is None else self._holders_seen
+        others_accepted = bool(limiter.holders & earlier)
+        self._holders_seen = set(limiter.holders)
         if fault.kind in ("rejected", "lasting"):
             raise fault
         spent = self._used >= self._allowed
@@ -29,7 +34,7 @@ class Retries:
             raise Fault("lasting", fault.cause, fault.detail)
         limited = fault.kind == "rate_limit"
         pause = (_FIRST_RATE_LIMIT_PAUSE if limited else _FIRST_PAUSE) * 2 ** min(self._used, 10)
-        if limited and (others_succeed or limiter.in_flight):
+        if limited and (others_succeed or others_accepted):
             pause = _FIRST_PAUSE  # the endpoint is only busy, and the limiter has slowed the run
         elif spent:
             raise fault

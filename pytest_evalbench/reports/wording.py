@@ -136,7 +136,7 @@ def resume_hint(result: Result) -> str | None:
     if not (result.stopped or any(each.errors for each in result.benchmarks.values())):
         return None
     if not result.resumable:
-        return "This run has no usable cache, so --eval-resume cannot continue it."
+        return "This run left nothing in a cache, so --eval-resume cannot continue it."
     return "To resume, run the same command with --eval-resume: it asks only for what is missing."
 
 

@@ -9,6 +9,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from pytest_evalbench.settings import Settings
 
 _OPENAI_URL = "https://api.openai.com/v1"
+# Their values are also ordinary text in answers, which redacting would damage.
+_PUBLIC_HEADERS = ("accept", "content-type", "http-referer", "referer", "user-agent", "x-title")
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +48,7 @@ def secrets(settings: Settings) -> list[str]:
     found = [settings.api_key or "", settings.judge_api_key or ""]
     for access in filter(None, (model_access(settings), judge_access(settings))):
         found += [value for name, value in access.query.items() if name != "api-version"]
-        for value in access.headers.values():
+        for value in (v for name, v in access.headers.items() if name not in _PUBLIC_HEADERS):
             found += [value, value.removeprefix("Bearer ").removeprefix("Basic ")]
     for url in filter(None, (settings.api_url, settings.judge_api_url)):
         parts = urlsplit(url)

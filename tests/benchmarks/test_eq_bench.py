@@ -54,7 +54,7 @@ def test_a_perfect_reply_scores_100(values):
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "Joy", "Joy: ", "Joy" + " " * 999, "1", "*", "<think>`", ":\n"]
+    "unit", ["a", "Joy", "Joy: ", "Joy" + " " * 999, "1", "*", "<think>`", "``` `\n", ":\n"]
 )
 def test_a_megabyte_of_one_pattern_is_unreadable(unit):
     # A parser that took quadratic time would not come back from these.

@@ -132,6 +132,12 @@ def test_each_arena_layout(tmp_path, layout):
     assert (item.prompt, item.reference, item.topic) == ("Why?", "Because.", "Maths")
 
 
+def test_a_conversation_is_not_cut_to_its_first_turn(tmp_path):
+    question, answer = LAYOUTS["2024"]
+    with pytest.raises(UsageError, match=r"row 1.*several turns"):
+        arena_folder(tmp_path, question | {"turns": question["turns"] * 2}, answer)
+
+
 def test_a_prompt_needs_its_baseline_answer(tmp_path):
     question, answer = LAYOUTS["2025"]
     with pytest.raises(UsageError, match="no baseline answers"):

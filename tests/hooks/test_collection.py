@@ -140,3 +140,12 @@ def test_an_odd_id_is_a_working_node_id(run_pytest, here):
     run = run_pytest(f"--eval-datasets=eq_bench={path}", listed)
     assert run.ret == 0
     assert json.dumps(run.json["benchmarks"]["eq_bench"]["items"][0]["id"]) == '"\\u00e9 [a]::<b>"'
+
+
+def test_the_items_look_like_any_other_to_plugins(pytester, run_pytest):
+    pytester.makeconftest("""
+        def pytest_runtest_setup(item):
+            item.user_properties.append(("seen", item.module.__file__))
+    """)
+    run_pytest("--eval-limit=1", "--nf", "--junitxml=r.xml").assert_outcomes(passed=4)
+    assert (pytester.path / "r.xml").read_text().count('name="seen"') == 2

@@ -45,7 +45,9 @@ def test_a_killed_run_resumes_with_only_what_was_in_flight(
     ) as process:
         try:
             wait_until(lambda: len(endpoint.calls) == 14)
-            process.send_signal(getattr(signal, sent))
+            for _ in range(2):  # as `timeout` does
+                process.send_signal(getattr(signal, sent))
+                time.sleep(0.002)
             output, _ = process.communicate(timeout=30)
         finally:
             process.kill()

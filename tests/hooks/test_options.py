@@ -88,10 +88,26 @@ def test_a_bad_ini_value_names_its_key(pytester, run_pytest):
     run_pytest().stderr.fnmatch_lines(["ERROR: the ini key eval_limit: expected a whole number*"])
 
 
-def test_thresholds_are_not_lost_to_a_path_after_a_space(pytester, run_pytest, tmp_path):
-    pytester.makeini("[pytest]\neval_min = eq_bench=101")
+@pytest.mark.parametrize("flag", ["--eval-cache", "--html"])
+@pytest.mark.parametrize(
+    "line", ['  eval_min = ["eq_bench=101"]', 'addopts = "--eval-min=eq_bench=101"']
+)
+def test_thresholds_are_not_lost_to_a_path_after_a_space(
+    pytester, run_pytest, tmp_path, flag, line
+):
+    pytester.makepyprojecttoml(f"[tool.pytest.ini_options]\n{line}")
     (tmp_path / "pytest.ini").touch()
-    assert run_pytest("--eval-limit=1", "--eval-cache", tmp_path).ret in (1, 4)
+    run = run_pytest("--eval-limit=1", flag, tmp_path)
+    assert run.ret == 4
+    run.stderr.fnmatch_lines([f"*write {flag}=PATH*"])
+
+
+@pytest.mark.parametrize(
+    ("key", "hint"), [("eval-min", "did you mean eval_min?"), ("eval_api_key", "cannot be set")]
+)
+def test_a_misspelt_ini_key_is_a_usage_error(pytester, run_pytest, key, hint):
+    pytester.makeini(f"[pytest]\n{key} = eq_bench=101")
+    assert hint in run_pytest().stderr.str()
 
 
 @pytest.mark.parametrize("selection", ["", "not 1"])

@@ -175,3 +175,22 @@ def test_a_429_uses_no_retry_while_others_succeed():
     assert retries.pause_after(fault) > 0
     with pytest.raises(Fault):
         retries.pause_after(fault)
+
+
+def test_429s_for_all_use_up_the_retries_and_stop_the_run(evaluate, endpoint, here):
+    endpoint.behave = lambda call: time.sleep(0.005) or error(429, headers={"retry-after-ms": "30"})
+    result = evaluate(data.questions(here, 100), retries=2)
+    assert "all failed (HTTP 429)" in result.stopped.replace("model: ", "")
+    assert len(endpoint.calls) < 150
+
+
+def test_429s_use_no_retry_while_a_slow_request_is_being_served(evaluate, endpoint, here):
+    def behave(call):
+        if call.number == 1:
+            return endpoint.hang()
+        if call.attempt == 8:
+            endpoint.released.set()
+        return None if call.attempt >= 8 else error(429)
+
+    endpoint.behave = behave
+    assert evaluate(data.questions(here, 2), retries=1, concurrency=64).passed

@@ -35,6 +35,16 @@ def test_a_function_can_judge(here):
     assert result.benchmarks["arena_hard"].judge_health["position_a"] == 100
 
 
+def raises_in_a_task(error):
+    async def inner():
+        raise error
+
+    async def chat(messages):
+        await asyncio.gather(inner())
+
+    return chat
+
+
 @pytest.mark.parametrize(
     ("chat", "cause"),
     [
@@ -42,6 +52,8 @@ def test_a_function_can_judge(here):
         (lambda _: None, "returned NoneType, not text"),
         (lambda _: next(iter([])), "StopIteration"),
         (lambda _: exit(0), "SystemExit"),
+        (raises_in_a_task(SystemExit), "raised SystemExit"),
+        (raises_in_a_task(asyncio.CancelledError), "raised CancelledError"),
     ],
 )
 def test_a_failing_function_is_never_scored(here, chat, cause):

@@ -64,8 +64,16 @@ def test_no_secret_reaches_any_output(run_pytest, endpoint, other, here, status)
         f"--eval-judge-api-url={other.url.replace('//', '//user:SECRET-password-4@')}",
         f"--eval-judge={JUDGE}",
         *["--eval-limit=1", "--html=r.html", "--junitxml=r.xml", "--eval-markdown=r.md"],
-        *["-vv", "--showlocals", "--full-trace", "-rA"],
+        *["-vv", "--showlocals", "--full-trace", "-rA", "--log-level=DEBUG"],
     )
     written = b"".join(path.read_bytes() for path in here.rglob("*") if path.is_file())
     assert b"[redacted]" in written
     assert b"SECRET" not in written + (run.stdout.str() + run.stderr.str()).encode()
+
+
+def test_only_a_secret_is_taken_from_an_answer_and_that_is_said(evaluate, endpoint, here):
+    endpoint.behave = lambda call: "[[A=B]] at https://example.com with token-12345678"
+    headers = {"HTTP-Referer": "https://example.com", "X-Token": "token-12345678"}
+    found = evaluate(data.prompts(here, 1), header=headers).benchmarks["arena_hard"]
+    assert found.items[0].replies[0].text == "[[A=B]] at https://example.com with [redacted]"
+    assert "redacted before scoring" in found.warnings[0]

@@ -85,3 +85,20 @@ def test_a_prompt_that_was_cut_in_silence_gets_a_warning(evaluate, endpoint, her
     endpoint.behave = lambda call: completion(RIGHT, usage=(4096, 10))
     result = evaluate({"eq_bench": data.write_lines(here / "long.jsonl", [long])})
     assert "OLLAMA_CONTEXT_LENGTH" in result.benchmarks["eq_bench"].warnings[0]
+
+
+def test_a_stray_backtick_does_not_hide_the_end_of_reasoning():
+    assert split_reasoning("Is ` right?\n</think>\nUse `ls`.") == ("Use `ls`.", "Is ` right?")
+
+
+def test_a_failure_names_the_adaptation_that_may_have_caused_it(evaluate, endpoint, here):
+    too_long = error(400, code="context_length_exceeded")
+    endpoint.behave = lambda c: too_long if c.body["max_tokens"] > 60 else completion("", "length")
+    (item,) = evaluate(data.questions(here, 1)).benchmarks["eq_bench"].items
+    assert "raised from 60 to 8192" in item.reason
+
+
+def test_what_was_cut_off_and_still_scored_is_flagged(evaluate, endpoint, here):
+    endpoint.behave = lambda call: completion("[[A>B]] but then", "length", model=call.kind)
+    answers, verdicts = evaluate(data.prompts(here, 1)).benchmarks["arena_hard"].warnings
+    assert (answers[:16], verdicts[:15]) == ("1 answer cut off", "2 verdicts read")

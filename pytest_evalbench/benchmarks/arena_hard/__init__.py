@@ -1,7 +1,7 @@
 """Arena-Hard (Li et al., arXiv 2406.11939): a judge compares each answer with a baseline's."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -120,12 +120,7 @@ class ArenaHard(Benchmark[Item]):
             unscored = Metric(topic, reason="no prompt of this topic was scored")
             metrics[topic] = Metric(topic, *rate_interval(sample)) if sample else unscored
         games = [each.properties["verdicts"] for each in evaluated]
-        empty = sum("empty_answer" in each.properties for each in evaluated)
-        warnings = [f"{counted(empty, 'empty answer')} judged like any other"] if empty else []
-        if tallies.judged_by_position(games):
-            warnings.append(
-                "the judge nearly always picks one position, which pulls the score to 50"
-            )
+        warnings = list(_warnings(evaluated, games))
         return Findings(
             metrics, tallies.battle_counts(games), tallies.judge_health(games), warnings
         )
@@ -153,3 +148,15 @@ class ArenaHardV2(ArenaHard):
     metric_names = (*ArenaHard.metric_names, *scored_topics)
     max_tokens = 16000
     category = "hard_prompt"
+
+
+def _warnings(evaluated: Sequence[ItemResult], games: tallies.Games) -> Iterator[str]:
+    if empty := sum("empty_answer" in each.properties for each in evaluated):
+        yield f"{counted(empty, 'empty answer')} judged like any other"
+    cut_off = [r for each in evaluated for r in each.replies if r.finish_reason == "length"]
+    if answers := sum(reply.role == "model" for reply in cut_off):
+        yield f"{counted(answers, 'answer')} cut off at max_tokens, and judged so"
+    if early := sum(reply.role == "judge" and bool(read_verdict(reply.text)) for reply in cut_off):
+        yield f"{counted(early, 'verdict')} read from a reply that was cut off at max_tokens"
+    if tallies.judged_by_position(games):
+        yield "the judge nearly always picks one position, which pulls the score to 50"

@@ -37,6 +37,8 @@ def read_prompts(questions: Path, answers: Path | None, category: str | None) ->
     for name, row in rows.items():
         if category and row.get("category") not in (None, category):
             continue
+        if isinstance(row.get("turns"), list) and len(row.get("turns")) > 1:
+            raise row.error("it has several turns, and Arena-Hard has one")
         prompt = row.get("prompt", "question") or _dig(row.get("turns"), 0, "content")
         prompt = row.text("prompt", prompt)
         if name not in answer_rows:
