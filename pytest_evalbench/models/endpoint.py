@@ -18,7 +18,7 @@ from pytest_evalbench.settings.access import Access
 # JSON can spell one byte of a reply in six, and reasoning comes on top.
 _MAX_BODY_BYTES = 16 * MAX_REPLY_BYTES
 _CONNECT_SECONDS = 30
-_HARMLESS_HEADERS = ("accept", "content-type", "user-agent")
+_HARMLESS_HEADERS = {"accept", "content-type", "user-agent"}
 
 
 class Endpoint:
@@ -38,9 +38,11 @@ class Endpoint:
             ),
         )
         logging.getLogger("httpx2").setLevel(logging.WARNING)  # it logs URLs, with any key in them
-        # The SDK adds headers from OPENAI_* variables, which are meant for the model's address.
-        foreign = [name.lower() for name in self._sdk.default_headers if access.separate]
-        self._withheld = {name: openai.omit for name in foreign if name not in _HARMLESS_HEADERS}
+        # The SDK's telemetry costs time in every request. Its headers from OPENAI_* variables are
+        # meant for the model's address.
+        defaults = {name.lower() for name in self._sdk.default_headers} - _HARMLESS_HEADERS
+        unwanted = [name for name in defaults if access.separate or name.startswith("x-stainless")]
+        self._withheld = dict.fromkeys([*unwanted, "x-stainless-retry-count"], openai.omit)
 
     def model(self, access: Access, name: str) -> "EndpointModel":
         return EndpointModel(self, access, name)
@@ -49,7 +51,7 @@ class Endpoint:
         body = {**request.parameters, "model": model, "messages": request.messages}
         # The raw response, because the SDK's own reading lets broken replies through.
         sent = self._sdk.post(
-            "/chat/completions",
+            f"{access.url}/chat/completions",  # whole, or the SDK would parse it three times
             body=body,
             options=self._options(access),
             cast_to=httpx2.Response,
