@@ -112,9 +112,11 @@ def at_ten_times_the_size(rounds: int, scratch: Path) -> None:
 
 def with_two_workers(rounds: int) -> None:
     app = [*PYTEST, "--model=py:app:chat", f"--eval-datasets=eq_bench={QUESTIONS}"]
-    commands = {f"{w} {n}": [*app, f"-n{w}", f"--eval-limit={n}"] for w in (0, 2) for n in (4, 64)}
+    # One call at a time in each process: threads that fight for the GIL would flatter -n2.
+    modes = {0: ["--eval-concurrency=1"], 2: ["-n2"]}
+    commands = {f"{w} {n}": [*app, *modes[w], f"--eval-limit={n}"] for w in modes for n in (12, 72)}
     cost = race(commands, rounds, {"app.py": BUSY_APP})
-    alone, spread = (cost[f"{w} 64"].seconds - cost[f"{w} 4"].seconds for w in (0, 2))
+    alone, spread = (cost[f"{w} 72"].seconds - cost[f"{w} 12"].seconds for w in (0, 2))
     print(f"A CPU-bound function with -n2: {alone / spread:.2f} times as fast, start-up aside")
 
 

@@ -14,7 +14,14 @@ import pytest_evalbench
 def _modules():
     """pytester forgets the modules that a run imported, and some load only once in a process."""
     ours = pkgutil.walk_packages(pytest_evalbench.__path__, "pytest_evalbench.")
-    for name in [*(each.name for each in ours), "genai_prices", "pandas", "pooch", "yaml"]:
+    for name in [
+        *(each.name for each in ours),
+        "genai_prices",
+        "httpcore2",
+        "pandas",
+        "pooch",
+        "yaml",
+    ]:
         if name != "pytest_evalbench.models.local":
             importlib.import_module(name)
 
