@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from math import isqrt
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -123,10 +124,15 @@ def with_two_workers(rounds: int) -> None:
 def idle(rounds: int) -> None:
     commands = {"with": PYTEST, "without": [*PYTEST, "-p", "no:pytest_evalbench.plugin"]}
     files = {"test_one.py": "def test_one(): pass"}
-    pairs = [race(commands, 1, files) for _ in range(20 * rounds)]
-    added = median(pair["with"].seconds - pair["without"].seconds for pair in pairs)
-    whole = median(pair["without"].seconds for pair in pairs)
-    print(f"The idle plugin: adds {1000 * added:.0f} ms to a run of {1000 * whole:.0f} ms")
+    pairs = [race(commands, 1, files) for _ in range(100 * rounds)]
+    added = sorted(1000 * (pair["with"].seconds - pair["without"].seconds) for pair in pairs)
+    whole = median(1000 * pair["without"].seconds for pair in pairs)
+    # Single runs differ by more than the plugin adds, so the median needs its 95% interval.
+    rank = len(added) // 2 - isqrt(len(added)) - 1
+    print(
+        f"The idle plugin: adds {median(added):.0f} ms [{added[rank]:.0f}, {added[~rank]:.0f}] "
+        f"to a run of {whole:.0f} ms"
+    )
 
 
 def main() -> None:
