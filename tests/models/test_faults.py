@@ -180,7 +180,7 @@ def test_a_429_uses_no_retry_while_others_succeed():
 def test_429s_for_all_use_up_the_retries_and_stop_the_run(evaluate, endpoint, here):
     endpoint.behave = lambda call: time.sleep(0.005) or error(429, headers={"retry-after-ms": "30"})
     result = evaluate(data.questions(here, 100), retries=2)
-    assert "all failed (HTTP 429)" in result.stopped.replace("model: ", "")
+    assert "all failed (model: HTTP 429)" in result.stopped
     assert len(endpoint.calls) < 150
 
 
