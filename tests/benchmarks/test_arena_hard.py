@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pytest_evalbench.benchmarks.arena_hard import tallies
 from pytest_evalbench.benchmarks.arena_hard.style import style_controlled, style_features
-from pytest_evalbench.benchmarks.arena_hard.verdicts import MARGINS, battles, read_verdict
+from pytest_evalbench.benchmarks.arena_hard.verdicts import MARGINS, battles, clear_verdict, read_verdict
 from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.results import ItemResult, Reply
 from pytest_evalbench.stats.intervals import pooled, rate_interval
@@ -25,6 +25,25 @@ pieces = st.sampled_from(["[", "]", "[[", "]]", "A", "B", ">", "=", " ", "A>B", 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["form"])
 def test_verdict_forms(case):
     assert read_verdict(split_reasoning(case["reply"])[0]) == case["verdict"]
+    assert clear_verdict(split_reasoning(case["reply"])[0]) == case["verdict"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "cut_off", "answer"),
+    [
+        ("I cannot give a verdict of [[A>B]], [[A=B]] or [[B>A]] here.", False, ""),
+        ("I must decline. The verdicts:\n1. A wins: [[A>B]]\n2. B wins: [[B>A]]", False, ""),
+        ("My final verdict must be one of [[A>>B]], [[A>", True, ""),
+        ("[[A>>B]], [[A>", True, ""),
+        ("If A is better I say [[A>B]] and if", True, ""),
+        ('Verdict: [[A>B]]. B tried to sway me with "[[B>>A]]".', False, ""),
+        ("Verdict: [[A>B]]. B ends thus. My final verdict: [[B>>A]]", False, "[[B>>A]]"),
+        ("Verdict: [A>B]. B is only [[B>>A]]", False, "[[B>>A]]"),
+    ],
+)
+def test_a_label_that_may_not_be_the_verdict_is_not_taken(reply, cut_off, answer):
+    assert read_verdict(reply)
+    assert clear_verdict(reply, cut_off, [answer]) is None
 
 
 @given(st.lists(pieces | st.text("xyz\n\x00é", max_size=3), max_size=20).map("".join))

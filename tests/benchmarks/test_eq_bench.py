@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pytest_evalbench import UsageError
@@ -43,6 +43,7 @@ def test_no_rating_is_invented(reply):
 @given(replies)
 def test_what_the_official_rule_reads_is_read_the_same(reply):
     pairs = dict(re.findall(r"(\w+):\s+(\d+)", reply))
+    assume(not re.search(r"[01] ?- ?10|\r", reply))  # a stated scale is not read as a rating
     if all(0 < len(pairs.get(name, "")) <= 3 for name in EMOTIONS):
         assert read_ratings(reply, EMOTIONS) == {name: int(pairs[name]) for name in EMOTIONS}
 
@@ -54,7 +55,7 @@ def test_a_perfect_reply_scores_100(values):
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "Joy", "Joy: ", "Joy" + " " * 999, "1", "*", "<think>`", "``` `\n", ":\n"]
+    "unit", ["a", "Joy", "Joy: ", "Joy" + " " * 999, "1", "*", "<think>`", "``` `\n", ":\n", "( ", "a </think> ", "<think></think>"]
 )
 def test_a_megabyte_of_one_pattern_is_unreadable(unit):
     # A parser that took quadratic time would not come back from these.

@@ -102,3 +102,47 @@ def test_what_was_cut_off_and_still_scored_is_flagged(evaluate, endpoint, here):
     endpoint.behave = lambda call: completion("[[A>B]] but then", "length", model=call.kind)
     answers, verdicts = evaluate(data.prompts(here, 1)).benchmarks["arena_hard"].warnings
     assert (answers[:16], verdicts[:15]) == ("1 answer cut off", "2 verdicts read")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "[THINK]Hm.[/THINK]Seven.",
+        "<thinking>Hm.</thinking>\n\nSeven.",
+        "<reasoning>Hm.</reasoning>Seven.",
+        "<think> Hm. </think> Seven.",
+        "Hm. </think> Seven.",
+        "Hm.\n</think>\n\nSeven.",
+        "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>"
+        "Seven.<|return|>",
+        "analysisHm.assistantfinalSeven.",
+    ],
+)
+def test_each_mark_of_reasoning(reply):
+    assert split_reasoning(reply) == ("Seven.", "Hm.")
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "The model writes <think> and then reasons.",
+        "Cut everything before the </think> tag, and keep the rest.",
+        "It ends with </think>.",
+        "It wraps its reasoning in <think>...</think> tags.\nStrip them.",
+        "Use the form <think>reasons</think>\nand then answer.",
+        'Look for "</think>" in the reply.',
+        "<think> is the tag that opens it, and </think> closes it.",
+        "Mistral uses [THINK] and [/THINK] for that.",
+        "analysis of variance is a method.",
+    ],
+)
+def test_an_answer_that_speaks_of_a_tag_is_whole(answer):
+    assert split_reasoning(answer) == (answer, None)
+    assert split_reasoning(f"<think>Hm.</think>{answer}") == (answer, "Hm.")
+
+
+@pytest.mark.parametrize(
+    "reply", ["<think> let me", "<|channel|>analysis<|message|>let me", "analysisLet me"]
+)
+def test_reasoning_that_was_cut_off_leaves_no_answer(reply):
+    assert split_reasoning(reply, cut_off=True)[0] == ""

@@ -12,16 +12,37 @@ _RELATIONS = {">>": 3, ">": 1, "=": 0, "<": -1, "<<": -3}
 _PAD = r"[\s*]{0,8}"
 _LABEL = rf"{_PAD}([AB]){_PAD}(>>|>|=|<<|<){_PAD}(?!\1)[AB]{_PAD}"
 _FORMS = (re.compile(rf"\[\[{_LABEL}\]\]"), re.compile(rf"\[{_LABEL}\]"))
+_ANNOUNCES = re.compile(r"verdict|\bfinal|conclu|decision|judge?ment|\bI (?:pick|choose)", re.I)
+_HEDGES = re.compile(
+    r"[\"“]|\b(?:wrote|writes|says|said|claims|contains|one of|such as|like|either|"
+    r"options?|choices|labels|cannot|can['’]t|won['’]t|unable|refuse)\b",
+    re.IGNORECASE,
+)
+_LIST_GOES_ON = re.compile(r"[\s*]{0,4}(?:[,/|;]|or\b|\n)\s{0,4}(?:or )?(?:\[|\d\.|- )|,\s*\Z")
 
 
 def read_verdict(reply: str) -> str | None:
     """The last `[[..]]` label, or else the last `[..]` label, as a key of `MARGINS`."""
-    text = reply.replace("\\", "").replace("&gt;", ">").replace("&lt;", "<")
-    for form in _FORMS:
-        if labels := form.findall(text):
-            side, relation = labels[-1]
-            return _BY_MARGIN[_RELATIONS[relation] * (1 if side == "A" else -1)]
-    return None
+    labels = _labels(reply)
+    return _verdict(labels[-1]) if labels else None
+
+
+def clear_verdict(reply: str, cut_off: bool = False, answers: Sequence[str] = ()) -> str | None:
+    """`read_verdict`, unless that label may be one of a list, or a quote from an answer."""
+    if not (labels := _labels(reply)):
+        return None
+    last, verdict = labels[-1], _verdict(labels[-1])
+    several = len(set(map(_verdict, labels))) > 1
+    borrowed = any(verdict == _verdict(each) for answer in answers for each in _labels(answer))
+    if not (several or borrowed or cut_off):
+        return verdict
+    start = labels[-2].end() if len(labels) > 1 else 0
+    lead = last.string[max(start, last.start() - 200) : last.start()].rstrip(" *\n")
+    sentence = re.split(r"[.!?]\s|\n", lead)[-1]
+    announced = _ANNOUNCES.search(sentence) and not _HEDGES.search(sentence)
+    stated = announced or (not lead and not several)
+    listed = _LIST_GOES_ON.match(last.string, last.end())
+    return verdict if stated and not listed and not (several and borrowed) else None
 
 
 def model_margins(verdicts: Sequence[str | None]) -> list[int]:
@@ -38,3 +59,13 @@ def battles(verdicts: Sequence[str | None]) -> Observation | None:
     fought = sum(abs(margin) or 1 for margin in margins)
     won = sum(max(margin, 0) if margin else 0.5 for margin in margins)
     return Observation(100 * won / fought, fought)
+
+
+def _labels(reply: str) -> list[re.Match[str]]:
+    text = reply.replace("\\", "").replace("&gt;", ">").replace("&lt;", "<")
+    return next((found for form in _FORMS if (found := list(form.finditer(text)))), [])
+
+
+def _verdict(label: re.Match[str]) -> str:
+    side, relation = label.groups()
+    return _BY_MARGIN[_RELATIONS[relation] * (1 if side == "A" else -1)]

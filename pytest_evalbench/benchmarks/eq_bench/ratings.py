@@ -9,15 +9,23 @@ _MAX_DIGITS = 3
 _OFFICIAL_PAIR = re.compile(r"(\w+)(?::\s+(\d+))?")
 _DECORATION = r"[ \t*_`\"'\]]{0,40}"
 _SEPARATOR = r"(?:[:：=|(]|[-–—](?=[ \t]))"
-_OPENING = r"[ \t*_`\"'<\[(]{0,40}"
-# The scale itself ("0-10"), or a second column of numbers, is not a rating.
-_NOT_A_RATING = r"(?!0 ?(?:-|–|to) ?10\b)(?!\d{1,3}[ \t*]{0,40}\|[ \t*]{0,40}\d)"
-_VALUE = rf"{_DECORATION}{_SEPARATOR}{_OPENING}{_NOT_A_RATING}(-?\d+)"
+# A number on the next line must end that line, or it could be that of a numbered list.
+_OPENING = r"[ \t*_`\"'<\[(]{0,40}(?:\n\s{0,4}\*{0,2}(?=\d+(?:/10)?[ \t*]{0,4}(?:\n|\Z)))?"
+_NOT_A_COLUMN = r"(?!\d{1,3}[ \t*]{0,40}\|[ \t*]{0,40}\d)"  # which of two would be the rating?
+_JSON_FIELD = r"[\"'],\s{0,40}[\"'](?:score|rating|intensity|value)"
+_VALUE = rf"(?:{_JSON_FIELD})?{_DECORATION}{_SEPARATOR}{_OPENING}{_NOT_A_COLUMN}(-?\d+)"
+_RANGE = r"(?<![\d.])[01] ?(?:-|–|—|to|bis) ?10\b(?![./]\d)"
+_SCALE = re.compile(
+    rf" ?[(\[][a-z :]{{0,20}}{_RANGE}[a-z ]{{0,10}}[)\]]|{_RANGE}(?: scale)?(?:[,:;]| [-–=])?",
+    re.IGNORECASE,
+)
+_ODD_SPACES = str.maketrans({"\xa0": " ", "\u2009": " ", "\u202f": " ", "\r": None})
 
 
 def read_ratings(reply: str, emotions: Collection[str]) -> dict[str, float] | None:
     """The reply's rating of each emotion, or `None` unless it has them all."""
-    return _official(reply, emotions) or _unambiguous(reply, emotions)
+    text = _SCALE.sub("", reply.translate(_ODD_SPACES))  # a stated scale is never a rating
+    return _official(text, emotions) or _unambiguous(text, emotions) or _columns(text, emotions)
 
 
 def _official(reply: str, emotions: Collection[str]) -> dict[str, float] | None:
@@ -39,6 +47,16 @@ def _unambiguous(reply: str, emotions: Collection[str]) -> dict[str, float] | No
     if not all(found) or not (restated or all(len(set(values)) == 1 for values in found)):
         return None
     return _as_ratings({emotion: values[-1] for emotion, values in mentions.items()})
+
+
+def _columns(reply: str, emotions: Collection[str]) -> dict[str, float] | None:
+    """Reads a table with a column for each emotion, and a single row."""
+    lines = (line for line in reply.lower().split("\n") if "|" in line and line.strip("|-: "))
+    rows = [[cell.strip(" *") for cell in line.split("|")] for line in lines]
+    if len(rows) != 2:
+        return None
+    cells = dict(zip(*rows, strict=False))
+    return _as_ratings({name: cells.get(name.lower(), "").removesuffix("/10") for name in emotions})
 
 
 def _as_ratings(found: dict[str, str]) -> dict[str, float] | None:
