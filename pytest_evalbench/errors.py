@@ -12,10 +12,11 @@ class UsageError(ValueError):
         super().__init__(one_line(message, limit=2000))
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: str, known: Iterable[str], most: int = 30) -> str:
     """What to tell someone who typed `name` where one of `known` belongs."""
     import difflib
 
     choices = sorted(known)
     nearest = difflib.get_close_matches(name, choices, n=1)
-    return f"did you mean {nearest[0]}?" if nearest else f"choose from {', '.join(choices)}"
+    listed = ", ".join([*choices[:most], *["..."] * (len(choices) > most)])
+    return f"did you mean {nearest[0]}?" if nearest else f"choose from {listed}"

@@ -22,7 +22,7 @@ def _modules():
         "pooch",
         "yaml",
     ]:
-        if name != "pytest_evalbench.models.local":
+        if not name.startswith("pytest_evalbench.models.local"):
             importlib.import_module(name)
 
 

@@ -12,7 +12,7 @@ def test_run_gives_what_the_plugin_gives(evaluate, run_pytest):
     plugin = run_pytest("--eval-limit=3", "--eval-min=arena_hard=60", "--eval-cache=off").json
     ours = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     for key in ("passed", "gates", "benchmarks", "usage"):
-        assert ours[key] == plugin[key]
+        assert data.timeless(ours[key]) == data.timeless(plugin[key])
 
 
 def test_the_frame_has_a_row_for_each_item(evaluate, here):

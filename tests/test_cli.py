@@ -1,3 +1,6 @@
+import csv
+import io
+
 import pytest
 
 from pytest_evalbench.cli import main
@@ -5,7 +8,7 @@ from tests.support import data
 from tests.support.endpoint import error
 
 
-def test_compare_ranks_and_pairs_with_the_first(evaluate, endpoint, here, capsys):
+def test_compare_ranks_and_pairs_with_the_leader(evaluate, endpoint, here, capsys):
     replies = {"old": data.ratings(Joy=4), "new": data.ratings(), "broken": error(400)}
     endpoint.behave = lambda call: replies[call.body["model"]]
     for name in replies:
@@ -13,8 +16,8 @@ def test_compare_ranks_and_pairs_with_the_first(evaluate, endpoint, here, capsys
     assert main(["compare", "old.json", "new.json", "broken.json"]) == 0
     pytest.LineMatcher(capsys.readouterr().out.splitlines()).fnmatch_lines(
         [
-            "1. new in new.json * 100.00 * +24.3 * improved",
-            "2. old in old.json * 75.70 * the reference",
+            "1. new in new.json * 100.00 * the best",
+            "2. old in old.json * 75.70 * -24.3 * behind",
             "not ranked: broken in broken.json: nothing was scored",
         ]
     )
@@ -25,7 +28,7 @@ def test_report_gives_the_runs_own_markdown(evaluate, here, capsys):
     assert main(["report", "result.json"]) == 0
     assert capsys.readouterr().out == (here / "summary.md").read_text(encoding="utf-8")
     assert main(["report", "result.json", "--format=csv"]) == 0
-    assert len(capsys.readouterr().out.splitlines()) == 1 + 4
+    assert len(list(csv.reader(io.StringIO(capsys.readouterr().out)))) == 1 + 4
 
 
 @pytest.mark.parametrize(

@@ -1,24 +1,34 @@
 """What a benchmark provides, and what it is given."""
 
-import hashlib
-import json
+import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from pytest_evalbench.datasets import DataStore
+from pytest_evalbench.models.base import Messages
 from pytest_evalbench.results import ItemResult, Metric, Reply, Role
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.stats.intervals import Estimate, Observation, mean_interval
+from pytest_evalbench.text import digest
+
+T = TypeVar("T")
+fingerprint = digest
 
 
 @dataclass(frozen=True)
 class Item:
+    """One question, which becomes one test. Subclass it to carry more.
+
+    The `id` is unique in its dataset, and pairs the item with a baseline's. A baseline is refused
+    once an id, a `prompt` or a `reference`, which is any JSON value, has changed.
+    """
+
     id: str
     prompt: str
-    reference: Any = None  # any JSON value; part of the data's fingerprint
+    reference: Any = None
     topic: str | None = None
 
 
@@ -27,16 +37,22 @@ ItemT = TypeVar("ItemT", bound=Item)
 
 @dataclass(frozen=True)
 class Dataset(Generic[ItemT]):
+    """What `load` returns: the items, and what the reports should say of them."""
+
     items: Sequence[ItemT]
-    files: Sequence[Path] = ()
+    files: Sequence[Path] = ()  # those that were read
     protocol: Mapping[str, Any] = field(default_factory=dict)  # a baseline's must be the same
-    deviations: Sequence[str] = ()
+    deviations: Sequence[str] = ()  # from the official protocol
     notes: Sequence[str] = ()
+    warnings: Sequence[str] = field(default=(), kw_only=True)
+    # Texts that are sent in place of the prompts. A baseline's must be the same.
+    wording: Sequence[str] = field(default=(), kw_only=True)
+    opponent: str | None = field(default=None, kw_only=True)  # whose answers the references are
 
 
 @dataclass(frozen=True)
 class Findings:
-    """What a benchmark reports beside its score."""
+    """What a benchmark reports beside its score. `metrics` has a key for each of `metric_names`."""
 
     metrics: dict[str, Metric] = field(default_factory=dict)
     battles: dict[str, int] = field(default_factory=dict)
@@ -45,36 +61,66 @@ class Findings:
     notes: Sequence[str] = ()
 
 
+class Doubt(NamedTuple):
+    """Why the judge may not be judging. Verdicts under a `strong` doubt are never reused."""
+
+    reason: str
+    strong: bool = False
+
+
 class Ask(Protocol):
-    """An item's way to the model and the judge. Retries, the cache and the budget lie behind it."""
+    """An item's way to the model and the judge. Retries, the cache and the budget lie behind it.
+
+    A request that fails for good raises, and fails the item even if the benchmark catches that.
+    """
 
     @property
     def parameters(self) -> Mapping[str, Any]:
         """The model's request parameters: the benchmark's, under the user's."""
 
-    async def model(self, prompt: str, *, attempt: int = 1, **parameters: Any) -> Reply:
-        """`attempt` tells a repeated question from the first one, in the cache too."""
+    async def model(
+        self, prompt: str | Messages, *, attempt: int = 1, warmer: float = 0, **parameters: Any
+    ) -> Reply:
+        """Sends one user message, or a conversation as a list of `role` and `content`.
+
+        `parameters` lie over the benchmark's own, and under the user's. `attempt` numbers a
+        question that is asked again, and `warmer` is then added to whatever the temperature is.
+        """
 
     async def judge(
         self,
-        messages: Sequence[Mapping[str, str]],
+        messages: str | Messages,
         *,
-        label: str,
-        is_final: Callable[[str], object],
+        label: str = "",
+        is_final: Callable[[str], object] | None = None,
         choices: Sequence[str] = (),
     ) -> Reply:
-        """A reply that `is_final` is reused by later runs. An `hf:` judge picks from `choices`."""
+        """Asks the judge. `label` heads the reply in reports.
+
+        A reply whose text `is_final` is reused by later runs. An `hf:` judge picks from `choices`.
+        """
 
 
 class Benchmark(ABC, Generic[ItemT]):
-    """A subclass needs `title`, `load` and `evaluate`. Its score is then the items' mean."""
+    """A subclass needs `title`, `load` and `evaluate`. Its score is then the items' mean.
+
+    One instance serves a run. `evaluate` is called for many items at once, on one event loop, so
+    it must not block. Under `--eval-against` it is called for each of the two models.
+    """
 
     title: ClassVar[str]
     official_files: ClassVar[Sequence[str]] = ()  # names in the data manifest
-    official_judge: ClassVar[str | None] = None  # None where nothing is judged
+    # True has the judge found before any request. None takes the judge if one was named.
+    needs_judge: ClassVar[bool | None] = None
+    official_judge: ClassVar[str | None] = None  # the default judge; it implies `needs_judge`
     metric_names: ClassVar[Sequence[str]] = ()  # the keys of `Findings.metrics`
+    # Comparisons clip item scores to this, so that no wild item drowns the rest. Without it they
+    # take -100 to 100, widened to hold the bulk of the baseline's scores.
+    score_range: ClassVar[tuple[float, float] | None] = None
     max_weight: ClassVar[float | None] = None  # with scores within 0-100, this allows early stop
     usual_spread: ClassVar[float] = 40  # of item scores, for advice on the size of a sample
+    # Whether items come and go between runs, so that a baseline pairs those that are unchanged.
+    pairs_by_content: ClassVar[bool] = False
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -85,10 +131,10 @@ class Benchmark(ABC, Generic[ItemT]):
 
     @abstractmethod
     async def evaluate(self, item: ItemT, ask: Ask) -> ItemResult:
-        """Scores one item, with 100 for the best. Faults raised by `ask` must pass through."""
+        """Scores one item, with 100 for the best. An exception fails the item, and the run."""
 
     def parameters(self, role: Role) -> dict[str, Any]:
-        """The request parameters of the protocol."""
+        """The request parameters of the protocol, for the "model" or the "judge"."""
         return {"temperature": 0}
 
     def forecast(self, item: ItemT) -> list[tuple[Role, float, float]]:
@@ -100,6 +146,7 @@ class Benchmark(ABC, Generic[ItemT]):
         return results
 
     def estimate(self, sample: Sequence[Observation]) -> Estimate:
+        """The score of these items, with its interval."""
         return mean_interval(sample)
 
     def invalid(self, evaluated: Sequence[ItemResult]) -> str | None:
@@ -114,12 +161,47 @@ class Benchmark(ABC, Generic[ItemT]):
         return not self.invalid(evaluated)
 
     def findings(self, evaluated: Sequence[ItemResult], score: Estimate | None) -> Findings:
+        """Further figures and remarks. `score` is `None` where nothing was scored."""
         return Findings()
+
+    def doubt_judge(self, evaluated: Sequence[ItemResult]) -> Doubt | None:
+        """Under a doubt, a gated benchmark is invalid unless its judge passes `check_judge`."""
+        return None
+
+    async def check_judge(self, evaluated: Sequence[ItemResult], ask: Ask) -> bool:
+        """Whether the judge gets a case right that no working judge could miss."""
+        return False
+
+
+class PairwiseBenchmark(Benchmark[ItemT]):
+    """Scores an answer against an opponent's, with 50 for level.
+
+    The opponent's answer is the item's `reference` or, under `--eval-against`, the other model's.
+    """
+
+    needs_judge = True
+    score_range = (0, 100)
+
+    async def answer(self, item: ItemT, ask: Ask) -> str:
+        """Gets one model's answer."""
+        return (await ask.model(item.prompt)).text
+
+    @abstractmethod
+    async def compare(self, item: ItemT, answer: str, opposing: str, ask: Ask) -> ItemResult:
+        """Scores the model's `answer`."""
+
+    async def evaluate(self, item: ItemT, ask: Ask) -> ItemResult:
+        return await self.compare(item, await self.answer(item, ask), item.reference, ask)
+
+
+async def see_through(*work: Awaitable[T]) -> list[T]:
+    """Like `asyncio.gather`, but a failure waits for the rest: it is paid for, and gets cached."""
+    outcomes = await asyncio.gather(*work, return_exceptions=True)
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
+            raise outcome
+    return [outcome for outcome in outcomes if not isinstance(outcome, BaseException)]
 
 
 def observations(results: Iterable[ItemResult]) -> list[Observation]:
     return [Observation(each.score, each.weight) for each in results if each.score is not None]
-
-
-def fingerprint(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -1,10 +1,12 @@
 """Reads JSON, JSON Lines and CSV as rows that know where they came from."""
 
+import ast
 import csv
 import io
 import itertools
 import json
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,11 +21,14 @@ MAX_ROWS = 100_000
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _TITLE_LINES = 30  # how far down a table's header may be
+_MAX_PYTHON_LITERAL = 100_000  # characters; its parser is not made for more
 _SPACE = re.compile(r"\s*")
 
 
 @dataclass(frozen=True)
 class Row:
+    """One record of a data file. Its methods raise `UsageError` with the file and the row."""
+
     path: Path
     number: int  # from 1, without the header and empty rows
     place: str
@@ -58,6 +63,17 @@ class Row:
 
 def column_name(typed: str) -> str:
     return re.sub(r"[\s_-]+", "_", typed.strip().lower())
+
+
+def literal(text: str) -> Any:
+    """Parses a cell of JSON, or a Python literal as pandas saves one; `None` for anything else."""
+    for parse in (json.loads, ast.literal_eval)[: 1 + (len(text) <= _MAX_PYTHON_LITERAL)]:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return parse(text.strip())
+        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            continue
+    return None
 
 
 def read_text(path: Path) -> str:
@@ -175,8 +191,8 @@ def _table_records(path: Path, text: str, key_columns: Sequence[str]) -> Iterato
     if not text.strip():
         return
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FILE_BYTES))
-    lines = io.StringIO(text)
-    header_line, delimiter, header = _find_header(path, lines, key_columns)
+    header_line, delimiter, header = _find_header(path, io.StringIO(text), key_columns)
+    lines = itertools.islice(io.StringIO(text), header_line, None)
     named = [name for name in header if name]
     if twice := next((name for name in named if named.count(name) > 1), None):
         raise UsageError(f"{path}, line {header_line}: two columns are named {twice}")
@@ -196,18 +212,21 @@ def _table_records(path: Path, text: str, key_columns: Sequence[str]) -> Iterato
 def _find_header(
     path: Path, lines: Iterator[str], key_columns: Sequence[str]
 ) -> tuple[int, str, list[str]]:
-    """Reads past any title, up to the line that names a key column among others."""
-    lone_key = False
+    """Reads past any title, up to the line that names a key column."""
+    lone_key = None
     for number, line in enumerate(itertools.islice(lines, _TITLE_LINES), start=1):
         for delimiter in ",;\t":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             header = [column_name(cell) for cell in cells]
-            if set(header) & set(key_columns):
-                if sum(map(bool, header)) > 1:
-                    return number, delimiter, header
-                lone_key = True
-    cause = "only the {} column" if lone_key else "no {} column"
-    raise UsageError(f"{path}: the header has {cause.format(' or '.join(key_columns))}")
+            if not set(header) & set(key_columns):
+                continue
+            if sum(map(bool, header)) > 1:
+                return number, delimiter, header
+            # With one column, nothing separates cells, and a comma is a part of the text.
+            lone_key = lone_key or (number, delimiter if len(header) > 1 else "\x1f", header)
+    if not lone_key:
+        raise UsageError(f"{path}: the header has no {' or '.join(key_columns)} column")
+    return lone_key
 
 
 def _is_blank(cell: Any) -> bool:

@@ -33,6 +33,8 @@ def file_hash(path: Path) -> str:
 
 
 class DataStore:
+    """Gives the official files, from wherever `--eval-data` says they are."""
+
     def __init__(self, source: str | Path) -> None:
         self._source = source
 
@@ -70,6 +72,8 @@ def download(name: str, folder: Path) -> Path:
     except (OSError, ValueError) as error:
         failure = f"could not download {public_url(url)}: {_cause(error, path)}"
         raise UsageError(f"{failure}. {_WAYS_OUT}") from None
+    # It came by way of a private temporary file. A new folder's mode shows what the umask allows.
+    path.chmod(path.parent.stat().st_mode & 0o666)
     return path
 
 
@@ -81,6 +85,8 @@ def _cause(error: Exception, path: Path) -> str:
         return "the file does not have its pinned SHA-256 hash"
     if isinstance(error, ValueError):
         return "not a valid HTTP address"
+    if "certificate" in str(error).lower():
+        return "its certificate cannot be checked; see REQUESTS_CA_BUNDLE"
     if type(error).__module__ == "builtins":
         return f"cannot write to {path.parent}"
     return f"no connection ({type(error).__name__})"

@@ -1,1 +1,1 @@
-"""Runs a plan: settings -> items -> replies -> item results -> summary -> gates."""
+"""Runs the items, and sums them up. `run.py` has the steps in their order: start there."""

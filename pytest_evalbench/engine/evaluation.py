@@ -1,115 +1,141 @@
-"""Evaluates one item: gives the benchmark its `Ask`, and keeps the transcript."""
+"""Evaluates one item: alone, beside the model to beat, or head to head with it."""
 
-import json
-import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any
+from collections import defaultdict
+from collections.abc import Awaitable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from pytest_evalbench.benchmarks.base import Item
-from pytest_evalbench.engine.cast import Cast, Host
-from pytest_evalbench.engine.plan import Task
-from pytest_evalbench.models.base import Fault, Request
-from pytest_evalbench.models.client import Client
-from pytest_evalbench.models.ledger import OverBudget
-from pytest_evalbench.results import ItemResult, Reply, Role
+from pytest_evalbench.benchmarks.base import Item, PairwiseBenchmark, see_through
+from pytest_evalbench.engine.ask import ItemAsk, Means, Ranks
+from pytest_evalbench.engine.participants import WorkerModels
+from pytest_evalbench.engine.plan import Plan
+from pytest_evalbench.engine.task import Task
+from pytest_evalbench.gates.pairing import beside
+from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.setup import Setup
+from pytest_evalbench.results import ItemResult
 from pytest_evalbench.text import one_line
 
+_FIRST: Ranks = {"judge": -(10**9)}
 
-@dataclass(repr=False)
-class Evaluation:
-    task: Task
-    item: Item
-    cast: Cast
-    host: Host | None
-    ranks: Mapping[Role, int]
-    halt: Callable[[str], None]  # ends the whole run at once
-    failure: str | None = None  # the sort of fault that the item failed of, without its detail
-    advice: str = ""
-    _replies: list[Reply] = field(default_factory=list)
 
-    async def run(self) -> ItemResult:
+class Outcome(NamedTuple):
+    result: ItemResult
+    fault: Fault | None = None  # what the item failed of
+
+
+class Evaluator:
+    """Raises only `OverBudget`: any other trouble is the item's result, and never its score."""
+
+    def __init__(self, plan: Plan, means: Mapping[str, Means]) -> None:
+        self.costs: dict[str, list[float]] = defaultdict(
+            list
+        )  # of the items paid for, by benchmark
+        self.parameters: dict[str, dict[str, Any] | None] = {}  # None where items differ in them
+        self._plan, self._means = plan, means
+
+    async def evaluate(
+        self, task: Task, item: Item, ranks: Ranks, workers: WorkerModels
+    ) -> Outcome:
+        def ask_of(setup: Setup) -> ItemAsk:
+            return ItemAsk(self._means[task.name], setup, item, ranks, workers)
+
+        ours, against = ask_of(self._plan.model), self._plan.against
+        theirs = ask_of(against) if against else None
+        asks = [ours, theirs] if theirs else [ours]
+        fault = None
         try:
-            result = _checked(await self.task.benchmark.evaluate(self.item, self), self.item)
-        except OverBudget:
-            raise
-        except Fault as fault:
-            self.failure = fault.cause
-            result = ItemResult(self.item.id, "error", reason=one_line(str(fault), limit=600))
-        except Exception as error:  # a bug in a benchmark must not become a score either
-            self.failure = f"the benchmark raised {type(error).__name__}"
-            reason = self.cast.redactor.message(f"{self.failure}: {error}")
-            result = ItemResult(self.item.id, "error", reason=reason)
-        topic = {"topic": self.item.topic} if self.item.topic else {}
-        return replace(
+            result = await self._score(task, item, ours, theirs)
+        except Exception as error:
+            result, fault = task.blank(item), self._as_fault(error)
+        failures = [ask.failure for ask in asks if ask.failure]
+        faults = sorted(
+            (f for f in failures if isinstance(f, Fault)), key=lambda f: f.kind != "lasting"
+        )
+        if failures and not faults:
+            raise failures[0]
+        if fault := faults[0] if faults else fault:
+            reason = one_line(str(fault), limit=600)
+            result = ItemResult(item.id, "error", reason=reason, traceback=fault.traceback)
+        self._note_spending(task, asks)
+        replies = [*ours.replies, *(theirs.replies if theirs and task.head_to_head else ())]
+        reference = item.reference if isinstance(item.reference, str) else None
+        result = replace(
             result,
-            properties={**result.properties, **topic},
-            prompt=result.prompt or self.item.prompt,
-            reference=self.item.reference if isinstance(self.item.reference, str) else None,
-            replies=tuple(sorted(self._replies, key=lambda r: (r.role == "judge", r.label))),
+            properties=result.properties | ({"topic": item.topic} if item.topic else {}),
+            prompt=result.prompt or item.prompt,
+            reference=result.reference if task.head_to_head else reference,
+            replies=tuple(sorted(replies, key=lambda reply: reply.role == "judge")),
+            content_hash=task.blank(item).content_hash,
+        )
+        return Outcome(beside(result, result.baseline or task.counterparts.get(item.id)), fault)
+
+    async def check_judge(
+        self, task: Task, results: Sequence[ItemResult], workers: WorkerModels
+    ) -> bool | None:
+        """Whether a judge that is in doubt works; `None` where it need not be asked."""
+        evaluated = [each for each in results if each.evaluated]
+        failed = any(each.status == "error" for each in results)
+        if failed or not (task.gated and task.benchmark.doubt_judge(evaluated)):
+            return None
+        ask = ItemAsk(self._means[task.name], self._plan.model, None, _FIRST, workers)
+        return await task.benchmark.check_judge(evaluated, ask)
+
+    async def _score(
+        self, task: Task, item: Item, ours: ItemAsk, theirs: ItemAsk | None
+    ) -> ItemResult:
+        benchmark = task.benchmark
+        if isinstance(benchmark, PairwiseBenchmark) and task.head_to_head:
+            opposing = _answer_to_beat(benchmark, item, theirs) if theirs else _stored(task, item)
+            answer, other = await see_through(benchmark.answer(item, ours), opposing)
+            result = await _checked(benchmark.compare(item, answer, other, ours), item)
+            return replace(result, reference=other)
+        if not theirs:
+            return await _checked(benchmark.evaluate(item, ours), item)
+        both = (_checked(benchmark.evaluate(item, ask), item) for ask in (ours, theirs))
+        result, other_result = await see_through(*both)
+        if other_result.status == "error":
+            raise Fault("rejected", "model to beat", other_result.reason or "")
+        own = (replace(r, role="model") if r.role == "against" else r for r in theirs.replies)
+        return replace(result, baseline=replace(other_result, replies=tuple(own)))
+
+    def _as_fault(self, error: Exception) -> Fault:
+        if isinstance(error, Fault):
+            return error
+        redactor = next(iter(self._means.values())).participants.redactor
+        return Fault(
+            "rejected", f"the benchmark raised {type(error).__name__}", redactor.message(str(error))
         )
 
-    @property
-    def parameters(self) -> Mapping[str, Any]:
-        return self.task.parameters["model"]
-
-    async def model(self, prompt: str, *, attempt: int = 1, **parameters: Any) -> Reply:
-        messages = [{"role": "user", "content": prompt}]
-        if system_prompt := self.task.benchmark.settings.system_prompt:
-            messages.insert(0, {"role": "system", "content": system_prompt})
-        request = Request(messages, {**self.parameters, **parameters}, attempt)
-        return await self._ask("model", request, f"Attempt {attempt}" if attempt > 1 else "", None)
-
-    async def judge(
-        self,
-        messages: Sequence[Mapping[str, str]],
-        *,
-        label: str,
-        is_final: Callable[[str], object],
-        choices: Sequence[str] = (),
-    ) -> Reply:
-        request = Request(list(messages), self.task.parameters["judge"], choices=choices)
-        return await self._ask("judge", request, label, is_final)
-
-    async def _ask(
-        self, role: Role, request: Request, label: str, is_final: Callable[[str], object] | None
-    ) -> Reply:
-        client, model = self.cast.member(role, self.task, self.host)
-        try:
-            reply = await client.ask(model, request, self.ranks[role], is_final)
-        except Fault as fault:
-            self.advice = _advice(client, fault)
-            if fault.kind == "lasting":
-                place = f" at {client.url}" if client.url else ""
-                self.halt(f"the {role} {client.name}{place}: {fault}. {self.advice}")
-            raise Fault(fault.kind, f"{role}: {fault.cause}", fault.detail) from None
-        self._replies.append(replace(reply, role=role, label=label))
-        return reply
+    def _note_spending(self, task: Task, asks: Sequence[ItemAsk]) -> None:
+        if cost := sum(ask.cost for ask in asks):
+            self.costs[task.name].append(cost)
+        if (sent := asks[0].first_parameters) is not None:
+            same = self.parameters.setdefault(task.name, sent) == sent
+            self.parameters[task.name] = sent if same else None
 
 
-def _checked(result: ItemResult, item: Item) -> ItemResult:
+async def _answer_to_beat(benchmark: PairwiseBenchmark[Any], item: Item, ask: ItemAsk) -> str:
+    if not (answer := await benchmark.answer(item, ask)).strip():
+        ask.means.reuse.drop(ask.questions)  # so that --eval-resume asks again
+        advice = "Check --eval-against, and the cap in --eval-against-config"
+        raise Fault(
+            "rejected", "model to beat: an empty answer, which cannot be beaten", advice=advice
+        )
+    return answer
+
+
+async def _stored(task: Task, item: Item) -> str:
+    if not (answer := (task.stored_answers or {}).get(item.id)):
+        raise Fault("rejected", "the file of --eval-against has no answer to this item")
+    return answer
+
+
+async def _checked(work: Awaitable[ItemResult], item: Item) -> ItemResult:
     """A NaN would compare as no regression, and what JSON cannot hold would cost the report."""
-    score = None if result.score is None else float(result.score)
-    if result.status not in ("scored", "unreadable", "error") or result.id != item.id:
+    result = await work
+    if result.id != item.id or result.status == "skipped":
         raise ValueError(f"a result with the id {result.id!r} and the status {result.status!r}")
-    if (result.status == "scored") != (score is not None) or not math.isfinite(score or 0):
-        raise ValueError(f"a result that is {result.status} with the score {score}")
-    if not 0 < result.weight < math.inf:
-        raise ValueError(f"a result with the weight {result.weight}")
-    json.dumps([result.weight, result.properties, result.ratings], allow_nan=False)
-    return replace(result, score=score)
-
-
-def _advice(client: Client, fault: Fault) -> str:
-    """The options that could cure a fault which every request meets."""
-    own = "--eval-judge" if client.role == "judge" else "--eval"
-    name = "--eval-judge" if client.role == "judge" else "--model"
-    if not client.url:
-        return f"Check {name}"
-    if "credit" in fault.cause:
-        return f"Add credit, or give another {own}-api-key"
-    if "key" in fault.cause:
-        return f"Check {own}-api-key"
-    if "connect" in fault.cause or "redirect" in fault.cause:
-        return f"Check {own}-api-url, and that the server is up"
-    return f"Check {name} and {own}-api-url, which usually ends in /v1"
+    score = None if result.score is None else float(result.score)
+    (result := replace(result, score=score, baseline=None)).check()
+    return result

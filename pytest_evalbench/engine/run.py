@@ -1,26 +1,39 @@
 """A run from its checks to its result: what the plugin and `run()` both drive."""
 
 import platform
+import subprocess
 import threading
 import time
 from collections.abc import Collection
 from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from importlib import import_module
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from pytest_evalbench import gates
-from pytest_evalbench.engine.cast import Cast, Host
-from pytest_evalbench.engine.lane import Lane
+from pytest_evalbench.engine import checks
+from pytest_evalbench.engine.ask import Means
+from pytest_evalbench.engine.evaluation import Evaluator
+from pytest_evalbench.engine.forecast import Forecaster, projected
+from pytest_evalbench.engine.participants import Participants, WorkerModels
 from pytest_evalbench.engine.plan import Plan
+from pytest_evalbench.engine.reuse import Reuse, Trust
 from pytest_evalbench.engine.scheduler import Scheduler
+from pytest_evalbench.engine.stopping import AllItems, rule_for
 from pytest_evalbench.engine.summary import outline, summarize
+from pytest_evalbench.engine.task import Task
+from pytest_evalbench.engine.worklist import Worklist
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.gates.regression import compare, mismatch, unfit_baseline
+from pytest_evalbench.models.cache import Cache
 from pytest_evalbench.models.loop import BackgroundLoop
+from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.results import (
     BenchmarkResult,
+    Forecast,
     ItemResult,
     Key,
     Progress,
@@ -28,7 +41,7 @@ from pytest_evalbench.results import (
     item_node_id,
 )
 from pytest_evalbench.settings.access import public_url
-from pytest_evalbench.settings.command import model_name, repeat_command, short_path
+from pytest_evalbench.settings.command import repeat_command
 from pytest_evalbench.version import __version__
 
 _FIRST_ROUND_SECONDS = 0.5  # for the first requests to go out undisturbed
@@ -37,51 +50,67 @@ _FIRST_ROUND_SECONDS = 0.5  # for the first requests to go out undisturbed
 class Run:
     """Call `prepare`, ask for outcomes, and end with `finish` or, for no result, `close`."""
 
-    def __init__(self, plan: Plan, hosted: bool = False) -> None:
-        """With `hosted`, each item waits for a host that has the in-process models."""
-        self._plan, self._hosted = plan, hosted
-        self._baseline = None if plan.settings.update_baseline else plan.baseline
-        self._cast = Cast(plan, hosted)
-        self._lanes = {task.name: Lane(task, task.sample, not hosted) for task in plan.tasks}
-        self._scheduler = Scheduler(self._lanes, self._cast, plan.settings.concurrency)
-        self._loop = BackgroundLoop()
+    def __init__(self, plan: Plan, on_workers: bool = False) -> None:
+        """With `on_workers`, each item waits for the xdist worker that has its models."""
+        self._plan, self._on_workers = plan, on_workers
         self._started_at, self._clock = datetime.now(UTC), time.monotonic()
+        self._loop = BackgroundLoop()
+        self._cache = Cache(plan.cache_folder)
+        self._participants = Participants(plan, on_workers)
+        self._forecaster = Forecaster(plan, self._cache)
+        # Each by benchmark. `prepare` settles them.
+        self._lists = {task.name: self._worklist(task, None) for task in plan.tasks}
+        self._means: dict[str, Means] = {}
+        self._unjudged: dict[str, str] = {}
+        self._evaluator = Evaluator(plan, self._means)
+        self._scheduler = Scheduler(self._lists, self._evaluator, plan.settings.concurrency)
+        self._warnings = list(plan.warnings)
         self._work_began = threading.Lock()  # taken once, by whichever thread asks first
+        self._commit: list[str | None] = []
         self._warm_up = threading.Timer(_FIRST_ROUND_SECONDS, self._load_for_summary)
 
-    def prepare(self, chosen: Collection[Key] | None = None) -> list[Key]:
-        """Settles the items and the judge, and raises any `UsageError` before a model request."""
-        plan, cast = self._plan, self._cast
+    def prepare(self, chosen: Collection[Key] | None = None) -> Forecast:
+        """Settles the items and the judges, and raises any `UsageError` before a model request."""
+        plan, participants = self._plan, self._participants
         if chosen is not None:
-            for task in plan.tasks:
-                items = [item for item in task.ordered if (task.name, item.id) in chosen]
-                self._lanes[task.name] = Lane(task, items, not self._hosted)
-        tasks = [lane.task for lane in self._lanes.values() if lane.items]
-        if tasks:
-            cast.load(judged=any(task.judged for task in tasks))
-            self._loop.submit(cast.find_judges(tasks)).result()
-            for name, reason in cast.unjudged.items():
-                if self._is_required(name):
-                    raise UsageError(f"{name} has {reason}")
-                self._lanes[name].skip_rest(reason)
-            self._check_baseline()
-            if plan.settings.max_cost is not None:
-                cast.check_prices()
-        return [(name, item) for name, lane in self._lanes.items() for item in lane.items]
+            self._lists |= {task.name: self._worklist(task, chosen) for task in plan.tasks}
+        lists = [each for each in self._lists.values() if each.items]
+        reuses = {w.task.name: Reuse(self._cache, plan, w.task, [*w.items.values()]) for w in lists}
+        if lists:
+            participants.load(judged=any(each.task.may_judge for each in lists))
+        for setup in filter(None, (plan.model, plan.against) if lists else ()):
+            participants[setup]
+        # A run that is refused without any request must not hide the one before it.
+        lists_models = not plan.settings.judge and any(
+            w.task.benchmark.official_judge for w in lists
+        )
+        for reuse in reuses.values() if lists_models else ():
+            reuse.enter()
+        finding = participants.find_judges(each.task for each in lists)
+        judges, self._unjudged = self._loop.submit(finding).result()
+        for worklist in lists:
+            self._equip(worklist, judges.get(worklist.task.name), reuses[worklist.task.name])
+        if lists and plan.settings.max_cost is not None:
+            self._warnings += participants.check_prices()
+        for reuse in () if lists_models else reuses.values():
+            reuse.enter()
+        forecast = self._forecaster.forecast()
+        self._warnings += [*self._of_resuming(), *forecast.warnings]
+        return replace(forecast, warnings=tuple(self._warnings))
 
     @property
-    def warnings(self) -> list[str]:
-        return [*self._cast.warnings, *(self._cast.cache.warnings if self._cast.cache else [])]
+    def keys(self) -> list[Key]:
+        return [(name, item) for name, worklist in self._lists.items() for item in worklist.items]
 
-    def outcome(self, key: Key, host: Host | None = None) -> Future[ItemResult]:
+    def outcome(self, key: Key, workers: WorkerModels | None = None) -> Future[ItemResult]:
         """An item's result. The first call starts the work. Any thread may call it."""
         if first := self._work_began.acquire(blocking=False):
             self._warm_up.start()
-        if self._hosted:
-            self._loop.call(self._scheduler.start_on, host, key)
+        if self._on_workers:
+            self._loop.call(self._scheduler.start, key, workers)
         elif first:
             self._loop.call(self._scheduler.work_ahead)
-        return self._lanes[key[0]].outcomes[key[1]]
+        return self._lists[key[0]].outcomes[key[1]]
 
     def fail(self, key: Key, reason: str) -> None:
         self._loop.call(self._scheduler.fail, key, reason)
@@ -90,34 +119,41 @@ class Run:
         self._loop.call(self._scheduler.stop, reason)
 
     def progress(self) -> Progress:
-        lanes = [lane for name, lane in self._lanes.items() if name not in self._cast.unjudged]
+        lists = {name: each for name, each in self._lists.items() if name not in self._unjudged}
+        left = {name: len(each.items) - len(each.results) for name, each in lists.items()}
+        budget, costs = self._participants.budget, self._evaluator.costs
+        to_come = projected(costs, left, self._forecaster.costs)
         return Progress(
-            sum(len(lane.results) for lane in lanes),
-            sum(len(lane.items) for lane in lanes),
-            self._cast.in_flight,
-            self._cast.ledger.retries,
+            sum(len(each.results) for each in lists.values()),
+            sum(len(each.items) for each in lists.values()),
+            self._participants.in_flight,
+            sum(account.counts["retries"] for account in budget.accounts),
             time.monotonic() - self._clock,
+            spent := budget.spent,
+            None if spent is None else max(spent, sum(map(sum, list(costs.values()))) + to_come),
+            self._participants.waiting_for,
         )
 
-    def close(self, reason: str = "the run was interrupted") -> None:
-        self._warm_up.cancel()
-        self.stop(reason)
-        self._loop.close(self._cast.close)
+    def close(self) -> None:
+        self._wind_down("the run was interrupted")
+        self._cache.close()
 
     def finish(self, reason: str = "the run was interrupted") -> Result:
         """Stops whatever is unfinished for `reason`, and sums up."""
-        self.close(reason)
-        settings, cache, stopped = self._plan.settings, self._cast.cache, self._scheduler.stopped
-        benchmarks = {name: self._summarize(name) for name in self._lanes}
+        self._wind_down(reason)
+        settings, stopped = self._plan.settings, self._scheduler.stopped
+        benchmarks = {name: self._conclude(name) for name in self._lists}
+        self._cache.end_run(not (stopped or any(each.errors for each in benchmarks.values())))
+        self._cache.close()
         verdicts = gates.check(benchmarks, stopped, settings)
         return Result(
-            model=model_name(settings.model),
+            model=self._plan.model.name,
             passed=all(gate.passed for gate in verdicts),
             gates=tuple(verdicts),
             stopped=stopped,
-            resumable=bool(cache and cache.resumable),
-            warnings=tuple(self.warnings),
-            usage=self._cast.ledger.usage(),
+            resumable=self._cache.writable,
+            warnings=(*self._warnings, *self._cache.warnings),
+            usage=self._participants.budget.usage(),
             command=repeat_command(settings, self._chosen_ids()),
             started=self._started_at.isoformat(timespec="seconds"),
             seconds=time.monotonic() - self._clock,
@@ -128,56 +164,107 @@ class Run:
             },
             setup=self._setup(),
             benchmarks=benchmarks,
+            label=settings.label or "",
+            commit=self._commit[0] if self._commit else _commit_of(self._plan.folder),
         )
+
+    def _worklist(self, task: Task, chosen: Collection[Key] | None) -> Worklist:
+        items = (
+            task.sample
+            if chosen is None
+            else [i for i in task.ordered if (task.name, i.id) in chosen]
+        )
+        rule = rule_for(task) if items == task.sample else AllItems()
+        return Worklist(task, items, rule, patient=not self._on_workers)
+
+    def _equip(self, worklist: Worklist, judge: Setup | None, reuse: Reuse) -> None:
+        plan, task = self._plan, worklist.task
+        if reason := self._unjudged.get(task.name):
+            if self._is_required(task):
+                raise UsageError(f"{task.name} has {reason}")
+            worklist.close(reason)
+            return
+        if plan.earlier and not task.head_to_head:
+            checks.comparable(plan.earlier, task, outline(plan, worklist, judge))
+        if judge:
+            self._participants[judge]
+        self._means[task.name] = Means(task.benchmark, self._participants, reuse, judge)
+        self._forecaster.add(task, [*worklist.items.values()], judge, reuse)
+
+    def _is_required(self, task: Task) -> bool:
+        """Whether the user asked for this benchmark, so that skipping it would be a false pass."""
+        settings, stored = self._plan.settings, self._plan.earlier or self._plan.replaced
+        in_baseline = stored and stored.result.benchmarks.get(task.name, BenchmarkResult()).scored
+        named = settings.datasets or settings.suite or settings.against
+        return bool(named or task.has_threshold or in_baseline)
+
+    def _of_resuming(self) -> list[str]:
+        settings = self._plan.settings
+        fresh = [name for name, means in self._means.items() if not means.reuse.resumed]
+        if not (fresh and settings.resume) or settings.cache_tag:
+            return []
+        return [
+            f"--eval-resume found no earlier run of this model to resume, for {', '.join(fresh)}"
+        ]
 
     def _load_for_summary(self) -> None:
         """While requests are in flight, this time is free."""
-        self._cast.ledger.price(model_name(self._plan.settings.model))
-        if self._cast.judges:
+        self._commit.append(_commit_of(self._plan.folder))
+        if any(means.judge for means in self._means.values()):
             import_module("numpy")
 
-    def _is_required(self, name: str) -> bool:
-        """Whether the user asked for this benchmark, so that skipping it would be a false pass."""
-        settings, baseline = self._plan.settings, self._plan.baseline
-        in_baseline = baseline and baseline.benchmarks.get(name, BenchmarkResult()).scored
-        gated = any(threshold.benchmark == name for threshold in settings.min)
-        return bool(settings.datasets or gated or in_baseline)
+    def _wind_down(self, reason: str) -> None:
+        self._warm_up.cancel()
+        self.stop(reason)
+        self._loop.close(self._participants.close)
 
-    def _check_baseline(self) -> None:
-        baseline, path = self._baseline, self._plan.settings.baseline
-        for name, lane in self._lanes.items():
-            if not (baseline and path and lane.items) or name in self._cast.unjudged:
-                continue
-            before, now = baseline.benchmarks.get(name), outline(lane, self._cast.judges.get(name))
-            problem = unfit_baseline(before) or mismatch(before, now) if before else "it is missing"
-            if problem:
-                raise UsageError(
-                    f"--eval-baseline: {short_path(path)} cannot be used for {name}: {problem}"
-                )
-
-    def _summarize(self, name: str) -> BenchmarkResult:
-        cast, baseline = self._cast, self._baseline
-        result = summarize(self._lanes[name], cast.judges.get(name), cast.unjudged.get(name))
-        if not baseline or name not in baseline.benchmarks or not result.scored:
-            return result
-        before = baseline.benchmarks[name]
-        return compare(before, result, baseline.model, self._plan.settings.max_drop)
+    def _conclude(self, name: str) -> BenchmarkResult:
+        worklist, means = self._lists[name], self._means.get(name)
+        judge, sent = means.judge if means else None, self._evaluator.parameters.get(name)
+        result = summarize(self._plan, worklist, judge, sent)
+        if not means:
+            return replace(result, not_run=self._unjudged.get(name))
+        means.reuse.conclude(_trust(worklist, result))
+        self._forecaster.remember(worklist.task, judge, result)
+        return replace(result, resumed=means.reuse.resumed)
 
     def _chosen_ids(self) -> list[str]:
         """Node ids that select this run's items, or none where the settings do."""
-        if not any(lane.partial for lane in self._lanes.values()):
+        if not any(worklist.partial for worklist in self._lists.values()):
             return []
         ids = []
-        for name, lane in self._lanes.items():
+        for name, each in self._lists.items():
             whole = [f"evalbench::{name}"]
-            ids += [item_node_id(name, item) for item in lane.items] if lane.partial else whole
+            ids += [item_node_id(name, item) for item in each.items] if each.partial else whole
         return ids
 
     def _setup(self) -> dict[str, Any]:
-        settings = self._plan.settings
-        names = ("limit", "order", "seed", "system_prompt", "cache_tag", "max_drop")
-        urls = {name: getattr(settings, name) for name in ("api_url", "judge_api_url")}
+        settings, against = self._plan.settings, self._plan.against
+        names = ("limit", "order", "seed", "system_prompt", "cache_tag", "max_drop", "rule_out")
+        urls = {n: getattr(settings, n) for n in ("api_url", "judge_api_url", "against_api_url")}
         return {
             **{name: url and public_url(url) for name, url in urls.items()},
             **{name: getattr(settings, name) for name in names},
+            "against": self._plan.counterpart if settings.against else None,
+            "against_system_prompt": against.system_prompt if against else None,
         }
+
+
+def _trust(worklist: Worklist, result: BenchmarkResult) -> Trust:
+    if worklist.judge_works is not None:
+        return "sound" if worklist.judge_works else "broken"
+    with suppress(Exception):  # the summary has reported it
+        if evaluated := [item for item in result.items if item.evaluated]:
+            doubt = worklist.task.benchmark.doubt_judge(evaluated)
+            return "sound" if not doubt else "broken" if doubt.strong else "doubted"
+    return "doubted"
+
+
+def _commit_of(folder: Path) -> str | None:
+    command = ["git", "-C", str(folder), "rev-parse", "--verify", "--quiet", "HEAD"]
+    with suppress(OSError, subprocess.SubprocessError):
+        return (
+            subprocess.run(command, capture_output=True, text=True, timeout=10).stdout.strip()
+            or None
+        )
+    return None

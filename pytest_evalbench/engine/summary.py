@@ -1,99 +1,210 @@
 """Sums up one benchmark's item results."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+import json
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean, quantiles
+from typing import Any
 
 from pytest_evalbench.benchmarks.base import observations
-from pytest_evalbench.engine.lane import Lane
-from pytest_evalbench.engine.plan import Task
-from pytest_evalbench.results import BenchmarkResult, ItemResult, Judge, Reply, Role, Sensitivity
-from pytest_evalbench.settings.command import model_name
-from pytest_evalbench.stats.intervals import Estimate, power_of
-from pytest_evalbench.text import counted
+from pytest_evalbench.engine import remarks, stopping
+from pytest_evalbench.engine.plan import Plan
+from pytest_evalbench.engine.task import Task
+from pytest_evalbench.engine.worklist import Worklist
+from pytest_evalbench.gates.change import measured
+from pytest_evalbench.gates.rule_out import decided
+from pytest_evalbench.gates.thresholds import flattered
+from pytest_evalbench.models.base import overlay
+from pytest_evalbench.models.setup import Setup
+from pytest_evalbench.results import (
+    LEAST_TOPIC,
+    BenchmarkResult,
+    ItemResult,
+    Judge,
+    Reply,
+    Sensitivity,
+    Topic,
+)
+from pytest_evalbench.results.stored import to_json
+from pytest_evalbench.stats.intervals import Estimate, Observation, paired_change, power_of
+from pytest_evalbench.text import one_line
 
 _NOTABLE_DROP = 5
 
 
-def outline(lane: Lane, judge: str | None) -> BenchmarkResult:
-    """What is known of a benchmark's result before any request."""
-    task = lane.task
+def outline(plan: Plan, worklist: Worklist, judge: Setup | None) -> BenchmarkResult:
+    """All of a benchmark's result that its own code has no part in."""
+    task, items = worklist.task, tuple(worklist.in_order())
+    replies = [reply for item in items for reply in item.replies]
+    if not (task.needs_judge or _of(replies, "judge") or (task.before and task.before.judge)):
+        judge = None
+    seconds = [each.latency for each in _of(replies, "model") if each.latency is not None]
+    percentiles = quantiles(
+        seconds * 2 if len(seconds) == 1 else seconds or [0, 0], n=20, method="inclusive"
+    )
     return BenchmarkResult(
         title=task.benchmark.title,
-        available=len(task.ordered),
-        selected=len(lane.items),
+        available=len(task.dataset.items),
+        selected=len(items),
         sample=len(task.sample) < len(task.ordered),
-        partial=lane.partial,
+        partial=worklist.partial,
+        early_stop=worklist.early_stop,
         data=task.data,
         protocol=dict(task.dataset.protocol),
-        parameters=task.parameters["model"],
-        judge=Judge(judge, task.parameters["judge"]) if judge else None,
-        items=tuple(lane.results.get(name) or ItemResult(name, "skipped") for name in lane.items),
+        parameters=parameters(task, plan.model),
+        served=_served(replies, "model"),
+        judge=Judge(judge.name, parameters(task, judge), _served(replies, "judge"))
+        if judge
+        else None,
+        notes=(*task.dataset.notes, *task.notes),
+        excluded=tuple(task.excluded),
+        latency_p50=percentiles[9] if seconds else None,
+        latency_p95=percentiles[18] if seconds else None,
+        opponent=plan.counterpart if task.head_to_head else task.dataset.opponent,
+        head_to_head=task.head_to_head,
+        score_range=task.benchmark.score_range,
+        edits=task.edits,
+        tokens=token_counts(replies),
+        items=items,
+        **_counts(items),
     )
 
 
-def summarize(lane: Lane, judge: str | None, not_run: str | None) -> BenchmarkResult:
-    start, benchmark = outline(lane, judge), lane.task.benchmark
-    items = tuple(benchmark.settle(start.items))
-    evaluated = [item for item in items if item.status in ("scored", "unreadable")]
-    sample = observations(evaluated)
-    score = benchmark.estimate(sample) if sample else None
-    if score and lane.early_stop and lane.sequence:
-        low, high = lane.sequence.interval
-        score = Estimate(score.value, min(low, score.value), max(high, score.value))
-    findings = benchmark.findings(evaluated, score)
-    statuses = Counter(item.status for item in items)
-    replies = [reply for item in items for reply in item.replies]
-    gauged = sample and start.sample and not (lane.early_stop or lane.partial)
-    power = power_of(sample, _NOTABLE_DROP, benchmark.usual_spread) if gauged else None
-    result = replace(
-        start,
+def summarize(
+    plan: Plan, worklist: Worklist, judge: Setup | None, sent: Mapping[str, Any] | None
+) -> BenchmarkResult:
+    """`sent` is the parameters of every item's first request, where those were all the same."""
+    task, result = worklist.task, outline(plan, worklist, judge)
+    if sent is not None and plan.model.takes_parameters:
+        result = replace(result, parameters=dict(sent))
+    try:
+        result = _scored(task, result)
+        result = _explained(task, result, worklist.judge_works)
+    except Exception as error:  # a bug in a benchmark must not lose what was paid for
+        cause = one_line(f"the benchmark raised {type(error).__name__} in summing up: {error}")
+        result = replace(result, invalid=cause)
+    if plan.settings.compares and result.scored + result.unreadable:
+        result = measured(result, plan.counterpart, plan.settings.max_drop)
+        if drop := plan.settings.drop_to_rule_out:
+            result = decided(result, stopping.evidence(task, drop, result.items).test, drop)
+    thresholds = (each for each in plan.settings.thresholds if each.benchmark == task.name)
+    warnings = (
+        *remarks.warnings(plan, task, result),
+        *result.warnings,
+        *flattered(thresholds, result),
+    )
+    return replace(
+        result, warnings=warnings, deviations=tuple(remarks.deviations(plan, task, judge, result))
+    )
+
+
+def parameters(task: Task, setup: Setup) -> dict[str, Any]:
+    protocol = task.benchmark.parameters("judge" if setup.role == "judge" else "model")
+    return overlay(protocol, setup.config) if setup.takes_parameters else {}
+
+
+def token_counts(replies: Sequence[Reply]) -> dict[str, tuple[int, int]]:
+    """By role, a reply's mean tokens in and out."""
+    counts = defaultdict(list)
+    for each in replies:
+        if each.input_tokens:
+            counts[str(each.role)].append((each.input_tokens, each.output_tokens or 0))
+    return {
+        role: (round(fmean(n for n, _ in pairs)), round(fmean(n for _, n in pairs)))
+        for role, pairs in sorted(counts.items())
+    }
+
+
+def _scored(task: Task, result: BenchmarkResult) -> BenchmarkResult:
+    items = tuple(stopping.settled(task, result.items))
+    for item in items:
+        item.check()
+    sample = observations(items)
+    score = _estimate(task, sample)
+    if score and result.early_stop and (ends := result.early_stop.interval):
+        score = Estimate(score.value, min(ends[0], score.value), max(ends[1], score.value))
+    gauged = sample and result.sample and not (result.early_stop or result.partial)
+    power = power_of(sample, _NOTABLE_DROP, task.benchmark.usual_spread) if gauged else None
+    return replace(
+        result,
         score=score.value if score else None,
         ci_low=score.low if score else None,
         ci_high=score.high if score else None,
-        scored=statuses["scored"],
-        unreadable=statuses["unreadable"],
-        errors=statuses["error"],
-        skipped=statuses["skipped"],
-        invalid=benchmark.invalid(evaluated),
-        not_run=not_run,
-        early_stop=lane.early_stop,
+        invalid=stopping.invalid(task, items),
         sensitivity=Sensitivity(*power) if power else None,
+        topics=dict(_topics(task, items)),
+        items=items,
+        **_counts(items),
+    )
+
+
+def _explained(task: Task, result: BenchmarkResult, judge_works: bool | None) -> BenchmarkResult:
+    evaluated, figures = (
+        [i for i in result.items if i.evaluated],
+        (result.score, result.ci_low, result.ci_high),
+    )
+    score = None if result.score is None else Estimate(*(each or 0.0 for each in figures))
+    findings = task.benchmark.findings(evaluated, score)
+    json.dumps(to_json(findings))
+    doubt = task.gated and result.complete and task.benchmark.doubt_judge(evaluated)
+    if doubt and not (judge_works or result.invalid):
+        outcome = (
+            "was not checked"
+            if judge_works is None
+            else "did not prefer a full answer to a useless one"
+        )
+        result = replace(result, invalid=f"{doubt.reason}, and {outcome}; check --eval-judge")
+    checked = ["the judge was in doubt, and passed a check"] * bool(judge_works)
+    return replace(
+        result,
         metrics=findings.metrics,
         battles=findings.battles,
         judge_health=findings.judge_health,
-        served=_served(replies, "model"),
-        judge=start.judge and replace(start.judge, served=_served(replies, "judge")),
-        deviations=tuple(_deviations(lane.task, judge, replies)),
-        notes=(*lane.task.dataset.notes, *findings.notes),
-        items=items,
+        notes=(*result.notes, *findings.notes, *checked),
+        warnings=tuple(findings.warnings),
     )
-    return replace(result, warnings=(*findings.warnings, *_warnings(lane.task, result, replies)))
 
 
-def _served(replies: Sequence[Reply], role: Role) -> tuple[str, ...]:
-    return tuple(sorted({each.served for each in replies if each.role == role and each.served}))
+def _estimate(task: Task, sample: Sequence[Observation]) -> Estimate | None:
+    if not sample:
+        return None
+    if task.head_to_head:  # the gate's own interval, so that the two cannot disagree
+        change, low, high = paired_change([Observation(50, w) for _, w in sample], sample)
+        return Estimate(50 + change, max(50 + low, 0.0), min(50 + high, 100.0))
+    found = Estimate(*map(float, task.benchmark.estimate(sample)))
+    if not math.isfinite(found.value):
+        raise ValueError(f"the score {found.value}")
+    return found
 
 
-def _deviations(task: Task, judge: str | None, replies: Sequence[Reply]) -> Iterator[str]:
-    yield from task.dataset.deviations
-    if judge and judge != task.benchmark.official_judge:
-        yield f"the judge is {judge}, not the official {task.benchmark.official_judge}"
-    if task.benchmark.settings.system_prompt:
-        yield "the model has a system prompt"
-    for role, used in task.parameters.items():
-        official = task.benchmark.parameters(role)
-        changed = [name for name in {**official, **used} if used.get(name) != official.get(name)]
-        if changed and (judge or role == "model"):
-            settings = ", ".join(f"{name}={used.get(name, 'unset')}" for name in changed)
-            yield f"{role}: parameters other than the protocol's: {settings}"
-    yield from sorted({f"{each.role}: {what}" for each in replies for what in each.deviations})
+def _topics(task: Task, items: Sequence[ItemResult]) -> Iterator[tuple[str, Topic]]:
+    groups = defaultdict(list)
+    for item in items:
+        if item.evaluated and item.topic:
+            groups[item.topic].append(item)
+    for name, group in sorted(groups.items()):
+        if len(group) >= LEAST_TOPIC:
+            sample = observations(group)
+            score, low, high = _estimate(task, sample) or (None, None, None)
+            yield name, Topic(score, low, high, len(sample))
 
 
-def _warnings(task: Task, result: BenchmarkResult, replies: Sequence[Reply]) -> Iterator[str]:
-    seen = Counter((reply.role, what) for reply in replies for what in reply.warnings)
-    for (role, what), times in sorted(seen.items()):
-        yield f"for {counted(times, 'request')}, the {role}'s endpoint {what}"
-    names = {model_name(task.benchmark.settings.model), *result.served}
-    if result.judge and names & {result.judge.name, *result.judge.served}:
-        yield "the judge is the model under test, and judges favour their own answers"
+def _counts(items: Sequence[ItemResult]) -> dict[str, Any]:
+    statuses = Counter(item.status for item in items)
+    names = {
+        "scored": "scored",
+        "unreadable": "unreadable",
+        "errors": "error",
+        "skipped": "skipped",
+    }
+    return {name: statuses[status] for name, status in names.items()}  # type: ignore[index]
+
+
+def _of(replies: Sequence[Reply], role: str) -> list[Reply]:
+    return [reply for reply in replies if reply.role == role]
+
+
+def _served(replies: Sequence[Reply], role: str) -> tuple[str, ...]:
+    return tuple(sorted({each.served for each in _of(replies, role) if each.served}))

@@ -49,7 +49,9 @@ class Collection:
             result = self._wait_for((benchmark, evalbench_item))
             request.node.user_properties += _properties(benchmark, result)
             if result.status == "error":
-                pytest.fail(result.reason or "", pytrace=False)
+                traced = request.config.getoption("tbstyle", "auto") not in ("no", "line")
+                parts = (result.reason, result.traceback if traced else None)
+                pytest.fail("\n\n".join(filter(None, parts)), pytrace=False)
             elif result.status == "unreadable":
                 pytest.xfail(result.reason or "")
             elif result.status == "skipped":
@@ -79,5 +81,6 @@ def chosen_keys(items: Iterable[pytest.Item]) -> dict[str, Key]:
 
 def _properties(benchmark: str, result: ItemResult) -> list[tuple[str, Any]]:
     named = {"benchmark": benchmark, "item_id": result.id, "status": result.status}
-    found = {**named, "score": result.score, **result.properties}
+    found: dict[str, Any] = {**named, "score": result.score}
+    found |= {f"property_{k}" if k in found else k: v for k, v in result.properties.items()}
     return [(name, value) for name, value in found.items() if value is not None]

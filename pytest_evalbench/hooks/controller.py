@@ -35,6 +35,7 @@ class Controller:
             "channel": raw,
             "catalog": self._catalog,
             "models": self._session.plan.in_process(),
+            "concurrency": self._session.plan.settings.concurrency,
         }
 
     def pytest_xdist_node_collection_finished(self, node: Any) -> None:
@@ -47,7 +48,7 @@ class Controller:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_handlecrashitem(self, crashitem: str, report: Any) -> None:
-        if key := (self._workers[report.node].keys or {}).get(crashitem):
+        if self._session.run and (key := (self._workers[report.node].keys or {}).get(crashitem)):
             self._session.run.fail(key, _DIED)
 
 
@@ -58,7 +59,7 @@ class Worker:
         self.keys: dict[str, Key] | None = None  # by node id
         self.error: str | None = None
         self._channel, self._session = channel, session
-        self._host = {role: RemoteModel(self, role) for role in session.plan.in_process()}
+        self._models = {role: RemoteModel(self, role) for role in session.plan.in_process()}
         self._numbers = itertools.count()
         self._pending: dict[int, Future[Reply]] = {}
         channel.listen(self._receive)
@@ -80,9 +81,9 @@ class Worker:
         if kind == "collected":
             self.keys = {node_id: (name, item) for node_id, name, item in content["items"]}
             self.error = content["error"]
-        elif kind == "wait":
+        elif kind == "wait" and self._session.run:
             name, item = content["key"]
-            outcome = self._session.run.outcome((name, item), self._host)
+            outcome = self._session.run.outcome((name, item), self._models)
             outcome.add_done_callback(lambda done: self._send_result(name, done.result()))
         elif pending := self._pending.get(content.pop("number", None)):
             with suppress(InvalidStateError):  # cancelled in the meantime
@@ -92,7 +93,7 @@ class Worker:
                     pending.set_exception(Fault(*content["fault"]))
 
     def _send_result(self, benchmark: str, result: ItemResult) -> None:
-        names = ("id", "status", "score", "reason", "properties")
+        names = ("id", "status", "score", "reason", "properties", "traceback")
         self._channel.send("result", benchmark=benchmark, **{n: getattr(result, n) for n in names})
 
 

@@ -42,7 +42,7 @@ def _report(config: pytest.Config, gate: Gate) -> None:
 
 
 def _aggregates(result: Result) -> dict[str, object]:
-    found: dict[str, object] = {"model": result.model}
+    found: dict[str, object] = {"model": result.model, "label": result.label}
     for name, benchmark in result.benchmarks.items():
         numbers = benchmark.numbers()
         if change := benchmark.change:
@@ -51,11 +51,16 @@ def _aggregates(result: Result) -> dict[str, object]:
                 "change_ci_low": change.ci_low,
                 "change_ci_high": change.ci_high,
             }
+        numbers |= {f"topics.{key}": topic.score for key, topic in benchmark.topics.items()}
         finite = {k: v for k, v in numbers.items() if v is not None and math.isfinite(v)}
         about = {
             "sample": benchmark.sample,
             "data": benchmark.data and benchmark.data.source,
             "judge": benchmark.judge and benchmark.judge.name,
+            "against": benchmark.opponent if benchmark.head_to_head else None,
+            "verdict": benchmark.change and benchmark.change.verdict,
+            "stopped_after": benchmark.early_stop and benchmark.early_stop.after,
+            "excluded": ", ".join(benchmark.excluded) or None,
             "deviations": "; ".join(benchmark.deviations) or None,
         }
         found |= {f"{name}.{k}": v for k, v in (finite | about).items() if v is not None}

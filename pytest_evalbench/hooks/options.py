@@ -4,11 +4,13 @@ import itertools
 import os
 import re
 import shlex
-from typing import Any
+from argparse import Namespace
+from contextlib import suppress
 
 import pytest
 
 from pytest_evalbench.errors import UsageError, suggest
+from pytest_evalbench.reports.files import set_aside
 from pytest_evalbench.settings import OPTIONS, Settings, flag_of
 from pytest_evalbench.settings.parsing import Given, parse
 
@@ -22,25 +24,48 @@ _CONFIG_FILES = (
 )
 
 
+_ONLY_LOOKING = (
+    *("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test"),
+    *("help", "version", "markers", "cacheshow"),
+)
+
+
 def read_settings(config: pytest.Config) -> Settings:
     _check_config_file_was_found(config)
     _check_ini_keys(config)
-    start = config.invocation_params.dir
+    if config.getoption("forked", False):
+        raise UsageError(
+            "--forked cannot be used: a forked test would wait for ever for its result"
+        )
+    given = {name: _given(config, config.option, name) for name in OPTIONS}
+    return parse({name: each for name, each in given.items() if each})
+
+
+def only_looks(typed: Namespace) -> bool:
+    return any(getattr(typed, name, False) for name in _ONLY_LOOKING)
+
+
+def set_old_files_aside(config: pytest.Config, typed: Namespace) -> None:
+    if only_looks(typed):
+        return
     given = {}
-    for name, option in OPTIONS.items():
-        if (typed := config.getoption(f"eval_{name}")) is not None:
-            given[name] = Given(typed, flag_of(name), start)
-        elif option.ini and (written := _ini_value(config, f"eval_{name}")) not in (None, "", []):
-            folder = config.inipath.parent if config.inipath else start
-            given[name] = Given(written, f"the ini key eval_{name}", folder)
-    return parse(given)
+    for name in OPTIONS:
+        with suppress(UsageError):  # `read_settings` reports it
+            given[name] = _given(config, typed, name)
+    set_aside({name: each for name, each in given.items() if each})
 
 
-def _ini_value(config: pytest.Config, key: str) -> Any:
+def _given(config: pytest.Config, typed: Namespace, name: str) -> Given | None:
+    key, start = f"eval_{name}", config.invocation_params.dir
+    if (value := getattr(typed, key, None)) is not None:
+        return Given(value, flag_of(name), start)
     try:
-        return config.getini(key)
+        written = config.getini(key) if OPTIONS[name].ini else None
     except (TypeError, ValueError) as error:
         raise UsageError(f"the ini key {key}: {error}") from None
+    if written in (None, []) or (written == "" and OPTIONS[name].parser != "text_or_nothing"):
+        return None
+    return Given(written, f"the ini key {key}", config.inipath.parent if config.inipath else start)
 
 
 def _check_config_file_was_found(config: pytest.Config) -> None:

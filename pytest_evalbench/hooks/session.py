@@ -1,7 +1,8 @@
 """Drives the run around pytest's test loop, and ends it with the gates and the files."""
 
-from collections.abc import Collection, Generator, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import pytest
 
@@ -11,31 +12,32 @@ from pytest_evalbench.errors import UsageError
 from pytest_evalbench.hooks.collection import chosen_keys
 from pytest_evalbench.hooks.gates import report_gates
 from pytest_evalbench.hooks.loading import quick_imports
+from pytest_evalbench.hooks.options import only_looks
 from pytest_evalbench.hooks.signals import orderly_interrupts
-from pytest_evalbench.reports.files import append_step_summary, write_files
-from pytest_evalbench.results import ItemResult, Key, Result
+from pytest_evalbench.reports import terminal
+from pytest_evalbench.reports.files import append_step_summary, write_baseline, write_reports
+from pytest_evalbench.results import Gate, ItemResult, Key, Result
+from pytest_evalbench.text import counted, one_line
 
 
 class Session:
-    run: Run  # from the start of the test loop
-
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self.run: Run | None = None  # not before the test loop, nor under --collect-only
         self.result: Result | None = None
         self._prepared = False
 
-    @property
-    def has_run(self) -> bool:
-        """Not before the test loop, and never under --collect-only or --setup-plan."""
-        return hasattr(self, "run")
-
     def prepare(self, chosen: Collection[Key]) -> None:
-        if self.has_run and not self._prepared:
-            self._prepared = True
-            with usage_errors(), quick_imports(self._session.config):
-                self.run.prepare(set(chosen))
+        if self.run and not self._prepared:
+            self._prepared, config = True, self._session.config
+            with usage_errors(), quick_imports(config):
+                forecast = self.run.prepare(set(chosen))
+            if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+                write_lines(reporter, terminal.forecast(forecast))
+                reporter.flush()
 
     def wait_for(self, key: Key) -> ItemResult:
+        assert self.run
         return self.run.outcome(key).result()
 
     # The innermost wrapper, so that the gates come before the terminal closes its line.
@@ -46,30 +48,66 @@ class Session:
             return (yield)
         _mark_pytest_cache(session.config, self.plan)
         distributed = session.config.pluginmanager.has_plugin("dsession")
-        self.run = Run(self.plan, hosted=distributed and bool(self.plan.in_process()))
+        run = self.run = Run(self.plan, on_workers=distributed and bool(self.plan.in_process()))
         with orderly_interrupts():
             try:
                 if not distributed:
                     self.prepare(chosen_keys(session.items).values())
                 outcome = yield
             except pytest.UsageError:
-                self.run.close()
+                run.close()
                 raise
             except BaseException:
-                self._finish(session, "the run was interrupted")
+                self._conclude(session, run.finish("the run was interrupted"))
                 raise
-            self._finish(session, "some of the tests never ran")
+            self._conclude(session, run.finish("some of the tests never ran"))
         return outcome
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self) -> None:
         # At once, for -x: by the end of the loop, many more requests would have gone out.
-        if self.has_run and (reason := self._session.shouldfail or self._session.shouldstop):
+        if self.run and (reason := self._session.shouldfail or self._session.shouldstop):
             self.run.stop(str(reason))
 
-    def _finish(self, session: pytest.Session, reason: str) -> None:
-        self.result = append_step_summary(write_files(self.run.finish(reason), self.plan.settings))
+    # Around pytest-html's report and other plugins' say, and inside the terminal's summary.
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
+        self._agree_with(session)
+        if self.result:
+            try:
+                session.config.hook.pytest_evalbench_result(
+                    result=self.result, config=session.config
+                )
+            except Exception as error:
+                self._fail("the result is handed over", f"pytest_evalbench_result raised {error!r}")
+                self._agree_with(session)
+        yield
+        self._agree_with(session)
+        self.result = self.result and append_step_summary(self.result)
+
+    def _conclude(self, session: pytest.Session, result: Result) -> None:
+        self.result = write_reports(write_baseline(result, self.plan.settings), self.plan.settings)
         report_gates(session, self.result)
+
+    def _agree_with(self, session: pytest.Session) -> None:
+        """The exit code and the reports must say the same, whatever else the session holds."""
+        if session.exitstatus == pytest.ExitCode.OK:
+            # A test, or a conftest.py, can call pytest.exit(returncode=0).
+            if not (self.result.passed if self.result else only_looks(session.config.option)):
+                session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        elif self.result and self.result.passed:
+            failed = f": {counted(session.testsfailed, 'test')} failed" * bool(session.testsfailed)
+            self._fail("pytest succeeds", f"it exits with {int(session.exitstatus)}{failed}")
+
+    def _fail(self, gate: str, message: str) -> None:
+        assert self.result
+        failed = self.result.failing(Gate(gate, False, one_line(message), kind="output"))
+        self.result = write_reports(failed, self.plan.settings)
+
+
+def write_lines(reporter: Any, lines: Iterable[terminal.Line]) -> None:
+    for text, style in lines:
+        reporter.write_line(text, **({style: True} if style else {}))
 
 
 def runs_tests(session: pytest.Session) -> bool:

@@ -10,7 +10,7 @@ from pytest_evalbench.engine.plan import Plan, make_plan
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.hooks.arguments import take_node_ids
 from pytest_evalbench.hooks.collection import Catalog, Collection
-from pytest_evalbench.hooks.options import read_settings
+from pytest_evalbench.hooks.options import read_settings, set_old_files_aside
 from pytest_evalbench.hooks.session import Session, usage_errors
 from pytest_evalbench.hooks.terminal import Terminal
 from pytest_evalbench.reports.files import check_paths
@@ -18,6 +18,7 @@ from pytest_evalbench.results import item_node_id
 
 
 def register(config: pytest.Config) -> None:
+    set_old_files_aside(config, config.option)
     with usage_errors():
         settings = read_settings(config)
         check_paths(settings, _other_reports(config))

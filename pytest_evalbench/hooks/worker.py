@@ -20,14 +20,14 @@ def register(config: pytest.Config) -> None:
     workerinput = config.workerinput  # type: ignore[attr-defined]
     take_node_ids(config)
     given = workerinput["evalbench"]
-    worker = Worker(Channel(given["channel"]), given["models"])
+    worker = Worker(Channel(given["channel"]), given["models"], given["concurrency"])
     config.pluginmanager.register(worker)
     config.pluginmanager.register(Collection(given["catalog"], worker.wait_for))
 
 
 class Worker:
-    def __init__(self, channel: Channel, specs: dict[Role, str]) -> None:
-        self._channel, self._specs = channel, specs
+    def __init__(self, channel: Channel, specs: dict[Role, str], concurrency: int) -> None:
+        self._channel, self._specs, self._concurrency = channel, specs, concurrency
         self._models: dict[Role, Model] = {}
         self._loop = BackgroundLoop()
         self._running: dict[int, Future[None]] = {}
@@ -40,7 +40,8 @@ class Worker:
         keys, error = chosen_keys(session.items), None
         try:
             if keys and not session.config.option.setuponly:
-                self._models = load_models(self._specs, session.config.invocation_params.dir)
+                folder = session.config.invocation_params.dir
+                self._models = load_models(self._specs, folder, self._concurrency)
         except UsageError as problem:
             error = str(problem)
         items = [[node_id, *key] for node_id, key in keys.items()]
@@ -72,7 +73,9 @@ class Worker:
             reply = await self._models[role].complete(Request(**request))
         except Fault as fault:
             self._channel.send(
-                "fault", number=number, fault=[fault.kind, fault.cause, fault.detail]
+                "fault",
+                number=number,
+                fault=[fault.kind, fault.cause, fault.detail, fault.advice, fault.traceback],
             )
         else:
             self._channel.send("reply", number=number, **vars(reply))

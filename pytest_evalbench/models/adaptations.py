@@ -1,49 +1,109 @@
-"""Changes request parameters that a model cannot work with, once, for the rest of the run."""
+"""Changes what a model cannot work with in our requests, once, for the rest of the run."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from pytest_evalbench.models.base import CAP_NAMES, Fault
-from pytest_evalbench.results import Reply
+from pytest_evalbench.models.base import CAP_NAMES, Fault, Messages, Remedy, Request
+from pytest_evalbench.models.caps import Caps
+from pytest_evalbench.models.rules import OVER_WINDOW
 
-_ROOM_TO_REASON = 8192
+ROOM_TO_REASON = 8192
+_CHANGES: dict[Remedy, tuple[str, ...]] = {
+    "raise_cap": CAP_NAMES,
+    "lower_cap": CAP_NAMES,
+    "drop_temperature": ("temperature",),
+    "stream": ("stream",),
+    "drop_stream_options": ("stream_options",),
+}
 
 
 class Adaptations:
-    def __init__(self, user_parameters: Mapping[str, Any]) -> None:
-        self._cap_is_fixed = any(name in user_parameters for name in CAP_NAMES)
-        self._refused: set[str] = set()
-        self._starving_caps: set[int] = set()
+    """What has been learnt of one model. The user's own parameters are never changed."""
 
-    def apply(self, parameters: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-        """The parameters to send, and how they deviate from those asked for."""
-        sent, deviations = dict(parameters), []
-        if (cap := sent.get("max_tokens")) in self._starving_caps:
-            sent["max_tokens"] = _ROOM_TO_REASON
-            deviations.append(
-                f"reasoning used up max_tokens, so it was raised from {cap} to {_ROOM_TO_REASON}"
-            )
-        if "max_tokens" in self._refused and "max_tokens" in sent:
-            sent["max_completion_tokens"] = sent.pop("max_tokens")
-            deviations.append("max_tokens was refused, so max_completion_tokens was sent")
-        if "temperature" in self._refused and sent.pop("temperature", None) is not None:
+    def __init__(self, user_parameters: Mapping[str, Any], stream: bool) -> None:
+        self._users, self._asked_to_stream = user_parameters, stream
+        self._remedies: set[Remedy] = set()
+        self._refused_name: str | None = None
+        self._starving_caps: set[int | None] = set()
+        self._caps = Caps()
+
+    def apply(self, request: Request, roomy: bool = False) -> tuple[Request, list[str]]:
+        """The request to send, and how it deviates. `roomy` tries it with room to reason."""
+        sent, messages, deviations = dict(request.parameters), request.messages, []
+        if (cap := request.cap) is not None:
+            name = next(name for name in CAP_NAMES if name in sent)
+            if roomy or cap in self._starving_caps:
+                deviations.append(
+                    f"reasoning used up {name}, so it was raised from {cap} to {ROOM_TO_REASON}"
+                )
+                cap = ROOM_TO_REASON
+            sent[name], limit = self._caps.fit(cap, request)
+            if sent[name] < cap:
+                deviations.append(f"{name} was too large, so it was lowered to {limit}")
+            if name == self._refused_name:
+                other = CAP_NAMES[1 - CAP_NAMES.index(name)]
+                sent[other] = sent.pop(name)
+                deviations.append(f"{name} was refused, so {other} was sent")
+        if "drop_temperature" in self._remedies and sent.pop("temperature", None) is not None:
             deviations.append("temperature was refused, so it was left out")
-        return sent, deviations
+        if "merge_system" in self._remedies and messages[0]["role"] == "system":
+            messages = _without_system(messages)
+            deviations.append("the system role was refused, so its text leads the first message")
+        switched = "stream" in self._remedies and "stop_streaming" not in self._remedies
+        if self._asked_to_stream or switched:
+            sent["stream"] = True
+            if "drop_stream_options" in self._remedies:
+                deviations.append("stream_options was refused, so it was left out")
+            else:
+                sent.setdefault("stream_options", {"include_usage": True})
+            if not self._asked_to_stream:
+                deviations.append("a plain request was refused or timed out, so it was streamed")
+        return replace(request, messages=messages, parameters=sent), deviations
 
-    def learn_from_fault(self, fault: Fault, sent: Mapping[str, Any]) -> bool:
-        """Whether the request is worth sending again, adapted."""
-        if fault.parameter not in sent or fault.parameter not in ("max_tokens", "temperature"):
-            return False
-        self._refused.add(fault.parameter)
-        return True
+    def learn(self, fault: Fault, asked: Request, sent: Request) -> None:
+        """Takes up the fault's remedy. Raises a lasting fault if that is the user's to take."""
+        remedy = fault.remedy
+        # The caps know a prompt by its length, which merging its messages changes.
+        measured = replace(sent, messages=asked.messages)
+        if remedy == "lower_cap" and not self._blames_cap(fault, asked, measured):
+            fault.cause = fault.cause.replace("max_tokens is too large", OVER_WINDOW)
+        elif remedy and self._is_users(remedy):
+            if fault.kind == "rejected":
+                advice = "That is your own setting, so it was not changed: see {config}"
+                raise replace(fault, kind="lasting", advice=advice)
+        elif remedy == "lower_cap":
+            self._caps.learn(fault.detail, measured)
+        elif remedy == "raise_cap":
+            self.raise_cap(asked)
+        elif remedy == "rename_cap":
+            name = next((name for name in CAP_NAMES if name in sent.parameters), None)
+            self._refused_name = self._refused_name or name
+        elif remedy and (remedy != "stop_streaming" or sent.parameters.get("stream")):
+            self._remedies.add(remedy)
 
-    def learn_from_reply(self, reply: Reply, sent: Mapping[str, Any]) -> bool:
-        """Whether reasoning starved the reply, which is then worth asking for again."""
-        cap = next((sent[name] for name in CAP_NAMES if name in sent), _ROOM_TO_REASON)
-        if self._cap_is_fixed or cap >= _ROOM_TO_REASON or reply.finish_reason != "length":
+    def note_accepted(self, asked: Request, sent: Request) -> None:
+        self._caps.note_accepted(replace(sent, messages=asked.messages))
+
+    def can_raise_cap(self, asked: Request) -> bool:
+        return (asked.cap or ROOM_TO_REASON) < ROOM_TO_REASON and not self._is_users("raise_cap")
+
+    def raise_cap(self, asked: Request) -> None:
+        if self.can_raise_cap(asked):
+            self._starving_caps.add(asked.cap)
+
+    def _blames_cap(self, fault: Fault, asked: Request, sent: Request) -> bool:
+        if sent.cap is None:
             return False
-        # A chatty model gets no more room: that would break servers with a small context.
-        if reply.text.strip() and not reply.reasoning and not reply.reasoning_tokens:
-            return False
-        self._starving_caps.add(cap)
-        return True
+        # A refusal that gives no figures is put down to our own raise, if there was one.
+        raised = sent.cap > (asked.cap or 0) and not any(map(str.isdigit, fault.detail))
+        return raised or self._caps.is_to_blame(fault.detail, sent)
+
+    def _is_users(self, remedy: Remedy) -> bool:
+        return any(name in self._users for name in _CHANGES.get(remedy, ()))
+
+
+def _without_system(messages: Messages) -> Messages:
+    instructions = [each["content"] for each in messages if each["role"] == "system"]
+    first, *rest = [each for each in messages if each["role"] != "system"]
+    return [{**first, "content": "\n\n".join([*instructions, first["content"]])}, *rest]

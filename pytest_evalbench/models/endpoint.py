@@ -1,28 +1,33 @@
 """A model at an OpenAI-compatible endpoint."""
 
+import asyncio
 import contextlib
 import json
 import logging
-from collections.abc import Awaitable
+import os
+import time
+import urllib.request
+from collections.abc import AsyncIterator, Awaitable
+from dataclasses import replace
 from typing import Any
 
 import aiohttp
 import httpx2
 import openai
 
-from pytest_evalbench.models import wire
-from pytest_evalbench.models.base import MAX_REPLY_BYTES, Fault, Request, reply_too_long
+from pytest_evalbench.errors import UsageError
+from pytest_evalbench.models import rules, stream, wire
+from pytest_evalbench.models.base import Fault, Request, too_slow
 from pytest_evalbench.results import Reply
 from pytest_evalbench.settings.access import Access
 
-# JSON can spell one byte of a reply in six, and reasoning comes on top.
-_MAX_BODY_BYTES = 16 * MAX_REPLY_BYTES
+_MAX_ERROR_BYTES = 2**16
 _CONNECT_SECONDS = 30
 _HARMLESS_HEADERS = {"accept", "content-type", "user-agent"}
 
 
 class Endpoint:
-    """One connection pool, which the model and the judge share where they share an address."""
+    """One connection pool, which all roles at one address share."""
 
     def __init__(self, access: Access) -> None:
         self._sdk = openai.AsyncOpenAI(
@@ -30,12 +35,7 @@ class Endpoint:
             api_key="none",  # or the SDK would take OPENAI_API_KEY, whatever the address
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            http_client=openai.DefaultAioHttpClient(
-                follow_redirects=False,
-                limits=httpx2.Limits(max_connections=0),  # no cap: the Limiter keeps that
-                # Reading the certificates is a tenth of the start-up, and http:// needs none.
-                verify=access.url.startswith("https:"),
-            ),
+            http_client=_http_client(access.url),
         )
         logging.getLogger("httpx2").setLevel(logging.WARNING)  # it logs URLs, with any key in them
         # The SDK's telemetry costs time in every request. Its headers from OPENAI_* variables are
@@ -44,26 +44,25 @@ class Endpoint:
         unwanted = [name for name in defaults if access.separate or name.startswith("x-stainless")]
         self._withheld = dict.fromkeys([*unwanted, "x-stainless-retry-count"], openai.omit)
 
-    def model(self, access: Access, name: str) -> "EndpointModel":
-        return EndpointModel(self, access, name)
-
     async def complete(self, access: Access, model: str, request: Request) -> Reply:
-        body = {**request.parameters, "model": model, "messages": request.messages}
+        # Some servers stream unless they are told not to.
+        body = {"stream": False, **request.parameters, "model": model, "messages": request.messages}
+        started = time.perf_counter()
         # The raw response, because the SDK's own reading lets broken replies through.
         sent = self._sdk.post(
             f"{access.url}/chat/completions",  # whole, or the SDK would parse it three times
             body=body,
-            options=self._options(access),
-            cast_to=httpx2.Response,
-            stream=True,
-            stream_cls=openai.AsyncStream[Any],
+            **self._raw(access),
         )
-        return wire.read_completion(await _body(sent))
+        async with _body(sent, request.timeout) as chunks:
+            reply = await stream.read_reply(chunks)
+        return replace(reply, latency=time.perf_counter() - started)
 
-    async def model_names(self, access: Access) -> list[str]:
-        sent = self._sdk.get("/models", options=self._options(access), cast_to=httpx2.Response)
+    async def model_names(self, access: Access, timeout: float) -> list[str]:
+        async with _body(self._sdk.get("/models", **self._raw(access)), timeout) as chunks:
+            body = await _start_of(chunks, stream.MAX_BODY_BYTES)
         try:
-            listing = json.loads(await _body(sent))
+            listing = json.loads(body)
             models = listing if isinstance(listing, list) else listing["data"]
             return [str(each["id"]) for each in models]
         except (ValueError, LookupError, TypeError, RecursionError):
@@ -72,9 +71,16 @@ class Endpoint:
     async def close(self) -> None:
         await self._sdk.close()
 
-    def _options(self, access: Access) -> openai.RequestOptions:
+    def _raw(self, access: Access) -> dict[str, Any]:
+        """The SDK's arguments for a response that it leaves unread."""
         headers: dict[str, Any] = {**self._withheld, "authorization": openai.omit, **access.headers}
-        return {"headers": {name.title(): v for name, v in headers.items()}, "params": access.query}
+        titled = {name.title(): value for name, value in headers.items()}
+        return {
+            "options": {"headers": titled, "params": access.query},
+            "cast_to": httpx2.Response,
+            "stream": True,
+            "stream_cls": openai.AsyncStream[Any],
+        }
 
 
 class EndpointModel:
@@ -88,27 +94,78 @@ class EndpointModel:
         await self._endpoint.close()
 
 
-async def _body(sent: Awaitable[Any]) -> bytes:
-    body = bytearray()
+class _Refused(openai.OpenAIError):
+    """Carries a fault out through the SDK, which lets only its own errors pass."""
+
+
+def _http_client(url: str) -> Any:
+    address, proxies = httpx2.URL(url), urllib.request.getproxies()
+    direct = urllib.request.proxy_bypass(address.netloc.decode())
+    proxy = None if direct else proxies.get(address.scheme) or proxies.get("all")
+    if proxy and proxy.lower().startswith("socks"):
+        raise UsageError(
+            f"{url}: a SOCKS proxy is set in ALL_PROXY or {address.scheme.upper()}_PROXY, and only "
+            f"an HTTP proxy can be used; unset it, or add {address.host} to NO_PROXY"
+        )
     try:
-        async with contextlib.aclosing(await sent) as response:
-            async for chunk in response.aiter_bytes():
-                body += chunk
-                if len(body) > _MAX_BODY_BYTES:
-                    raise reply_too_long()
-    except openai.APIStatusError as error:
-        raise wire.read_error(error.status_code, error.body, error.response.headers) from None
+        # Reading the certificates is a tenth of the start-up, and http:// needs none.
+        verify = httpx2.create_ssl_context() if address.scheme == "https" else False
+        return openai.DefaultAioHttpClient(
+            follow_redirects=False,
+            limits=httpx2.Limits(max_connections=0),  # no cap: the Limiter keeps that
+            verify=verify,
+            trust_env=False,  # or a proxy that is meant for other addresses could fail this one
+            proxy=proxy and (proxy if "://" in proxy else f"http://{proxy}"),
+            event_hooks={"response": [_refuse_errors]},
+        )
+    except OSError as error:
+        file = os.environ.get("SSL_CERT_FILE")
+        raise UsageError(f"SSL_CERT_FILE: cannot read {file}: {error.strerror}") from None
+    except (ValueError, httpx2.InvalidURL):  # its message could repeat a password
+        raise UsageError(
+            f"{address.scheme.upper()}_PROXY or ALL_PROXY is no HTTP address"
+        ) from None
+
+
+async def _refuse_errors(response: httpx2.Response) -> None:
+    """The SDK would read an error's body to its end, which some do not have."""
+    if response.is_success:
+        return
+    text = (await _start_of(response.aiter_bytes(), _MAX_ERROR_BYTES)).decode(errors="replace")
+    body: object = text
+    with contextlib.suppress(ValueError, RecursionError):
+        body = json.loads(text.strip().removeprefix("data:"))
+    raise _Refused(wire.read_error(response.status_code, body, response.headers))
+
+
+async def _start_of(chunks: AsyncIterator[bytes], limit: int) -> bytearray:
+    body = bytearray()
+    async for chunk in chunks:
+        body += chunk[: limit - len(body)]
+        if len(body) >= limit:
+            break
+    return body
+
+
+@contextlib.asynccontextmanager
+async def _body(sent: Awaitable[Any], timeout: float) -> AsyncIterator[AsyncIterator[bytes]]:
+    try:
+        async with asyncio.timeout(timeout), contextlib.aclosing(await sent) as response:
+            yield response.aiter_bytes()
+    except _Refused as refused:
+        raise refused.args[0] from None
     except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
         raise _connection_fault(error) from None
-    return bytes(body)
+    except TimeoutError:
+        raise too_slow(timeout) from None
 
 
 def _connection_fault(error: BaseException) -> Fault:
     # The SDK calls a refused connection a timeout; the transport's own error tells them apart.
     while error.__cause__ and not isinstance(error, aiohttp.ClientError):
         error = error.__cause__
-    if isinstance(error, aiohttp.ClientConnectorError):
-        return Fault("unreachable", "cannot connect", str(error.os_error))
-    if isinstance(error, aiohttp.ConnectionTimeoutError):
-        return Fault("unreachable", "cannot connect", f"no answer in {_CONNECT_SECONDS} s")
-    return Fault("passing", "the connection broke", type(error).__name__)
+    if isinstance(error, aiohttp.ClientHttpProxyError) and error.status == 407:
+        return wire.read_error(error.status, error.message, {})
+    name, reason = type(error).__name__, str(getattr(error, "os_error", ""))
+    rule = rules.first_fit(rules.CONNECTIONS, f"{name} {reason}") or rules.CONNECTIONS[-1]
+    return Fault(rule.kind, rule.cause, reason or name, rule.advice)

@@ -6,31 +6,33 @@ from pathlib import Path
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.base import Model
-from pytest_evalbench.models.function import FunctionModel
+from pytest_evalbench.models.function import FunctionModel, find_function
 from pytest_evalbench.results import Role
 from pytest_evalbench.settings import flag_of
 from pytest_evalbench.settings.values import ModelSpec
 
 
-def load_models(specs: Mapping[Role, ModelSpec], folder: Path) -> dict[Role, Model]:
-    """A model that is also the judge is loaded once."""
+def load_models(
+    specs: Mapping[Role, ModelSpec], folder: Path, concurrency: int
+) -> dict[Role, Model]:
+    """A model that has two roles is loaded once."""
     models: dict[Role, Model] = {}
     for role, spec in specs.items():
         try:
             twin = next((models[other] for other in models if specs[other] == spec), None)
-            models[role] = twin or _load(spec, folder)
+            models[role] = twin or _load(spec, folder, concurrency)
         except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {error}"
             raise UsageError(f"{flag_of(role)}: cannot load {spec}: {cause}") from None
     return models
 
 
-def _load(spec: ModelSpec, folder: Path) -> Model:
+def _load(spec: ModelSpec, folder: Path, concurrency: int) -> Model:
     if callable(spec):
-        return FunctionModel(spec)
+        return FunctionModel(spec, concurrency)
     kind, _, target = spec.partition(":")
     if kind == "py":
-        return FunctionModel.named(target, folder)
+        return FunctionModel(find_function(target, folder), concurrency)
     if not (find_spec("torch") and find_spec("transformers")):
         raise ImportError("hf: models need torch and transformers; install the `local` extra")
     from pytest_evalbench.models.local import LocalModel

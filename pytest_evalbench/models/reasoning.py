@@ -2,8 +2,8 @@
 
 import re
 
-_OPENING = r"<think(?:ing)?>|\[THINK\]|<seed:think>|◁think▷|<\|channel>thought"
-_CLOSING = r"</think(?:ing)?>|\[/THINK\]|</seed:think>|◁/think▷|<channel\|>"
+_OPENING = r"<think(?:ing)?>|\[THINK\]|<seed:think>|◁think▷|<\|channel>thought|<\|START_THINKING\|>"
+_CLOSING = r"</think(?:ing)?>|\[/THINK\]|</seed:think>|◁/think▷|<channel\|>|<\|END_THINKING\|>"
 # Inside code, a tag is what the answer is about.
 _TAG_OR_CODE = re.compile(rf"({_OPENING})|({_CLOSING})|```.*?```|`[^`\n]*`", re.DOTALL)
 _END = re.compile(_CLOSING)

@@ -1,6 +1,7 @@
 """The one retry policy: what to do after each fault of one request."""
 
 import random
+from dataclasses import replace
 
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.limiter import Limiter
@@ -9,12 +10,14 @@ _FIRST_PAUSE = 0.5
 _FIRST_RATE_LIMIT_PAUSE = 3.0  # five doublings outlast a limit that is counted by the minute
 _LONGEST_PAUSE = 60.0
 _LONGEST_RETRY_AFTER = 300.0
+_LOADING_SECONDS, _LONGEST_LOADING_PAUSE = 900.0, 5.0
 
 
 class Retries:
     def __init__(self, allowed: int, limiter: Limiter) -> None:
         self._allowed, self._limiter = allowed, limiter
         self._used = 0
+        self._waited_for_loading = 0.0
         self._replies_seen = limiter.replies
         self._holders_seen: set[object] | None = None
 
@@ -29,9 +32,15 @@ class Retries:
         self._holders_seen = set(limiter.holders)
         if fault.kind in ("rejected", "lasting"):
             raise fault
+        if fault.kind == "loading":
+            if self._waited_for_loading >= _LOADING_SECONDS:
+                raise replace(fault, kind="lasting")
+            pause = min(max(self._waited_for_loading / 4, _FIRST_PAUSE), _LONGEST_LOADING_PAUSE)
+            self._waited_for_loading += pause
+            return pause
         spent = self._used >= self._allowed
         if fault.kind == "unreachable" and (not limiter.replies or (spent and not others_succeed)):
-            raise Fault("lasting", fault.cause, fault.detail)
+            raise replace(fault, kind="lasting")
         limited = fault.kind == "rate_limit"
         pause = (_FIRST_RATE_LIMIT_PAUSE if limited else _FIRST_PAUSE) * 2 ** min(self._used, 10)
         if limited and (others_succeed or others_accepted):

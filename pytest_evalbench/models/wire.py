@@ -6,84 +6,106 @@ import json
 import re
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from pytest_evalbench.models.base import Fault, FaultKind
+from pytest_evalbench.models import rules
+from pytest_evalbench.models.base import Fault
 from pytest_evalbench.results import Reply
 
-_NO_CREDIT = re.compile(r"insufficient_quota|credit_balance_exhausted|\w*_spend_limit_exceeded")
-_TOO_LONG = re.compile(r"context[ _](length|size|window)|exceed_context|prompt is too long", re.I)
-_FILTERED = re.compile(r"content_filter|content_policy|requires moderation", re.I)
-_UNSUPPORTED = re.compile(r"Unsupported (?:parameter|value): \\?'(\w+)")
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
-_CONTENT_FILTER = "stopped by a content filter"
+_ONLY_REASONING = Fault(
+    "rejected",
+    "the server put the whole reply in its reasoning field",
+    "its reasoning parser does not fit this model",
+    "Check the server's reasoning parser, such as vLLM's --reasoning-parser",
+)
 
 
 def read_completion(body: bytes) -> Reply:
+    text = body.decode(errors="replace").strip().removesuffix("data: [DONE]")
     try:
-        payload = json.loads(body.decode(errors="replace"))
+        payload = first(json.loads(text))
     except (ValueError, RecursionError):
-        start = body[:2000].decode(errors="replace")
-        raise Fault("passing", "HTTP 200 without valid JSON", start) from None
-    payload = _first(payload)
-    choice = _first(payload.get("choices"))
-    if error := payload.get("error") or choice.get("error"):
-        code = str(_first(error).get("code"))
-        fault = read_error(int(code) if re.fullmatch(r"[45]\d\d", code) else 500, error, {})
-        raise Fault(fault.kind, "an error inside HTTP 200", fault.detail, fault.parameter)
+        raise Fault("passing", "HTTP 200 without valid JSON", text[:2000]) from None
+    if fault := error_inside(payload, "an error inside HTTP 200"):
+        raise fault
+    choice = first(payload.get("choices"))
     if not isinstance(message := choice.get("message"), dict):
         raise Fault("passing", "HTTP 200 without a choice")
-    finish = _string(choice.get("finish_reason"))
-    if finish == "content_filter":
-        raise Fault("rejected", _CONTENT_FILTER)
-    if finish in _BROKEN_OFF:
-        raise Fault("passing", f"the reply broke off with finish_reason {finish}")
-    text, thought = _content(message.get("content"))
-    text = text or _string(message.get("refusal")) or text
-    reasoning = _string(message.get("reasoning")) or _string(message.get("reasoning_content"))
-    if text is None and not (reasoning or thought) and finish not in ("length", "tool_calls"):
-        raise Fault("passing", "HTTP 200 without content")
-    usage = _first(payload.get("usage"))
-    details = _first(usage.get("completion_tokens_details"))
-    return Reply(
-        text or "",
-        reasoning or thought,
-        finish,
-        served=_string(payload.get("model")),
-        input_tokens=_count(usage.get("prompt_tokens")),
-        output_tokens=_count(usage.get("completion_tokens")),
-        reasoning_tokens=_count(details.get("reasoning_tokens")),
+    return make_reply(*texts_of(message), choice.get("finish_reason"), payload)
+
+
+def make_reply(text: str | None, reasoning: str | None, finish: object, about: Any) -> Reply:
+    """`about` has the model and the usage."""
+    ending, usage = _string(finish) or "", first(about.get("usage"))
+    read, written = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
+    # xAI and Gemini count reasoning in the total alone.
+    unlisted = (
+        max((_count(usage.get("total_tokens")) or 0) - read - (written or 0), 0) if read else 0
     )
+    thought = _count(first(usage.get("completion_tokens_details")).get("reasoning_tokens"))
+    reply = Reply(
+        text or "",
+        reasoning,
+        "length" if re.search(rules.CUT_OFF, ending, re.IGNORECASE) else ending or None,
+        served=_string(about.get("model")),
+        input_tokens=read,
+        output_tokens=(written or 0) + unlisted if unlisted else written,
+        reasoning_tokens=unlisted or thought,
+    )
+    if rule := rules.first_fit(rules.ENDINGS, ending):
+        raise Fault(rule.kind, rule.cause, f"finish_reason {ending}", rule.advice, paid_for=reply)
+    if not reply.cut_off and ending != "tool_calls":
+        if reasoning and reasoning.strip() and not reply.text.strip():
+            raise replace(_ONLY_REASONING, paid_for=reply)
+        if text is None:
+            raise Fault("passing", "HTTP 200 without content", paid_for=reply)
+    return reply
+
+
+def texts_of(message: Mapping[str, Any]) -> tuple[str | None, str | None]:
+    """The text and the reasoning of a message, or of a stream's part of one."""
+    text, thought = _content(message.get("content"))
+    reasoning = _string(message.get("reasoning")) or _string(message.get("reasoning_content"))
+    return text or _string(message.get("refusal")) or text, reasoning or thought
+
+
+def error_inside(payload: Mapping[str, Any], cause: str) -> Fault | None:
+    is_error = payload.get("object") == "error" or payload.get("type") == "error"
+    error = payload.get("error") or first(payload.get("choices")).get("error")
+    if not (error := error or (payload if is_error else None)):
+        return None
+    code = str(first(error).get("code"))
+    fault = read_error(int(code) if re.fullmatch(r"[45]\d\d", code) else 500, error, {})
+    return replace(fault, cause=cause) if fault.cause.startswith("HTTP") else fault
 
 
 def read_error(status: int, body: object, headers: Mapping[str, str]) -> Fault:
-    error = _first(body)  # Gemini wraps its errors in a list
-    error = _first(error.get("error")) or error
-    message = str(error.get("message") or error.get("detail") or error.get("error") or body or "")
-    codes = f"{error.get('type')} {error.get('code')}"[:200]
-    kind, cause = _classify(status, codes, message[:2000])
-    named = _UNSUPPORTED.search(message)  # a gateway passes on the message, but not `param`
-    parameter = _string(error.get("param")) or (named[1] if named else None)
-    return Fault(kind, cause, message, parameter if status == 400 else None, _retry_after(headers))
+    error = first(body)  # Gemini wraps its errors in a list
+    error = first(error.get("error")) or error
+    message = _words(error.get("message") or error.get("detail") or error.get("error") or body)
+    if raw := first(error.get("metadata")).get("raw"):  # OpenRouter keeps the provider's here
+        message += f": {_words(raw)}"
+    wait = _retry_after(headers)
+    marks = [error.get(key) for key in ("type", "code", "param")] + ["retry-after"] * (
+        wait is not None
+    )
+    text = " ".join(str(each)[:2000] for each in (*marks, message) if each)
+    rule = rules.first_fit(rules.ERRORS, text, status) or rules.ERRORS[-1]
+    cause = f"{rule.cause} (HTTP {status})" if rule.cause else f"HTTP {status}"
+    return Fault(rule.kind, cause, message, rule.advice, remedy=rule.remedy, retry_after=wait)
 
 
-def _classify(status: int, codes: str, message: str) -> tuple[FaultKind, str]:
-    http = f"HTTP {status}"
-    if status == 402 or _NO_CREDIT.search(codes):
-        return "lasting", f"out of credit ({http})"
-    if status != 429 and _TOO_LONG.search(f"{codes} {message}"):
-        return "rejected", f"the prompt is over the context window ({http})"
-    if status in (400, 403) and _FILTERED.search(f"{codes} {message}"):
-        return "rejected", f"{_CONTENT_FILTER} ({http})"
-    if status in (401, 403):
-        return "lasting", f"the key was refused ({http})"
-    if status in (404, 405):
-        return "lasting", f"no such model or path ({http})"
-    if 300 <= status < 400:
-        return "lasting", f"a redirect, which is never followed ({http})"
-    if status == 429:
-        return "rate_limit", http
-    return "passing" if status in (408, 409) or status >= 500 else "rejected", http
+def first(value: object) -> dict[str, Any]:
+    """An object, or the first of a list of them; empty for anything else."""
+    found = value[0] if isinstance(value, list) and value else value
+    return found if isinstance(found, dict) else {}
+
+
+def _words(message: object) -> str:
+    """A validation error repeats the request, whose words must not be taken for the cause."""
+    problem = first(first(message).get("detail") or message)
+    return f"{problem.get('loc')}: {problem['msg']}" if "msg" in problem else str(message or "")
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
@@ -101,20 +123,14 @@ def _content(content: object) -> tuple[str | None, str | None]:
         return _string(content), None
     texts, thoughts = [], []
     for part in content:
-        fields = {"text": part} if isinstance(part, str) else _first(part)
+        fields = {"text": part} if isinstance(part, str) else first(part)
         if fields.get("type") in ("thinking", "reasoning"):
             inner = fields.get("thinking") or fields.get("reasoning") or fields.get("text")
             parts = inner if isinstance(inner, list) else [{"text": inner}]
-            thoughts += [_string(_first(each).get("text")) or "" for each in parts]
+            thoughts += [_string(first(each).get("text")) or "" for each in parts]
         elif (text := _string(fields.get("text", fields.get("refusal")))) is not None:
             texts.append(text)
     return "".join(texts) if texts else None, "".join(thoughts) or None
-
-
-def _first(value: object) -> dict[str, Any]:
-    """An object, or the first of a list of them; empty for anything else."""
-    first = value[0] if isinstance(value, list) and value else value
-    return first if isinstance(first, dict) else {}
 
 
 def _string(value: object) -> str | None:

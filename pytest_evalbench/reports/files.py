@@ -2,29 +2,58 @@
 
 import json
 import os
+import shutil
 import tempfile
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_evalbench.datasets import only_file
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.gates import BASELINE_UPDATE
-from pytest_evalbench.reports import baseline, markdown
+from pytest_evalbench.reports import markdown
 from pytest_evalbench.results import Gate, Result
-from pytest_evalbench.settings import Settings
+from pytest_evalbench.results.baseline import answers_path, render_answers, render_baseline
+from pytest_evalbench.settings import Settings, flag_of
 from pytest_evalbench.settings.command import short_path
+from pytest_evalbench.settings.parsing import Given, parse
+
+_INPUTS = ("datasets", "suite", "criteria", "against", "baseline")
+
+
+def set_aside(given: Mapping[str, Given]) -> None:
+    """Moves the last run's files to NAME.previous.*, so that none can stand for this run.
+
+    It reads each option by itself, since it must also work in a run that a bad one ends.
+    """
+    inputs: set[str] = set()
+    unread = ""
+    for name in given.keys() & _INPUTS:
+        try:
+            inputs.update(_inputs(parse({name: given[name]}, environment=False)))
+        except UsageError:
+            unread += str(given[name].value)
+
+    def is_input(path: Path) -> bool:
+        return os.path.realpath(path) in inputs or path.name in unread
+
+    for name in given.keys() & {"json", "markdown"}:
+        with suppress(UsageError, OSError):  # `check_paths` reports either
+            path: Path = getattr(parse({name: given[name]}, environment=False), name)
+            if path.is_file() and not (_is_stream(path) or is_input(path)):
+                aside = path
+                while aside == path or is_input(aside):
+                    aside = aside.with_suffix(f".previous{path.suffix}")
+                shutil.move(os.path.realpath(path), aside)
 
 
 def check_paths(settings: Settings, other_reports: Mapping[str, Path]) -> None:
     """Finds a report that could not be written before the money is spent."""
     written = {"--eval-json": settings.json, "--eval-markdown": settings.markdown, **other_reports}
-    read = {"--eval-datasets": list((settings.datasets or {}).values())}
     if settings.update_baseline:
         written["--eval-baseline"] = settings.baseline
-    else:
-        read["--eval-baseline"] = [settings.baseline]
-    taken = {os.path.realpath(path): flag for flag, paths in read.items() for path in paths if path}
+    taken = _inputs(settings)
     for flag, path in written.items():
         if not path:
             continue
@@ -38,16 +67,28 @@ def check_paths(settings: Settings, other_reports: Mapping[str, Path]) -> None:
             raise UsageError(f"{flag}: {short_path(path)} is also the path of {owner}")
 
 
-def write_files(result: Result, settings: Settings) -> Result:
-    """Returns the result, with a failed gate for each file that could not be written."""
-    if settings.baseline and any(g.name == BASELINE_UPDATE and g.passed for g in result.gates):
-        result = _attempt(settings.baseline, baseline.render(result), result)
+def write_baseline(result: Result, settings: Settings) -> Result:
+    """Like `write_reports`, it returns the result with a failed gate for a file it cannot write."""
+    if (path := settings.baseline) and any(g.kind == "baseline" and g.passed for g in result.gates):
+        if not _is_stream(path):
+            result = _attempt(answers_path(path), render_answers(result), result)
+        result = _attempt(path, render_baseline(result), result)
+    return result
+
+
+def write_reports(result: Result, settings: Settings) -> Result:
     if settings.markdown:
         result = _attempt(settings.markdown, markdown.render(result), result)
     if settings.json:
         text = json.dumps(result.to_dict(), allow_nan=False)
         result = _attempt(settings.json, f"{text}\n", result)
     return result
+
+
+def write_page(result: Result, path: Path) -> Result:
+    from pytest_evalbench.reports import html  # its template engine is slow to import
+
+    return _attempt(path, html.document(result), result)
 
 
 def append_step_summary(result: Result) -> Result:
@@ -81,9 +122,28 @@ def _attempt(path: Path, text: str, result: Result) -> Result:
     try:
         write_atomically(path, text)
     except OSError as error:
-        failure = Gate(f"{short_path(path)} is written", False, _cause(error))
-        return replace(result, passed=False, gates=(*result.gates, failure))
+        return result.failing(
+            Gate(f"{short_path(path)} is written", False, _cause(error), kind="output")
+        )
     return result
+
+
+def _inputs(settings: Settings) -> dict[str, str]:
+    """The real path of each file that the run reads, with its option."""
+    found: dict[str, str] = {}
+    for name in _INPUTS:
+        value = getattr(settings, name)
+        for path in value.values() if isinstance(value, Mapping) else [value]:
+            if isinstance(path, Path):
+                files = (
+                    [path, answers_path(path)]
+                    if name in ("against", "baseline") and path.name
+                    else [path]
+                )
+                with suppress(UsageError, OSError):
+                    files.append(only_file(path))
+                found |= dict.fromkeys(map(os.path.realpath, files), flag_of(name))
+    return found
 
 
 def _check_writable(path: Path) -> None:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pytest_evalbench.reports import wording
-from pytest_evalbench.results import Result, item_node_id
+from pytest_evalbench.reports import items, outcome, wording
+from pytest_evalbench.results import Result
 from pytest_evalbench.text import one_line, printable
 
 _NUMBERS_IN_BRACKETS = r"\[[-+\w.]{1,12}, [-+\w.]{1,12}\](?![(\[:])"
@@ -16,32 +16,35 @@ _MAGIC = re.compile(r"(:(?=//)|(?<=www)\.|[@#](?=\w)|:(?=[\w+-]+:))", re.IGNOREC
 _ZERO_WIDTH_SPACE = "\u200b"
 
 
+_MARKS: dict[outcome.Level, str] = {
+    "passed": "\N{WHITE HEAVY CHECK MARK}",
+    "inconclusive": "\N{WARNING SIGN}\N{VARIATION SELECTOR-16}",
+    "ungated": "\N{BALLOT BOX WITH CHECK}\N{VARIATION SELECTOR-16}",
+    "failed": "\N{CROSS MARK}",
+}
+
+
 def render(result: Result) -> str:
-    blocks = [f"## {_mark(result.passed)} {_text(result.model)}: {_outcome(result.passed)}"]
-    blocks.append(_table(wording.score_table(result)))
-    gates = sorted(result.gates, key=lambda gate: gate.passed)
-    blocks.append(
-        "\n".join(f"- {_mark(g.passed)} **{_text(g.name)}**: {_text(g.message)}" for g in gates)
+    banner = outcome.banner(result)
+    blocks = [f"## {_MARKS[banner.level]} {_text(result.label)}: {banner.title.lower()}"]
+    blocks += [_text(" ".join(banner.not_shown)), _table(wording.score_table(result))]
+    gates = (
+        f"- {_MARKS[outcome.level_of(gate, result)]} **{_text(gate.name)}**: {_text(gate.message)}"
+        for gate in sorted(result.gates, key=lambda gate: gate.passed)
     )
+    blocks.append("\n".join(gates))
     if hint := wording.resume_hint(result):
         blocks.append(_text(hint))
     for name, benchmark in result.benchmarks.items():
         if facts := wording.facts(benchmark):
-            blocks += [f"### {_text(benchmark.title or name)}", _facts(facts)]
-        if fallen := wording.fell_most(benchmark):
-            lines = [f"{item_node_id(name, item.id)}  {wording.fall(item)}" for item in fallen]
-            blocks += ["The items that fell most:", _code("\n".join(lines))]
+            blocks += [f"### {_text(name)}: {_text(benchmark.title)}", _facts(facts)]
+        if topics := wording.topic_table(benchmark):
+            blocks.append(_table(topics))
+        if falls := items.falls(name, benchmark):
+            blocks += ["The items that fell most:", _code("\n".join(falls))]
     if result.command:
         blocks += ["### This run", _facts(wording.run_facts(result)), _code(result.command)]
     return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def _mark(passed: bool) -> str:
-    return "\N{WHITE HEAVY CHECK MARK}" if passed else "\N{CROSS MARK}"
-
-
-def _outcome(passed: bool) -> str:
-    return "passed" if passed else "failed"
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:

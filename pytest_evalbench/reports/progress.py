@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Self, TextIO
 
 from pytest_evalbench.results import Progress
+from pytest_evalbench.text import dollars
 
 _TICK_SECONDS = 0.25
 _FIRST_LOG_SECONDS, _LONGEST_LOG_GAP = 5, 60
@@ -25,6 +26,7 @@ class Ticker:
         self._history: list[Progress] = []
         self._next_log = float(_FIRST_LOG_SECONDS)
         self._shown = ""  # our last output, while nothing else has followed it
+        self._logged_waits: set[str | None] = {None}
         self._paused = False
         self._lock = threading.Lock()
         self._ended = threading.Event()
@@ -67,7 +69,8 @@ class Ticker:
             return
         if self._live:
             self._draw(text[: shutil.get_terminal_size().columns - 1])
-        elif progress.seconds >= self._next_log:
+        elif progress.seconds >= self._next_log or progress.waiting_for not in self._logged_waits:
+            self._logged_waits.add(progress.waiting_for)
             self._next_log = progress.seconds + min(progress.seconds, _LONGEST_LOG_GAP)
             self._write(f"{text}\n" if self._shown else f"\n{text}\n")
             self._shown = text
@@ -86,10 +89,12 @@ def describe(now: Progress, earlier: Progress) -> str:
     """The time left goes by the pace since `earlier`: cached items make a run's start too fast."""
     done, seconds = now.done - earlier.done, now.seconds - earlier.seconds
     left = f"about {_duration((now.total - now.done) * seconds / done)} left" if done else None
-    return (
-        f"evalbench: {now.done}/{now.total} items done, {now.in_flight} in flight, "
-        f"{now.retries} {'retry' if now.retries == 1 else 'retries'}, {left or 'time left unknown'}"
-    )
+    parts = [f"waiting for {now.waiting_for}"] * bool(now.waiting_for)
+    parts += [f"{now.done}/{now.total} items done", f"{now.in_flight} in flight"]
+    parts.append(f"{now.retries} {'retry' if now.retries == 1 else 'retries'}")
+    if now.spent is not None:
+        parts.append(f"{dollars(now.spent)} of about {dollars(now.projected or now.spent)}")
+    return f"evalbench: {', '.join([*parts, left or 'time left unknown'])}"
 
 
 def _duration(seconds: float) -> str:

@@ -1,51 +1,94 @@
-"""Several results side by side, for `evalbench compare`."""
+"""Which of several runs is best, for `evalbench compare`."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
-from pytest_evalbench.gates.regression import compare, mismatch, unfit_baseline, unreadable_rose
+from pytest_evalbench.gates.change import chance_of_fall, compare
 from pytest_evalbench.reports import wording
+from pytest_evalbench.reports.series import Entry, benchmark_names, difference, sort_out
 from pytest_evalbench.reports.terminal import columns
-from pytest_evalbench.results import Change, Result
-from pytest_evalbench.text import one_line
+from pytest_evalbench.results import BenchmarkResult, Result
+from pytest_evalbench.stats.intervals import sign_test
+from pytest_evalbench.text import counted, one_line
+
+_FALSE_ALARMS = 0.05
 
 
-def render(results: Mapping[str, Result]) -> str:
-    """`results` are by file name. Each is paired with the first that can be ranked."""
-    names = (name for result in results.values() for name in result.benchmarks)
-    blocks = ("\n".join(_ranking(name, results)) for name in dict.fromkeys(names))
-    return "\n\n".join(blocks) + "\n"
+class Place(NamedTuple):
+    entry: Entry
+    against_best: BenchmarkResult
+    tied_with_best: bool
 
 
-def _ranking(name: str, results: Mapping[str, Result]) -> Iterator[str]:
-    runs = {
-        file: each.benchmarks[name] for file, each in results.items() if name in each.benchmarks
+class Ranking(NamedTuple):
+    places: list[Place]  # best first
+    unranked: list[str]  # a sentence for each
+
+
+def rank(results: Mapping[str, Result]) -> dict[str, Ranking]:
+    """By benchmark. `results` are by file name."""
+    found = {}
+    for name in benchmark_names(results):
+        series, left_out = sort_out(name, results)
+        ranked, *others = series or [[]]
+        left_out |= {
+            e.file: difference(ranked, e) or "it does not compare" for each in others for e in each
+        }
+        unranked = [f"{results[file].label} in {file}: {why}" for file, why in left_out.items()]
+        found[name] = Ranking(list(_places(ranked)), unranked)
+    return found
+
+
+def as_json(rankings: Mapping[str, Ranking]) -> dict[str, list[dict[str, Any]]]:
+    return {
+        name: [
+            {
+                "label": entry.result.label,
+                "file": entry.file,
+                **{key: getattr(entry.benchmark, key) for key in ("score", "ci_low", "ci_high")},
+                "tied_with_best": tied,
+            }
+            for entry, _, tied in ranking.places
+        ]
+        for name, ranking in rankings.items()
     }
-    problems = {file: unfit_baseline(run) for file, run in runs.items()}
-    first = next((file for file in runs if not problems[file]), None)
-    yield one_line(f"{name}: {next(iter(runs.values())).title}")
-    if first:
-        problems = {file: problems[file] or mismatch(runs[first], runs[file]) for file in runs}
-        rows = [["run", "score", "95% interval", "scored", "paired change", "verdict"]]
-        ranked = sorted((f for f in runs if not problems[f]), key=lambda f: -(runs[f].score or 0))
-        for place, file in enumerate(ranked, start=1):
-            run = compare(runs[first], runs[file], results[first].model)
-            paired = [wording.change_of(run), _verdict(run.change)]
-            rows.append([
-                wording.labelled(f"{place}. {results[file].model} in {file}", run),
-                wording.number(run.score),
-                wording.interval(run.ci_low, run.ci_high),
-                f"{run.scored}/{run.available or run.selected}",
-                *(["-", "the reference"] if file == first else paired),
-            ])  # fmt: skip
+
+
+def render(rankings: Mapping[str, Ranking]) -> str:
+    return "\n\n".join("\n".join(_lines(name, each)) for name, each in rankings.items()) + "\n"
+
+
+def _places(entries: list[Entry]) -> Iterator[Place]:
+    ranked = sorted(entries, key=lambda entry: -(entry.benchmark.score or 0))
+    # The leader was picked by its score, so any run could have been held against any other.
+    level = _FALSE_ALARMS / max(len(ranked) * (len(ranked) - 1), 1)
+    for entry in ranked:
+        paired = compare(ranked[0].benchmark, entry.benchmark, ranked[0].result.label)
+        change = paired.change
+        assert change
+        chances = (
+            chance_of_fall(change),
+            sign_test(change.became_unreadable, change.became_readable),
+        )
+        yield Place(entry, paired, min(chances) > level)
+
+
+def _lines(name: str, ranking: Ranking) -> Iterator[str]:
+    yield one_line(": ".join([name, *(each.entry.benchmark.title for each in ranking.places[:1])]))
+    rows = [["run", "score", "95% interval", "scored", "from the best, 95% interval", "verdict"]]
+    for number, (entry, paired, tied) in enumerate(ranking.places, start=1):
+        run = entry.benchmark
+        standing = [wording.change_of(paired), "cannot be told from the best" if tied else "behind"]
+        rows.append([
+            wording.labelled(f"{number}. {entry.result.label} in {entry.file}", run),
+            wording.number(run.score),
+            wording.interval(run.ci_low, run.ci_high),
+            f"{run.scored}/{run.available or run.selected}",
+            *(["-", "the best"] if number == 1 else standing),
+        ])  # fmt: skip
+    if ranking.places:
         yield from columns(rows)
-        shared = [fact for fact in wording.facts(runs[first]) if fact.label in ("data", "judge")]
-        yield from (one_line(f"{fact.label}: {fact.text}") for fact in shared)
-    for file in results:
-        if problem := problems.get(file, "it did not run this benchmark"):
-            yield one_line(f"not ranked: {results[file].model} in {file}: {problem}", limit=2000)
-
-
-def _verdict(change: Change | None) -> str:
-    if change and unreadable_rose(change):
-        return f"regressed: {change.became_unreadable} became unreadable"
-    return change.verdict if change and change.verdict else "-"
+        yield f"The verdicts allow for there being {counted(len(ranking.places), 'run')}."
+        facts = wording.facts(ranking.places[0].entry.benchmark)
+        yield from (one_line(f"{f.label}: {f.text}") for f in facts if f.label in ("data", "judge"))
+    yield from (one_line(f"not ranked: {each}", limit=2000) for each in ranking.unranked)

@@ -1,11 +1,14 @@
 """Frozen records of what a run found. docs/results.md describes their JSON form."""
 
 from pytest_evalbench.results.records import (
+    LEAST_TOPIC,
     OWN_NUMBERS,
     BenchmarkResult,
     Change,
     Data,
     EarlyStop,
+    Edits,
+    Forecast,
     Gate,
     ItemResult,
     Judge,
@@ -13,22 +16,28 @@ from pytest_evalbench.results.records import (
     Metric,
     Progress,
     Reply,
+    Resumed,
     Role,
     Sensitivity,
+    Topic,
     Usage,
     Verdict,
     item_node_id,
     metric_fields,
 )
-from pytest_evalbench.results.result import FORMAT, Result
+from pytest_evalbench.results.result import Result
+from pytest_evalbench.results.stored import FORMAT
 
 __all__ = [
     "FORMAT",
+    "LEAST_TOPIC",
     "OWN_NUMBERS",
     "BenchmarkResult",
     "Change",
     "Data",
     "EarlyStop",
+    "Edits",
+    "Forecast",
     "Gate",
     "ItemResult",
     "Judge",
@@ -37,8 +46,10 @@ __all__ = [
     "Progress",
     "Reply",
     "Result",
+    "Resumed",
     "Role",
     "Sensitivity",
+    "Topic",
     "Usage",
     "Verdict",
     "item_node_id",

@@ -1,16 +1,24 @@
 """What a run finds out, from one reply up to one benchmark."""
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Status = Literal["scored", "unreadable", "error", "skipped"]
 Key = tuple[str, str]  # a benchmark's name and an item's id
-Role = Literal["model", "judge"]
-Verdict = Literal["regressed", "improved", "no detectable change"]
+Role = Literal["model", "judge", "against"]
+Verdict = Literal["regressed", "worse", "improved", "no detectable change", "cleared", "undecided"]
+GateKind = Literal["validity", "threshold", "regression", "readability", "baseline", "output"]
+_HUGE = 1e15  # squares and sums of anything smaller stay finite
 
 
 @dataclass(frozen=True)
 class Reply:
+    """What a model wrote. `text` is the answer alone: any reasoning is in `reasoning`.
+
+    `finish_reason` is "length" for a reply that was cut off at the token limit.
+    """
+
     text: str
     reasoning: str | None = None
     finish_reason: str | None = None
@@ -22,6 +30,13 @@ class Reply:
     warnings: tuple[str, ...] = ()
     role: Role = "model"
     label: str = ""
+    latency: float | None = None  # in seconds; None for a reply from the cache
+    notes: tuple[str, ...] = ()  # what an application returned beside its text
+    cost: float | None = None  # in dollars, where an application gave it
+
+    @property
+    def cut_off(self) -> bool:
+        return self.finish_reason == "length"
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Reply":
@@ -31,6 +46,12 @@ class Reply:
 
 @dataclass(frozen=True)
 class ItemResult:
+    """What became of one item. A benchmark gives the fields up to `properties`, and any `ratings`.
+
+    A "scored" item has a finite `score`. An "unreadable" one has none, and a `reason`: it is left
+    out of the mean. "error" and "skipped" make the run incomplete. `properties` are JSON values.
+    """
+
     id: str
     status: Status
     score: float | None = None
@@ -42,6 +63,23 @@ class ItemResult:
     reference: str | None = None
     ratings: dict[str, dict[str, float]] = field(default_factory=dict)  # series -> label -> 0..10
     replies: tuple[Reply, ...] = ()
+    baseline: "ItemResult | None" = None  # the same item in the run that this one is compared with
+    content_hash: str | None = None  # where runs are paired by content, and not by id
+    traceback: str | None = None
+    counted: str | None = None  # the series of `ratings` that the score is of
+
+    @property
+    def evaluated(self) -> bool:
+        return self.status in ("scored", "unreadable")
+
+    @property
+    def answer(self) -> str | None:
+        """The model's last reply."""
+        return next((each.text for each in reversed(self.replies) if each.role == "model"), None)
+
+    @property
+    def topic(self) -> str | None:
+        return str(topic) if (topic := self.properties.get("topic")) else None
 
     @property
     def change(self) -> float | None:
@@ -52,6 +90,17 @@ class ItemResult:
     @property
     def became_unreadable(self) -> bool:
         return self.status == "unreadable" and self.baseline_score is not None
+
+    def check(self) -> None:
+        """Raises `ValueError` for what would spoil a comparison, or could not be written."""
+        if self.status not in ("scored", "unreadable", "error", "skipped"):
+            raise ValueError(f"the item {self.id} has the status {self.status!r}")
+        scored = self.score is not None
+        if (self.status == "scored") != scored or not abs(self.score or 0) < _HUGE:
+            raise ValueError(f"the item {self.id} is {self.status} with the score {self.score}")
+        if not 1 / _HUGE < self.weight < _HUGE:
+            raise ValueError(f"the item {self.id} has the weight {self.weight}")
+        json.dumps([self.weight, self.properties, self.ratings], allow_nan=False)
 
 
 @dataclass(frozen=True)
@@ -80,6 +129,40 @@ class Change:
     detectable_drop: float | None = None
     became_unreadable: int = 0
     became_readable: int = 0
+    rule_out: float | None = None  # the drop that was to be ruled out
+    ruled_out: float | None = None  # the smallest drop that these items do rule out
+    items_needed: int | None = None  # in all, for a comparison that is undecided
+
+    @property
+    def inconclusive(self) -> bool:
+        """Whether it passes only for want of evidence."""
+        return self.verdict in ("no detectable change", "worse")
+
+
+@dataclass(frozen=True)
+class Topic:
+    score: float | None
+    ci_low: float | None
+    ci_high: float | None
+    scored: int
+    change: Change | None = None  # "regressed" allows for the number of topics
+
+
+@dataclass(frozen=True)
+class Edits:
+    """How a suite differs from its baseline's."""
+
+    new: int
+    edited: int
+    gone: int
+
+
+@dataclass(frozen=True)
+class Resumed:
+    run: str
+    started: str | None  # not known for a run from a cache of schema 1
+    finished: bool  # then nothing was missing, and the weights may have changed since
+    reused: int = 0  # answers, without the judge's replies
 
 
 @dataclass(frozen=True)
@@ -92,9 +175,13 @@ class Sensitivity:
 
 @dataclass(frozen=True)
 class EarlyStop:
+    """A benchmark stopped itself: `holds` is decided for a score threshold, or for a drop."""
+
     threshold: float
     holds: bool
     after: int
+    rule: Literal["threshold", "drop"] = "threshold"
+    interval: tuple[float, float] | None = None  # an anytime-valid one, for the score
 
 
 @dataclass(frozen=True)
@@ -102,6 +189,7 @@ class Data:
     source: Literal["official", "starter", "custom"]
     sha256: str  # of the items as they were read, so every layout of the same data agrees
     files: dict[str, str] = field(default_factory=dict)
+    wording_sha256: str | None = None  # of what is sent in place of the items' prompts
 
 
 @dataclass(frozen=True)
@@ -113,6 +201,8 @@ class Judge:
 
 @dataclass(frozen=True)
 class BenchmarkResult:
+    """One benchmark's part of a result. docs/results.md explains each field."""
+
     title: str = ""
     score: float | None = None
     ci_low: float | None = None
@@ -141,25 +231,38 @@ class BenchmarkResult:
     deviations: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()
+    latency_p50: float | None = None
+    latency_p95: float | None = None
+    topics: dict[str, Topic] = field(default_factory=dict)
+    opponent: str | None = None  # whose answers the judge held the model's against
+    head_to_head: bool = False  # the opponent is that of --eval-against, and 50 is level
+    score_range: tuple[float, float] | None = None  # item scores are clipped to it when compared
+    edits: Edits | None = None
+    resumed: Resumed | None = None
+    tokens: dict[str, tuple[int, int]] = field(default_factory=dict)  # by role: a reply's in, out
     items: tuple[ItemResult, ...] = ()
 
     @property
     def complete(self) -> bool:
         """Whether every selected item was evaluated, or was not needed."""
         needed = self.early_stop.after if self.early_stop else self.selected
-        evaluated = sum(item.status in ("scored", "unreadable") for item in self.items)
+        evaluated = sum(item.evaluated for item in self.items)
         return not self.errors and 0 < needed == evaluated
 
     def numbers(self) -> dict[str, float | None]:
-        """The figures by name: what a threshold can be set on."""
-        found = {name: getattr(self, name) for name in OWN_NUMBERS}
+        """The score, the counts and the metrics, by name."""
+        found: dict[str, float | None] = {}
         for name, metric in self.metrics.items():
             figures = (metric.value, metric.ci_low, metric.ci_high)
             found.update(zip(metric_fields(name), figures, strict=True))
-        return found
+        own = {name: getattr(self, name) for name in OWN_NUMBERS}
+        return own | {name: getattr(self, name) for name in LATENCIES} | found | own
 
 
 OWN_NUMBERS = ("score", "ci_low", "ci_high", "selected", "scored", "unreadable", "errors")
+LATENCIES = ("latency_p50", "latency_p95")
+LEAST_TOPIC = 5  # a topic with fewer items has no score of its own
 
 
 def metric_fields(name: str) -> tuple[str, str, str]:
@@ -168,12 +271,16 @@ def metric_fields(name: str) -> tuple[str, str, str]:
 
 @dataclass(frozen=True)
 class Gate:
+    """One check of a run, which pytest reports as a test."""
+
     name: str
     passed: bool
     message: str
     benchmark: str | None = None
     field: str | None = None
     minimum: float | None = None
+    maximum: float | None = None
+    kind: GateKind | None = None
 
 
 @dataclass(frozen=True)
@@ -196,6 +303,20 @@ class Progress:
     in_flight: int
     retries: int
     seconds: float
+    spent: float | None = None  # in dollars, as far as prices are known
+    projected: float | None = None  # if every item is run
+    waiting_for: str | None = None
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What a run is about to spend."""
+
+    usage: dict[str, Usage]  # by role and name
+    measured_by: tuple[str, ...] = ()  # where token counts came from
+    guessed: bool = False  # some had to go by the length of the texts, which misses reasoning
+    usual_share: float | None = None  # under --eval-rule-out
+    warnings: tuple[str, ...] = ()
 
 
 def item_node_id(benchmark: str, item_id: str) -> str:

@@ -1,25 +1,26 @@
-"""A whole run's result, and its form as JSON and as a table."""
+"""A whole run's result, as the package hands it to its users."""
 
-import json
-import math
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.results.records import BenchmarkResult, Gate, ItemResult, Usage
-from pytest_evalbench.text import well_formed
+from pytest_evalbench.results.stored import FORMAT, read_result, to_json
 
 if TYPE_CHECKING:
     import pandas
 
-FORMAT = 1
-_ITEM_FIELDS = {each.name for each in fields(ItemResult)} - {"properties"}
-_ALWAYS_WRITTEN = ("id", "status", "score", "text")
+_FIRST_COLUMNS = ("id", "status", "score", "weight", "change", "reason")
+_NUMERIC_COLUMNS = ("score", "change")
 
 
 @dataclass(frozen=True)
 class Result:
+    """What a run found. `passed` is whether every gate holds; `benchmarks` has the scores."""
+
+    __pydantic_config__: ClassVar[dict[str, bool]] = {"allow_inf_nan": False}
+
     model: str
     passed: bool
     gates: tuple[Gate, ...] = ()
@@ -33,91 +34,68 @@ class Result:
     versions: dict[str, str] = field(default_factory=dict)
     setup: dict[str, Any] = field(default_factory=dict)
     benchmarks: dict[str, BenchmarkResult] = field(default_factory=dict, repr=False)
+    label: str = ""
+    commit: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "label", self.label or self.model)
+
+    def failing(self, gate: Gate) -> "Result":
+        """This result with one more gate, which was missed."""
+        return replace(self, passed=False, gates=(*self.gates, gate))
 
     def to_dict(self) -> dict[str, Any]:
         """The result file's content."""
-        return {"format": FORMAT, **_plain(self)}
+        return {"format": FORMAT, **to_json(self)}
 
     def to_frame(self) -> "pandas.DataFrame":
-        """A row for each item."""
+        """A row for each item. The tokens and the latency are the model's, not the judge's."""
         import pandas
 
-        columns = ["benchmark", "id", "status", "score", "weight", "change", "reason"]
         rows = [
-            {"benchmark": name, **{c: getattr(item, c) for c in columns[1:]}, **item.properties}
+            self._row(name, item)
             for name, benchmark in self.benchmarks.items()
             for item in benchmark.items
         ]
-        frame = pandas.DataFrame(rows, columns=None if rows else columns)
-        return frame.astype({"score": float, "change": float})
+        columns = None if rows else list(self._row("", ItemResult("", "skipped")))
+        return pandas.DataFrame(rows, columns=columns).astype(
+            dict.fromkeys(_NUMERIC_COLUMNS, float)
+        )
 
     @classmethod
     def load(cls, path: str | Path) -> "Result":
-        """Reads a result file or a baseline."""
+        """Reads a result file or a baseline, of any release. Raises `UsageError` if it cannot."""
         import pydantic
 
+        content = read_result(path)
         try:
-            text = Path(path).read_text(encoding="utf-8-sig")
-            content = json.loads(text, parse_constant=_refuse, object_hook=_well_formed_values)
-        except OSError as error:
-            raise UsageError(f"{path}: {error.strerror}") from None
-        except (ValueError, RecursionError) as error:
-            raise UsageError(f"{path}: not valid JSON in UTF-8: {error}") from None
-        if not isinstance(content, dict) or not {"format", "benchmarks"} <= content.keys():
-            raise UsageError(f"{path}: not a result file: it has no format or no benchmarks")
-        if content["format"] != FORMAT:
-            raise UsageError(
-                f"{path}: has format {content['format']!r}, and this release reads format {FORMAT}"
-            )
-        try:
-            for benchmark in content["benchmarks"].values():
-                benchmark["items"] = [_nest_properties(item) for item in benchmark["items"]]
-            return pydantic.TypeAdapter(cls).validate_python(content)
-        except (AttributeError, KeyError, TypeError):
-            raise UsageError(f"{path}: not a result file: a benchmark lacks its items") from None
+            result = pydantic.TypeAdapter(cls).validate_python(content)
+            for benchmark in result.benchmarks.values():
+                if len({item.id for item in benchmark.items}) < len(benchmark.items):
+                    raise ValueError("two items have one id")
+                for item in benchmark.items:
+                    item.check()
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))
             raise UsageError(f"{path}: not a result file: {where}: {first['msg']}") from None
+        except ValueError as error:
+            raise UsageError(f"{path}: not a result file: {error}") from None
+        return result
 
+    def _row(self, benchmark: str, item: ItemResult) -> dict[str, Any]:
+        def total(name: str) -> float | None:
+            known = [getattr(reply, name) for reply in item.replies if reply.role == "model"]
+            return sum(known) if known and None not in known else None
 
-def _plain(value: Any) -> Any:
-    """Records as strict JSON values."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if not is_dataclass(value):
-        return value
-    content = dict(vars(value))
-    if isinstance(value, BenchmarkResult):
-        content = {**value.numbers(), **content}
-        if value.change is None:
-            del content["change"]
-    elif isinstance(value, ItemResult):
-        content["replies"] = [_without_blanks(vars(reply)) for reply in value.replies]
-        properties = content.pop("properties")
-        content = {**_without_blanks(content), **properties}
-    return _plain(content)
-
-
-def _without_blanks(content: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in content.items()
-        if key in _ALWAYS_WRITTEN or value not in (None, (), [], {})
-    }
-
-
-def _nest_properties(item: dict[str, Any]) -> dict[str, Any]:
-    return {**item, "properties": {key: item[key] for key in item if key not in _ITEM_FIELDS}}
-
-
-def _well_formed_values(content: dict[str, Any]) -> dict[str, Any]:
-    return {k: well_formed(v) if isinstance(v, str) else v for k, v in content.items()}
-
-
-def _refuse(constant: str) -> None:
-    raise ValueError(f"it holds {constant}")
+        row = {"benchmark": benchmark, **{name: getattr(item, name) for name in _FIRST_COLUMNS}}
+        row |= {f"property_{k}" if k in row else k: v for k, v in item.properties.items()}
+        more = {
+            "model": self.model,
+            "label": self.label,
+            "prompt": item.prompt,
+            "answer": item.answer,
+            **{name: total(name) for name in ("input_tokens", "output_tokens", "latency")},
+            "baseline_score": item.baseline_score,
+        }
+        return row | {name: value for name, value in more.items() if name not in row}

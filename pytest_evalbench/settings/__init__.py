@@ -37,6 +37,8 @@ _option: Any = Option  # on an instance of Settings, each stands for its value
 
 # fmt: off
 class Settings:
+    """The options of one run, read-only, each under its name in `run()`."""
+
     model: ModelSpec = _option(
         "", "model", "MODEL",
         "Evaluate a model at the endpoint, hf:REPO_OR_FOLDER or py:MODULE:FUNCTION. Also --model.",
@@ -53,6 +55,16 @@ class Settings:
     )
     datasets: Mapping[str, Path | None] | None = _option(
         None, "datasets", "NAME[=PATH],...", "Benchmarks to run (eq_bench,arena_hard)."
+    )
+    suite: Mapping[str, Path] = _option(
+        {}, "suites", "NAME=PATH", "A file of your own prompts.", repeatable=True
+    )
+    criteria: Mapping[str, Path] = _option(
+        {}, "suites", "SUITE=PATH", "A text file that tells a suite's judge what to look for.",
+        repeatable=True,
+    )
+    exclude: tuple[tuple[str, str], ...] = _option(
+        (), "items", "BENCHMARK[ID]", "Leave this item out.", repeatable=True
     )
     data: str | Path = _option(
         "official", "data_source", "SOURCE", "official, starter or a folder (official).",
@@ -80,8 +92,30 @@ class Settings:
     judge_config: Mapping[str, Any] = _option(
         {}, "parameters", "JSON", "Laid over the judge's request parameters."
     )
+    against: ModelSpec | Path | None = _option(
+        None, "source", "SOURCE", "The model to beat, or a .json file with its answers."
+    )
+    against_api_url: str | None = _option(None, "url", "URL", "Its base URL (the model's).")
+    against_api_key: str | None = _option(
+        None, "key", "KEY", "Its key.", ini=False, env="EVALBENCH_AGAINST_API_KEY", secret=True
+    )
+    against_header: Mapping[str, str] = _option(
+        {}, "headers", "NAME=VALUE", "An extra header for it.", repeatable=True, secret=True
+    )
+    against_config: Mapping[str, Any] | None = _option(
+        None, "parameters", "JSON", "Laid over its request parameters (the model's)."
+    )
+    against_system_prompt: str | None = _option(
+        None, "text_or_nothing", "TEXT", "Its system message; empty for none (the model's)."
+    )
     min: tuple[Threshold, ...] = _option(
-        (), "thresholds", "BENCHMARK[.FIELD]=VALUE", "Fail below this value.", repeatable=True
+        (), "minima", "BENCHMARK[.FIELD]=VALUE", "Fail below this value.", repeatable=True
+    )
+    max: tuple[Threshold, ...] = _option(
+        (), "maxima", "BENCHMARK.FIELD=VALUE", "Fail above this value.", repeatable=True
+    )
+    rule_out: float | None = _option(
+        None, "positive", "POINTS", "Pass only once a drop of this size is ruled out."
     )
     baseline: Path | None = _option(
         None, "path", "PATH", "Fail on a regression from this earlier result."
@@ -96,6 +130,7 @@ class Settings:
         False, "flag", None, "Stop Arena-Hard once its score threshold is decided."
     )
     concurrency: int = _option(16, "count", "N", "Most requests in flight at one endpoint (16).")
+    stream: bool = _option(False, "flag", None, "Ask for streamed replies from the start.")
     timeout: float = _option(600.0, "positive", "SECONDS", "Time for one attempt (600).")
     retries: int = _option(5, "whole", "N", "Further attempts for one request (5).")
     cache: str | Path | None = _option(
@@ -111,11 +146,25 @@ class Settings:
     price: Mapping[str, Price] = _option(
         {}, "prices", "MODEL=IN,OUT", "Dollars for a million tokens.", repeatable=True
     )
+    label: str | None = _option(None, "text", "TEXT", "Names the run in reports (the model).")
     json: Path | None = _option(None, "path", "PATH", "Write the result here.")
     markdown: Path | None = _option(None, "path", "PATH", "Write a summary here.")
 
     def __init__(self, **parsed: Any) -> None:
         vars(self).update({name: option.default for name, option in OPTIONS.items()}, **parsed)
+
+    @property
+    def thresholds(self) -> tuple[Threshold, ...]:
+        return (*self.min, *self.max)
+
+    @property
+    def compares(self) -> bool:
+        """Whether the run is held against a baseline or another model."""
+        return bool(self.against or (self.baseline and not self.update_baseline))
+
+    @property
+    def drop_to_rule_out(self) -> float | None:
+        return None if self.update_baseline else self.rule_out
 # fmt: on
 
 

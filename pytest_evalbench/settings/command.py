@@ -53,17 +53,21 @@ def _mark(*parts: object) -> str:
 
 
 def _spell(name: str, value: Any) -> list[str]:
-    match name:
-        case "model" | "judge":
+    match OPTIONS[name].parser:
+        case "model" | "source" if not isinstance(value, Path):
             return [model_name(value)]
-        case "api_url" | "judge_api_url":
+        case "url":
             return [public_url(value)]
-        case "generation_config" | "judge_config":
+        case "parameters":
             return [json.dumps(value)]
         case "datasets":
             return [",".join(f"{n}={short_path(p)}" if p else n for n, p in value.items())]
-        case "min":
-            return [f"{each.benchmark}.{each.field}={each.minimum:.10g}" for each in value]
-        case "price":
+        case "suites":
+            return [f"{suite}={short_path(path)}" for suite, path in value.items()]
+        case "items":
+            return [f"{benchmark}[{item}]" for benchmark, item in value]
+        case "minima" | "maxima":
+            return [f"{each.benchmark}.{each.field}={each.bound:.10g}" for each in value]
+        case "prices":
             return [f"{model}={price.input},{price.output}" for model, price in value.items()]
     return [short_path(value) if isinstance(value, Path) else str(value)]

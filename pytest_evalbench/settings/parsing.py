@@ -17,12 +17,12 @@ class Given(NamedTuple):
     folder: Path  # where a relative path starts
 
 
-def parse(given: Mapping[str, Given]) -> Settings:
+def parse(given: Mapping[str, Given], environment: bool = True) -> Settings:
     """Checks the given values. The environment fills in those that are missing."""
     from_environment = {
         name: Given(os.environ[option.env], option.env, Path())
         for name, option in OPTIONS.items()
-        if option.env and os.environ.get(option.env)
+        if environment and option.env and os.environ.get(option.env)
     }
     parsed = {}
     for name, (value, origin, folder) in {**from_environment, **given}.items():

@@ -22,8 +22,16 @@ _ORDERS = ("shuffled", "file")
 
 class Threshold(NamedTuple):
     benchmark: str
-    field: str
-    minimum: float
+    field: str  # a name, or a path such as change.ci_low
+    bound: float
+    upper: bool = False
+
+    @property
+    def option(self) -> str:
+        return "--eval-max" if self.upper else "--eval-min"
+
+    def holds_for(self, value: float) -> bool:
+        return value <= self.bound if self.upper else value >= self.bound
 
 
 class Price(NamedTuple):
@@ -44,6 +52,10 @@ def text(value: Any, _: Path) -> str:
     return well_formed(str(value))
 
 
+def text_or_nothing(value: Any, folder: Path) -> str:
+    return "" if isinstance(value, str) and not value.strip() else text(value, folder)
+
+
 def model(value: Any, folder: Path) -> ModelSpec:
     if callable(value):
         return value  # type: ignore[no-any-return]
@@ -51,6 +63,11 @@ def model(value: Any, folder: Path) -> ModelSpec:
     if name == "hf:" or (name.startswith("py:") and not re.fullmatch(r"py:[\w.]+:[\w.]+", name)):
         raise ValueError(f"expected hf:REPO_OR_FOLDER or py:MODULE:FUNCTION, not {name!r}")
     return name
+
+
+def source(value: Any, folder: Path) -> ModelSpec | Path:
+    stored = isinstance(value, str) and value.strip().lower().endswith(".json")
+    return path(value, folder) if stored or isinstance(value, PurePath) else model(value, folder)
 
 
 def flag(value: Any, _: Path) -> bool:
@@ -158,23 +175,48 @@ def parameters(value: Any, _: Path) -> dict[str, Any]:
 def datasets(value: Any, folder: Path) -> dict[str, Path | None]:
     chosen: dict[str, Path | None] = {}
     # A comma that is not followed by a name belongs to a path.
-    for name, source in _pairs(value, separator=r",(?=\s*[\w-]*\s*(?:[=,\n]|$))"):
-        if _name(name) in chosen:
+    for name, file in _pairs(value, separator=r",(?=\s*[\w-]*\s*(?:[=,\n]|$))"):
+        if normal_name(name) in chosen:
             raise ValueError(f"{name} is named twice")
-        chosen[_name(name)] = None if source is None else path(source, folder)
+        chosen[normal_name(name)] = None if file is None else path(file, folder)
     if not chosen:
         raise ValueError("no benchmark is named")
     return chosen
 
 
-def thresholds(value: Any, _: Path) -> tuple[Threshold, ...]:
-    found: dict[Threshold, None] = {}
-    for target, minimum in _pairs(value, separator=r",(?=\s*[A-Za-z])"):
-        if minimum is None or not re.fullmatch(r"[\w-]+(\.[\w-]+)?", target):
-            raise ValueError(f"expected BENCHMARK[.FIELD]=VALUE, such as eq_bench=70: {target!r}")
-        benchmark, _dot, field = _name(target).partition(".")
-        found[Threshold(benchmark, field or "score", _finite(minimum))] = None
+def suites(value: Any, folder: Path) -> dict[str, Path]:
+    found = {}
+    for typed, file in _pairs(value):
+        name = normal_name(typed)
+        if file is None or not re.fullmatch(r"[a-z]\w*", name, re.ASCII):
+            raise ValueError(f"expected NAME=PATH, such as support=prompts.csv, not {typed!r}")
+        if name in found:
+            raise ValueError(f"{typed} is named twice")
+        found[name] = path(file, folder)
+    return found
+
+
+def items(value: Any, _: Path) -> tuple[tuple[str, str], ...]:
+    found = {}
+    for entry in _entries(value, separator=r"(?<=\]),\s*(?=[\w:-]+\[)"):
+        if not (item := re.fullmatch(r"(?:evalbench::)?([\w-]+)\[(.+)\]", entry.strip())):
+            raise ValueError(f"expected BENCHMARK[ID], such as eq_bench[42], not {entry!r}")
+        found[normal_name(item[1]), item[2].strip()] = True
     return tuple(found)
+
+
+def minima(value: Any, _: Path, upper: bool = False) -> tuple[Threshold, ...]:
+    found: dict[Threshold, None] = {}
+    for target, bound in _pairs(value, separator=r"(?<=[\d\s]),(?=\s*[A-Za-z])"):
+        if bound is None or not re.fullmatch(r"[\w-]+(\..+)?", target):
+            raise ValueError(f"expected BENCHMARK[.FIELD]=VALUE, such as eq_bench=70: {target!r}")
+        benchmark, _dot, field = normal_name(target).partition(".")
+        found[Threshold(benchmark, field or "score", _finite(bound), upper)] = None
+    return tuple(found)
+
+
+def maxima(value: Any, folder: Path) -> tuple[Threshold, ...]:
+    return minima(value, folder, upper=True)
 
 
 def prices(value: Any, folder: Path) -> dict[str, Price]:
@@ -185,6 +227,11 @@ def prices(value: Any, folder: Path) -> dict[str, Price]:
             raise ValueError("expected MODEL=IN,OUT, such as my-model=0.5,1.5")
         found[name] = Price(*(not_negative(part, folder) for part in parts))
     return found
+
+
+def normal_name(typed: str) -> str:
+    """A name without the differences that people do not mean: letter case, spaces and hyphens."""
+    return re.sub(r"[\s-]+", "_", typed.strip().lower())
 
 
 def check_depth(value: object) -> None:
@@ -202,21 +249,22 @@ def _pairs(value: Any, separator: str = "\n") -> list[tuple[str, Any]]:
     """`NAME=VALUE` entries or a mapping, as pairs. A bare `NAME` has the value `None`."""
     if isinstance(value, Mapping):
         return [(str(name).strip(), content) for name, content in value.items()]
-    given = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    entries = [part for entry in given for part in re.split(f"\n|{separator}", str(entry))]
-    parts = [entry.partition("=") for entry in entries if entry.strip()]
-    if given and not parts:
-        raise ValueError("the value is empty")
+    parts = [entry.partition("=") for entry in _entries(value, separator)]
     return [(name.strip(), content.strip() if sign else None) for name, sign, content in parts]
+
+
+def _entries(value: Any, separator: str) -> list[str]:
+    given = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    parts = (part for entry in given for part in re.split(f"\n|{separator}", str(entry)))
+    entries = [part for part in parts if part.strip()]
+    if given and not entries:
+        raise ValueError("the value is empty")
+    return entries
 
 
 def _keyword(value: Any, *words: str) -> str | None:
     word = value.strip().lower() if isinstance(value, str) else None
     return word if word in words else None
-
-
-def _name(typed: str) -> str:
-    return typed.lower().replace("-", "_")
 
 
 def _finite(value: Any) -> float:

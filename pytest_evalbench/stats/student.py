@@ -18,6 +18,11 @@ def t_critical(degrees: int) -> float:
     return low
 
 
+def t_below(t: float, degrees: int) -> float:
+    """The share of the distribution that lies below `t`."""
+    return (1 + math.copysign(_mass_within(abs(t), degrees), t)) / 2
+
+
 def _mass_within(t: float, degrees: int) -> float:
     """The closed form for whole degrees of freedom: a finite series in the angle's cosine."""
     angle = math.atan(t / math.sqrt(degrees))

@@ -9,7 +9,12 @@ from hypothesis import strategies as st
 
 from pytest_evalbench.benchmarks.arena_hard import tallies
 from pytest_evalbench.benchmarks.arena_hard.style import style_controlled, style_features
-from pytest_evalbench.benchmarks.arena_hard.verdicts import MARGINS, battles, clear_verdict, read_verdict
+from pytest_evalbench.benchmarks.arena_hard.verdicts import (
+    MARGINS,
+    battles,
+    clear_verdict,
+    read_verdict,
+)
 from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.results import ItemResult, Reply
 from pytest_evalbench.stats.intervals import pooled, rate_interval

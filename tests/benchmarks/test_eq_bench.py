@@ -55,7 +55,21 @@ def test_a_perfect_reply_scores_100(values):
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "Joy", "Joy: ", "Joy" + " " * 999, "1", "*", "<think>`", "``` `\n", ":\n", "( ", "a </think> ", "<think></think>"]
+    "unit",
+    [
+        "a",
+        "Joy",
+        "Joy: ",
+        "Joy" + " " * 999,
+        "1",
+        "*",
+        "<think>`",
+        "``` `\n",
+        ":\n",
+        "( ",
+        "a </think> ",
+        "<think></think>",
+    ],
 )
 def test_a_megabyte_of_one_pattern_is_unreadable(unit):
     # A parser that took quadratic time would not come back from these.
@@ -100,6 +114,7 @@ def test_the_request_follows_the_protocol(evaluate, endpoint):
         "messages": [{"role": "user", "content": call.prompt}],
         "temperature": 0.01,
         "max_tokens": 60,
+        "stream": False,
     }
     assert call.prompt.endswith("\nYour answer:\n")
     assert "Critique" not in call.prompt
@@ -108,8 +123,8 @@ def test_the_request_follows_the_protocol(evaluate, endpoint):
 def test_an_unreadable_reply_is_asked_again_warmer(evaluate, endpoint, here):
     endpoint.behave = lambda call: completion("Well,", "length")
     (item,) = evaluate(data.questions(here, 1)).benchmarks["eq_bench"].items
-    assert [call.body["temperature"] for call in endpoint.calls] == [0.01, 0.16, 0.31, 0.46, 0.61]
-    assert {call.body["max_tokens"] for call in endpoint.calls} == {60}
+    sent = [(call.body["temperature"], call.body["max_tokens"]) for call in endpoint.calls]
+    assert sent == [(0.01, 60), (0.01, 8192), (0.16, 60), (0.31, 60)]  # the second is the probe
     assert (item.status, item.score) == ("unreadable", None)
     assert "cut off" in item.reason
 

@@ -124,10 +124,8 @@ def test_every_german_question_can_score_100(revise):
 
 def test_version_2_scores_coding_and_math_apart(evaluate, endpoint):
     endpoint.listing = Response({"data": [{"id": "gpt-4.1"}]})
-    endpoint.behave = lambda call: "[[A=B]]"
-    result = evaluate(
-        "arena_hard_v2", data=published.OFFICIAL, limit=12, min="arena_hard_v2.math=50"
-    )
+    endpoint.behave = lambda call: "[[A=B]]" if call.body["model"] == "gpt-4.1" else "Hm."
+    result = evaluate("arena_hard_v2", data=published.OFFICIAL, limit=12)
     found = result.benchmarks["arena_hard_v2"]
     assert (found.available, found.judge.name, result.passed) == (500, "gpt-4.1", True)
     assert (found.metrics["coding"].value, found.metrics["math"].value) == (50, 50)

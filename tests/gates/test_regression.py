@@ -101,7 +101,7 @@ def test_another_kind_of_run_is_refused_before_any_request(
     [
         ("<<<<<<< HEAD", "not valid JSON"),
         ("[]", "not a result file"),
-        ('{"format": 2, "benchmarks": {}}', "has format 2"),
+        ('{"format": 99, "benchmarks": {}}', "has format 99"),
         ('{"format": 1, "model": "m", "passed": true, "benchmarks": {}}', "it is missing"),
         ('{"format": 1, "benchmarks": {"eq_bench": {"score": NaN}}}', "it holds NaN"),
     ],

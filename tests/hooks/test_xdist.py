@@ -27,7 +27,7 @@ def varied(call):
 
 
 def items(run):
-    return {name: each["items"] for name, each in run.json["benchmarks"].items()}
+    return {name: data.timeless(each["items"]) for name, each in run.json["benchmarks"].items()}
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,14 @@ def test_the_generation_config_is_laid_over_the_protocol(evaluate, endpoint, her
     config = '{"temperature": null, "top_k": 5, "chat_template_kwargs": {"enable_thinking": false}}'
     result = evaluate(data.questions(here, 1), generation_config=config, system_prompt="Be kind.")
     body = endpoint.calls[0].body
-    assert body.keys() == {"model", "messages", "max_tokens", "top_k", "chat_template_kwargs"}
+    assert body.keys() == {
+        "model",
+        "messages",
+        "stream",
+        "max_tokens",
+        "top_k",
+        "chat_template_kwargs",
+    }
     assert body["messages"][0] == {"role": "system", "content": "Be kind."}
     assert len(result.benchmarks["eq_bench"].deviations) == 2
 

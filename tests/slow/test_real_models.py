@@ -60,7 +60,7 @@ def test_a_judge_that_writes_no_verdict_picks_one_and_workers_change_nothing(run
     assert (alone.ret, spread.ret) == (0, 0)
     alone.stdout.fnmatch_lines(["*judge: wrote no verdict, so the likeliest label was taken"])
     first, second = (run.json["benchmarks"]["arena_hard"]["items"] for run in (alone, spread))
-    assert [item["replies"][0] for item in first] == [item["replies"][0] for item in second]
+    assert [i["replies"][0]["text"] for i in first] == [i["replies"][0]["text"] for i in second]
 
 
 def test_transformers_serve_answers_both_benchmarks(run_pytest, served):

@@ -39,3 +39,10 @@ def questions(folder, count):
 def prompts(folder, count):
     """A value for --eval-datasets, with the ids p1 to p`count`."""
     return f"arena_hard={write_lines(folder / 'arena.jsonl', map(battle, range(1, count + 1)))}"
+
+
+def timeless(content):
+    """Part of a result file, without what differs between two equal runs."""
+    if isinstance(content, dict):
+        return {k: timeless(v) for k, v in content.items() if not k.startswith("latency")}
+    return [timeless(each) for each in content] if isinstance(content, list) else content

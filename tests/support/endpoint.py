@@ -69,7 +69,7 @@ def usual_reply(call):
     if call.kind == "arena":
         return "An answer."
     a, b = (
-        ("WIN" in answer) - ("LOSE" in answer)
+        ("WIN" in answer) - ("LOSE" in answer or "I don't know" in answer)
         for answer in call.prompt.partition("<answer_A>")[2].split("<answer_B>")
     )
     return f"Reasons. [[{'A>B' if a > b else 'B>A' if b > a else 'A=B'}]]"

@@ -7,7 +7,7 @@ from pytest_evalbench.benchmarks.base import observations
 from pytest_evalbench.results import ItemResult, Metric
 
 _LABEL = "style-controlled"
-_NOTE = "the win rate at the baseline's length and formatting; not the leaderboard's figure"
+_NOTE = "the win rate at the opponent's length and formatting; not the leaderboard's figure"
 _MIN_PROMPTS = 30
 _NEAR = 0.2  # in the length feature: the longer answer is at most 1.5 times the shorter
 _MIN_NEAR_SHARE = 0.05
@@ -20,7 +20,7 @@ _MARKS = (
 
 
 def style_features(answer: str, baseline: str) -> list[float]:
-    """How the answer differs from the baseline's in length, headers, list items and bold spans."""
+    """How the answer differs from the opponent's in length, headers, list items and bold spans."""
     length = (len(answer) - len(baseline)) / max(len(answer) + len(baseline), 1)
     pairs = zip(_densities(answer), _densities(baseline), strict=True)
     return [length, *((ours - theirs) / (ours + theirs + 1) for ours, theirs in pairs)]
@@ -38,7 +38,7 @@ def style_controlled(results: Sequence[ItemResult]) -> Metric:
     features = [style_features(each.replies[0].text, each.reference or "") for each in scored]
     near = sum(abs(length) <= _NEAR for length, *_ in features)
     if near < max(_MIN_OF_A_KIND, _MIN_NEAR_SHARE * len(scored)):
-        return Metric(_LABEL, reason="the answers' lengths seldom come near the baseline's")
+        return Metric(_LABEL, reason="the answers' lengths seldom come near the opponent's")
     from pytest_evalbench.stats.logistic import rate_at_zero
 
     if estimate := rate_at_zero(sample, features):

@@ -9,6 +9,7 @@ from pytest_evalbench.stats.intervals import Estimate
 
 Games = Sequence[Sequence[str | None]]  # the two verdicts of each prompt
 _TELLING_GAMES = 8
+_FEW_DECIDED = 0.2
 
 
 def elo(win_rate: Estimate | None) -> Metric:
@@ -48,6 +49,18 @@ def judged_by_position(games: Games) -> bool:
     leans = [MARGINS[verdict] for verdicts in games for verdict in verdicts if verdict]
     most = max(sum(lean > 0 for lean in leans), sum(lean < 0 for lean in leans))
     return len(leans) >= _TELLING_GAMES and most >= 0.9 * len(leans)
+
+
+def seldom_decided(games: Games) -> bool:
+    """Whether the two games hardly ever name the same winner, as with a broken judge."""
+    pairs = [pair for verdicts in games if len(pair := model_margins(verdicts)) == 2]
+    decided = sum(first * second > 0 for first, second in pairs)
+    return any(map(any, games)) and decided <= _FEW_DECIDED * len(pairs)
+
+
+def only_ties(games: Games) -> bool:
+    given = [verdict for verdicts in games for verdict in verdicts if verdict]
+    return len(given) >= _TELLING_GAMES and set(given) == {"A=B"}
 
 
 def _rating(win_rate: float) -> float:

@@ -33,22 +33,31 @@ def clear_verdict(reply: str, cut_off: bool = False, answers: Sequence[str] = ()
         return None
     last, verdict = labels[-1], _verdict(labels[-1])
     several = len(set(map(_verdict, labels))) > 1
-    borrowed = any(verdict == _verdict(each) for answer in answers for each in _labels(answer))
-    if not (several or borrowed or cut_off):
-        return verdict
     start = labels[-2].end() if len(labels) > 1 else 0
     lead = last.string[max(start, last.start() - 200) : last.start()].rstrip(" *\n")
     sentence = re.split(r"[.!?]\s|\n", lead)[-1]
-    announced = _ANNOUNCES.search(sentence) and not _HEDGES.search(sentence)
-    stated = announced or (not lead and not several)
-    listed = _LIST_GOES_ON.match(last.string, last.end())
-    return verdict if stated and not listed and not (several and borrowed) else None
+    hedged = _HEDGES.search(sentence)
+    if any(verdict == _verdict(each) for answer in answers for each in _labels(answer)):
+        in_any_form = set(map(_verdict, _FORMS[-1].finditer(last.string)))
+        if hedged or len(in_any_form) > 1:
+            return None
+    if not (several or cut_off):
+        return verdict
+    stated = (_ANNOUNCES.search(sentence) and not hedged) or not (lead or several)
+    return verdict if stated and not _LIST_GOES_ON.match(last.string, last.end()) else None
 
 
 def model_margins(verdicts: Sequence[str | None]) -> list[int]:
     """Each judged game from the model's side: it is B in the first game and A in the second."""
     sides = zip((-1, 1), verdicts, strict=True)
     return [side * MARGINS[verdict] for side, verdict in sides if verdict]
+
+
+def in_words(verdicts: Sequence[str | None]) -> list[str]:
+    """Each game from the model's side, since `A>>B, B>>A` looks like a draw and is two losses."""
+    words = {3: "won heavily", 1: "won", 0: "tied", -1: "lost", -3: "lost heavily"}
+    sides = zip((-1, 1), verdicts, strict=True)
+    return [words[side * MARGINS[verdict]] if verdict else "no verdict" for side, verdict in sides]
 
 
 def battles(verdicts: Sequence[str | None]) -> Observation | None:

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any, ClassVar
 
 from pytest_evalbench.benchmarks.base import Ask, Benchmark, Dataset, Findings
-from pytest_evalbench.benchmarks.eq_bench.data import Question, read_questions
+from pytest_evalbench.benchmarks.eq_bench.data import UNKNOWN_REVISE_FORM, Question, read_questions
 from pytest_evalbench.benchmarks.eq_bench.language import ENGLISH, GERMAN, Language
 from pytest_evalbench.benchmarks.eq_bench.ratings import read_ratings
 from pytest_evalbench.benchmarks.eq_bench.scoring import full_scale_score, normalised_score
@@ -16,7 +16,7 @@ from pytest_evalbench.results import ItemResult, Role
 from pytest_evalbench.stats.intervals import Estimate
 from pytest_evalbench.text import counted
 
-_ATTEMPTS = 5
+_ATTEMPTS = 3
 _WARMER = 0.15
 _FIRST, _REVISED = "first_pass_score", "revised_score"
 
@@ -24,6 +24,8 @@ _FIRST, _REVISED = "first_pass_score", "revised_score"
 class EQBench(Benchmark[Question]):
     title = "EQ-Bench v2"
     official_files: ClassVar[Sequence[str]] = ("eq-bench/eq_bench_v2_questions_171.json",)
+    needs_judge = False
+    score_range = (-100, 100)
     usual_spread = 27
     language: ClassVar[Language] = ENGLISH
 
@@ -33,7 +35,17 @@ class EQBench(Benchmark[Question]):
         older = sum(not question.full_scale for question in questions)
         deviations = [f"v1 scoring for {counted(older, 'question')} without a v2 reference"]
         protocol = {"revise": self.settings.revise, "v1_questions": older}
-        return Dataset(questions, [file], protocol, deviations if older else [])
+        warnings = []
+        if foreign := sum(question.asks_twice for question in questions):
+            warnings.append(f"{counted(foreign, 'prompt')} sent whole: {UNKNOWN_REVISE_FORM}")
+        return Dataset(
+            questions,
+            [file],
+            protocol,
+            deviations if older else [],
+            warnings=warnings,
+            wording=[self._prompt(each) for each in questions] if self.settings.revise else (),
+        )
 
     def parameters(self, role: Role) -> dict[str, Any]:
         return {"temperature": 0.01, "max_tokens": 1000 if self.settings.revise else 60}
@@ -44,11 +56,8 @@ class EQBench(Benchmark[Question]):
     async def evaluate(self, item: Question, ask: Ask) -> ItemResult:
         attempts = []
         for attempt in range(1, _ATTEMPTS + 1):
-            warmer = {}
-            if attempt > 1 and "temperature" in ask.parameters:
-                raised = ask.parameters["temperature"] + _WARMER * (attempt - 1)
-                warmer["temperature"] = round(raised, 6)
-            reply = await ask.model(self._prompt(item), attempt=attempt, **warmer)
+            warmer = _WARMER * (attempt - 1)
+            reply = await ask.model(self._prompt(item), attempt=attempt, warmer=warmer)
             attempts.append(self._read(item, reply.text))
             if attempts[-1].status == "scored" and None not in attempts[-1].properties.values():
                 return attempts[-1]
@@ -56,8 +65,10 @@ class EQBench(Benchmark[Question]):
         best = max(reversed(attempts), key=lambda result: len(result.ratings))
         if best.status == "scored":
             return best
-        cut_off = "; the last was cut off at max_tokens" if reply.finish_reason == "length" else ""
-        return replace(best, reason=f"none of {_ATTEMPTS} replies rates all four emotions{cut_off}")
+        cut_off = "; the last was cut off at max_tokens" if reply.cut_off else ""
+        return replace(
+            best, reason=f"none of {_ATTEMPTS} replies has four ratings, not all 0{cut_off}"
+        )
 
     def settle(self, results: Sequence[ItemResult]) -> Sequence[ItemResult]:
         if not self.settings.revise:
@@ -66,10 +77,16 @@ class EQBench(Benchmark[Question]):
         return [_on_pass(each, taken) if each.status == "scored" else each for each in results]
 
     def findings(self, evaluated: Sequence[ItemResult], score: Estimate | None) -> Findings:
-        if not self.settings.revise or not score:
-            return Findings()
-        taken = "revised ratings" if _better_pass(evaluated) == _REVISED else "first pass"
-        return Findings(notes=[f"revise mode: the score is that of the {taken}"])
+        notes, warnings = [], []
+        if self.settings.revise and score:
+            taken = "revised ratings" if _better_pass(evaluated) == _REVISED else "first pass"
+            notes.append(f"revise mode: the score is that of the {taken}")
+        if wild := [each.id for each in evaluated if _is_off_the_scale(each)]:
+            warnings.append(
+                f"{counted(len(wild), 'question')} rated off the scale of 0 to 10 "
+                f"({', '.join(wild[:5])}): the score counts such ratings as they stand"
+            )
+        return Findings(warnings=warnings, notes=notes)
 
     def _prompt(self, item: Question) -> str:
         return item.revise_prompt if self.settings.revise and item.revise_prompt else item.prompt
@@ -83,6 +100,8 @@ class EQBench(Benchmark[Question]):
         shown, scores = {"Reference": item.reference}, []
         for name, text in passes.items():
             ratings = read_ratings(text, item.reference)
+            if ratings and not (any(ratings.values()) or self.settings.revise):
+                ratings = None  # as the authors have it
             scores.append(score_of(ratings, item.reference) if ratings else None)
             if scores[-1] is not None:
                 shown[name] = ratings
@@ -94,6 +113,7 @@ class EQBench(Benchmark[Question]):
             properties={_FIRST: scores[0], _REVISED: scores[1]} if self.settings.revise else {},
             prompt=self._prompt(item),
             ratings=shown,
+            counted=None if score is None else list(shown)[-1],
         )
 
 
@@ -101,6 +121,10 @@ class GermanEQBench(EQBench):
     title = "EQ-Bench v2, German"
     official_files = ("eq-bench/eq_bench_v2_questions_171_de.json",)
     language = GERMAN
+
+
+def _is_off_the_scale(result: ItemResult) -> bool:
+    return any(rating > 10 for series in result.ratings.values() for rating in series.values())
 
 
 def _better_pass(results: Sequence[ItemResult]) -> str:
@@ -114,6 +138,8 @@ def _better_pass(results: Sequence[ItemResult]) -> str:
 
 def _on_pass(result: ItemResult, taken: str) -> ItemResult:
     if (score := result.properties[taken]) is not None:
-        return replace(result, score=score)
+        return replace(
+            result, score=score, counted="Revised" if taken == _REVISED else "First pass"
+        )
     reason = "the pass that the run is scored on is unreadable"
-    return replace(result, status="unreadable", score=None, reason=reason)
+    return replace(result, status="unreadable", score=None, reason=reason, counted=None)

@@ -1,9 +1,7 @@
 """Reads EQ-Bench questions."""
 
-import ast
-import json
 import math
-import warnings
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +9,14 @@ from typing import Any
 from pytest_evalbench.benchmarks.base import Item
 from pytest_evalbench.benchmarks.eq_bench.language import Language
 from pytest_evalbench.datasets import Row, read_rows, unique
-from pytest_evalbench.datasets.rows import column_name
+from pytest_evalbench.datasets.rows import column_name, literal
 from pytest_evalbench.text import one_line
 
 _V2, _V1 = "reference_answer_fullscale", "reference_answer"
-_MAX_REFERENCE_LENGTH = 10_000
+UNKNOWN_REVISE_FORM = (
+    "it asks for the ratings twice, like a revise form in a language that is not known "
+    "(eq_bench reads English, and eq_bench_de German)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,12 @@ class Question(Item):
     full_scale: bool
     revise_prompt: str | None
 
+    @property
+    def asks_twice(self) -> bool:
+        """Whether even the plain form has two blanks for each emotion."""
+        blanks = (re.findall(rf"{re.escape(name)} ?: ?<", self.prompt) for name in self.reference)
+        return all(len(found) > 1 for found in blanks)
+
 
 def read_questions(path: Path, language: Language, revise: bool) -> list[Question]:
     questions = []
@@ -32,8 +39,6 @@ def read_questions(path: Path, language: Language, revise: bool) -> list[Questio
     for name, row in unique(rows, "id", "question_id").items():
         prompt = row.text("prompt", row.get("prompt"))
         revise_prompt = prompt if language.asks_to_revise(prompt) else None
-        if revise and not revise_prompt:
-            raise row.error("--eval-revise needs a prompt in the revise form, and this is plain")
         column = _V2 if row.get(_V2) is not None else _V1
         questions.append(
             Question(
@@ -44,6 +49,9 @@ def read_questions(path: Path, language: Language, revise: bool) -> list[Questio
                 revise_prompt=revise_prompt,
             )
         )
+        if revise and not revise_prompt:
+            cause = UNKNOWN_REVISE_FORM if questions[-1].asks_twice else "this is plain"
+            raise row.error(f"--eval-revise needs a prompt in the revise form, and {cause}")
     return questions
 
 
@@ -51,7 +59,7 @@ def _reference(row: Row, column: str) -> dict[str, float]:
     cell = row.get(column)
     if cell is None:
         raise row.error(f"neither {_V2} nor {_V1} has a value")
-    content = _literal(cell) if isinstance(cell, str) else cell
+    content = literal(cell) if isinstance(cell, str) else cell
     if not isinstance(content, dict):
         raise row.error(f"{column} is not a JSON object or a Python dict literal")
     entries = {column_name(str(key)): value for key, value in content.items()}
@@ -67,19 +75,6 @@ def _reference(row: Row, column: str) -> dict[str, float]:
             shown = one_line(repr(given), 40)
             raise row.error(f"{column}: emotion{number}_score is {shown}, out of the range 0-10")
     return reference
-
-
-def _literal(text: str) -> Any:
-    """Parses a JSON or Python literal; `None` for anything else. Nothing is ever run."""
-    if len(text) > _MAX_REFERENCE_LENGTH:
-        return None
-    for parse in (json.loads, ast.literal_eval):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return parse(text.strip())
-        except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-            continue
-    return None
 
 
 def _number(value: Any) -> float:

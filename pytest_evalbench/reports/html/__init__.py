@@ -1,5 +1,5 @@
 """The HTML report: one block of markup, style and script that needs nothing else."""
 
-from pytest_evalbench.reports.html.page import anchor, render
+from pytest_evalbench.reports.html.page import anchor, document, history_document, render
 
-__all__ = ["anchor", "render"]
+__all__ = ["anchor", "document", "history_document", "render"]

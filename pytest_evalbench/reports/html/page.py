@@ -1,12 +1,14 @@
 """Fills the templates. They escape every value, so nobody's text can become markup."""
 
+from collections.abc import Mapping
 from functools import partial
 from urllib.parse import quote
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from pytest_evalbench.reports import wording
+from pytest_evalbench.reports import history, outcome, wording
+from pytest_evalbench.reports.history import History
 from pytest_evalbench.reports.html import charts, clipping
 from pytest_evalbench.results import BenchmarkResult, ItemResult, Result, item_node_id
 from pytest_evalbench.text import counted, printable
@@ -26,6 +28,7 @@ def render(result: Result) -> str:
     environment.filters["clip"] = partial(clipping.clip, limit=clipping.limit_for(result))
     environment.globals.update(
         wording=wording,
+        outcome=outcome,
         charts=charts,
         anchor=anchor,
         counted=counted,
@@ -33,6 +36,17 @@ def render(result: Result) -> str:
         most_telling_first=_most_telling_first,
     )
     return environment.get_template("page.html").render(result=result)
+
+
+def document(result: Result) -> str:
+    """The same page as a file of its own."""
+    return f'<!DOCTYPE html>\n<meta charset="utf-8">\n<body>{render(result)}</body>\n'
+
+
+def history_document(histories: Mapping[str, History]) -> str:
+    return (
+        f'<!DOCTYPE html>\n<meta charset="utf-8">\n<pre>{escape(history.render(histories))}</pre>\n'
+    )
 
 
 def anchor(benchmark: str, item_id: str) -> str:

@@ -1,0 +1,127 @@
+"""What is refused, or warned of, before any request."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from pytest_evalbench.benchmarks import registry
+from pytest_evalbench.benchmarks.base import Benchmark
+from pytest_evalbench.engine.earlier import Earlier
+from pytest_evalbench.engine.task import Task
+from pytest_evalbench.errors import UsageError, suggest
+from pytest_evalbench.gates.pairing import mismatch
+from pytest_evalbench.gates.thresholds import figures
+from pytest_evalbench.gates.validity import unusable_as_baseline
+from pytest_evalbench.models.setup import Setup
+from pytest_evalbench.results import LEAST_TOPIC, BenchmarkResult, Change, Metric, Topic
+from pytest_evalbench.settings import Settings
+from pytest_evalbench.settings.values import normal_name
+
+
+def combinations(settings: Settings, benchmarks: Mapping[str, Benchmark[Any]]) -> None:
+    for each in settings.thresholds:
+        if each.benchmark not in benchmarks:
+            registry.find(each.benchmark, each.option, settings.suite)
+            raise UsageError(f"{each.option}: {each.benchmark} is not among --eval-datasets")
+    for name in {name for name, _ in settings.exclude} - benchmarks.keys():
+        registry.find(name, "--eval-exclude", settings.suite)  # one that is not run is no error
+    if settings.update_baseline and not settings.baseline:
+        raise UsageError("--eval-update-baseline needs the path in --eval-baseline")
+    if settings.against and settings.baseline and not settings.update_baseline:
+        raise UsageError("--eval-against: it cannot be used with --eval-baseline; choose one")
+    if settings.drop_to_rule_out and (problem := _against_rule_out(settings)):
+        raise UsageError(f"--eval-rule-out: {problem}")
+    if settings.early_stop and (problem := _against_early_stop(settings, benchmarks)):
+        raise UsageError(f"--eval-early-stop: {problem}")
+
+
+def thresholds(settings: Settings, tasks: Sequence[Task]) -> None:
+    change = Change(None, None, None, 0) if settings.compares else None
+    for task in tasks:
+        sizes = Counter(normal_name(item.topic) for item in task.sample if item.topic)
+        empty = BenchmarkResult(
+            change=change,
+            metrics={name: Metric(name) for name in task.benchmark.metric_names},
+            topics={n: Topic(0, 0, 0, 0, change) for n in sizes if sizes[n] >= LEAST_TOPIC},
+        )
+        fields = figures(empty)
+        for each in (each for each in settings.thresholds if each.benchmark == task.name):
+            steps = each.field.split(".")
+            if not each.upper and each.field in ("errors", "unreadable"):
+                problem = f"a threshold is a minimum here; for {each.field}, use --eval-max"
+            elif each.field in fields:
+                continue
+            elif "change" in steps and not change:
+                problem = f"{each.field} needs --eval-baseline or --eval-against"
+            elif steps[0] == "topics" and 0 < sizes["".join(steps[1:2])] < LEAST_TOPIC:
+                problem = f"the topic {steps[1]} has under {LEAST_TOPIC} items in this run"
+            else:
+                problem = f"{task.name} has no field {each.field!r}; {suggest(each.field, fields)}"
+            raise UsageError(f"{each.option}: {problem}")
+
+
+def nothing_is_lost(replaced: Earlier, tasks: Sequence[Task]) -> None:
+    """What leaves the baseline unnoticed is never gated again."""
+    kept = {name: each for name, each in replaced.result.benchmarks.items() if each.scored}
+    if lost := sorted(kept.keys() - {task.name for task in tasks}):
+        raise UsageError(
+            f"--eval-update-baseline: the baseline would lose {' and '.join(lost)}; "
+            "run that too, or delete the file first"
+        )
+    for task in tasks:
+        old = kept.get(task.name, BenchmarkResult())
+        other_data = old.data and old.data.source != task.data.source
+        fewer = len(task.sample) + len(task.excluded) < len(old.items)
+        if fewer and (len(task.sample) < len(task.ordered) or other_data):
+            raise UsageError(
+                f"--eval-update-baseline: {len(task.sample)} items of {task.name} would replace "
+                f"the baseline's {len(old.items)}; run as many, or delete the file first"
+            )
+
+
+def comparable(earlier: Earlier, task: Task, outline: BenchmarkResult) -> None:
+    before = task.before
+    problem = unusable_as_baseline(before) or mismatch(before, outline) if before else None
+    if problem or not before:
+        raise earlier.refusal(task.name, problem or "it is missing")
+
+
+def doubts(settings: Settings, tasks: Sequence[Task], earlier: Earlier | None) -> Iterator[str]:
+    if not earlier:
+        return
+    stored = {name for name, each in earlier.result.benchmarks.items() if each.scored}
+    for name in sorted(stored - {task.name for task in tasks}):
+        yield f"{earlier.option} has {name}, which this run lacks, so that is not gated"
+    if earlier.trouble:
+        yield f"the earlier run's answers are not shown: {earlier.trouble}"
+
+
+def idle_options(model: Setup, against: Setup | None) -> Iterator[str]:
+    if model.config and not model.takes_parameters:
+        yield "a function gets no request parameters, so --eval-generation-config has no effect"
+    if against and against.identity == model.identity and against.spec == model.spec:
+        yield "the model to beat has the model's own name and set-up, so it is compared with itself"
+
+
+def _against_rule_out(settings: Settings) -> str | None:
+    if not settings.compares:
+        return "it needs --eval-baseline or --eval-against to compare with"
+    if settings.max_drop or settings.early_stop:
+        return f"it cannot be used with --eval-{'max-drop' if settings.max_drop else 'early-stop'}"
+    return None if settings.order == "shuffled" else "it needs --eval-order=shuffled"
+
+
+def _against_early_stop(settings: Settings, kinds: Mapping[str, Benchmark[Any]]) -> str | None:
+    found = [each for each in settings.thresholds if kinds[each.benchmark].max_weight]
+    if settings.baseline or settings.against:
+        option = "--eval-baseline" if settings.baseline else "--eval-against"
+        return f"it cannot be used with {option}; see --eval-rule-out"
+    if settings.order != "shuffled":
+        return "it needs --eval-order=shuffled"
+    if others := [each for each in found if each.field != "score" or each.upper]:
+        return f"it decides a minimum score only, not {others[0].benchmark}.{others[0].field}"
+    if not found:
+        return "it needs a threshold on a win rate, such as --eval-min=arena_hard=40"
+    if len({each.benchmark for each in found}) < len(found):
+        return "it decides one threshold for each benchmark, and there are two"
+    return None

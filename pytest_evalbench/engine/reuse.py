@@ -1,0 +1,154 @@
+"""Which replies one benchmark takes from the cache, and who may have those that it buys."""
+
+import uuid
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Literal
+
+from pytest_evalbench.benchmarks.base import Item
+from pytest_evalbench.engine.plan import Plan
+from pytest_evalbench.engine.task import Task
+from pytest_evalbench.models.base import Request
+from pytest_evalbench.models.cache import ALL_RUNS, SCHEMA_1_PREFIX, Cache
+from pytest_evalbench.models.reasoning import split_reasoning
+from pytest_evalbench.models.setup import Setup
+from pytest_evalbench.results import Reply, Resumed
+from pytest_evalbench.text import digest
+
+Trust = Literal["sound", "doubted", "broken"]
+_UNGATED_RUNS = "~ungated"  # the scope of verdicts from a judge that was in doubt
+
+
+@dataclass(frozen=True)
+class Question:
+    setup: Setup
+    item: Item | None  # None for a check of the judge, which no other run can answer
+    request: Request
+    repeat: int  # how often the item has sent this request before
+    is_final: Callable[[str], object] | None = None
+
+
+class Reuse:
+    """An answer belongs to its run, or to its tag. A verdict is shared once the run has ended."""
+
+    def __init__(self, cache: Cache, plan: Plan, task: Task, items: Sequence[Item]) -> None:
+        settings, model = plan.settings, plan.model
+        self._cache, self._plan, self._task, self._tag = cache, plan, task, settings.cache_tag
+        selection = digest(sorted(item.id for item in items))
+        self._entry = digest([model.identity, self._tag]), task.name, selection
+        old = digest([model.url, model.name, model.system_prompt, model.config])
+        self._resumed = cache.run_to_resume(*self._entry, old) if settings.resume else None
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        self._run = self._resumed or Resumed(uuid.uuid4().hex, now, finished=False)
+        self._answers_scope = f"~tag {digest(self._tag)}" if self._tag else self._run.run
+        self._shared = [ALL_RUNS] if task.gated else [ALL_RUNS, _UNGATED_RUNS]
+        self._reused = 0
+        # By key: where it is, where it should go, and its item.
+        self._verdicts: dict[str, tuple[str, str, str]] = {}
+        self._tagged: list[tuple[str, str, str, str]] = []
+        self._superseded: list[tuple[str, str]] = []
+
+    @property
+    def resumed(self) -> Resumed | None:
+        return self._resumed and replace(self._resumed, reused=self._reused)
+
+    def enter(self) -> None:
+        """From here on, this is the run that `--eval-resume` continues."""
+        self._cache.enter(self._run, *self._entry)
+
+    def find(self, question: Question) -> Reply | None:
+        key, role = self._key(question), question.setup.role
+        scopes = [self._run.run]
+        if question.item and role != "against":
+            scopes += [self._answers_scope, *(self._shared if role == "judge" else ())]
+        if found := self._cache.get(key, scopes):
+            scope, reply = found
+            self._note(question, key, scope, reply)
+        elif self._cache.has_schema_1 and question.item and (old := self._from_schema_1(question)):
+            reply = old
+        else:
+            return None
+        self._reused += role != "judge"
+        return reply
+
+    def keep(self, question: Question, reply: Reply) -> None:
+        scope = self._answers_scope if question.setup.role == "model" else self._run.run
+        key = self._key(question)
+        self._cache.put(key, scope, self._label(question.setup, question.item), reply)
+        self._note(question, key, scope, reply)
+
+    def drop(self, questions: Sequence[Question]) -> None:
+        self._cache.forget((self._key(each), self._run.run) for each in questions)
+
+    def held(self, setup: Setup, items: Sequence[Item]) -> Counter[str]:
+        """By id, the replies of this role that are there to be reused."""
+        if not (self._resumed or self._tag):
+            return Counter()
+        counts = self._cache.held([self._run.run, self._answers_scope, *self._shared])
+        return Counter({item.id: counts[self._label(setup, item)] for item in items})
+
+    def conclude(self, judge: Trust) -> None:
+        """Shares the verdicts as far as the judge is trusted, and renews what was reused."""
+        verdicts = [(key, *rest) for key, rest in self._verdicts.items()]
+        self._cache.move(self._tagged)
+        self._cache.forget(self._superseded)
+        if judge == "broken":
+            scopes = (self._run.run, self._answers_scope, ALL_RUNS, _UNGATED_RUNS)
+            self._cache.forget((key, scope) for key, *_ in verdicts for scope in scopes)
+        elif judge == "sound":
+            self._cache.move(verdicts)
+        else:
+            self._cache.move((k, at, at, item) for k, at, _, item in verdicts)
+            own = [each for each in verdicts if each[1:3] == (self._run.run, ALL_RUNS)]
+            self._cache.move(((k, at, _UNGATED_RUNS, item) for k, at, _, item in own), copy=True)
+
+    def _note(self, question: Question, key: str, scope: str, reply: Reply) -> None:
+        setup, item = question.setup, question.item
+        if setup.role == "judge":
+            # Only an endpoint's name says what judged: a function's code can change under it.
+            final = setup.url and question.is_final and question.is_final(reply.text)
+            wider = ALL_RUNS if final else self._answers_scope
+            target = wider if item and scope == self._run.run else scope
+            self._verdicts[key] = scope, target, self._label(setup, item)
+        elif self._tag and setup.role == "model":
+            self._tagged.append((key, scope, scope, self._label(setup, item)))
+
+    def _key(self, question: Question) -> str:
+        setup, item = question.setup, question.item
+        # A verdict's request holds both answers. Two items can have one prompt, and two answers.
+        owner = bool(item) if setup.role == "judge" else [self._task.name, item and item.id]
+        return digest([setup.role, setup.identity, owner, _content(question), question.repeat])
+
+    def _label(self, setup: Setup, item: Item | None) -> str:
+        plan, task = self._plan, self._task
+        opposing = plan.against and [plan.against.identity, self._run.run]
+        stored = item and task.stored_answers and task.stored_answers.get(item.id)
+        judged = [opposing, stored, item and item.reference] if setup.role == "judge" else None
+        answers = [self._answers_scope, plan.model.identity, task.name, task.dataset.protocol]
+        return digest(
+            [setup.role, setup.identity, answers, item and [item.id, item.prompt], judged]
+        )
+
+    def _from_schema_1(self, question: Question) -> Reply | None:
+        setup = question.setup
+        key = SCHEMA_1_PREFIX + digest(
+            [self._tag, setup.role, setup.url, setup.name, _content(question)]
+        )
+        if not (found := self._cache.get(key, [self._run.run, ALL_RUNS])):
+            return None
+        scope, reply = found
+        text, reasoning = split_reasoning(reply.text, reply.cut_off)  # it knew fewer marks
+        self.keep(
+            question, reply := replace(reply, text=text, reasoning=reply.reasoning or reasoning)
+        )
+        if setup.role == "judge":
+            self._superseded.append((key, scope))
+        else:  # at once, or another item with this prompt would get it too
+            self._cache.forget([(key, scope)])
+        return reply
+
+
+def _content(question: Question) -> dict[str, object]:
+    return {name: value for name, value in vars(question.request).items() if name != "timeout"}

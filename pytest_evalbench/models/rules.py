@@ -1,0 +1,135 @@
+"""All that we know of how endpoints say no. In each table, the first row that fits applies."""
+
+import re
+from collections.abc import Container
+from typing import NamedTuple
+
+from pytest_evalbench.models.base import FaultKind, Remedy
+
+
+class Rule(NamedTuple):
+    name: str
+    statuses: Container[int]
+    pattern: str  # sought, in any letter case, in the error's type, code, parameter and message
+    kind: FaultKind
+    cause: str = ""
+    advice: str = ""
+    remedy: Remedy | None = None
+
+
+FILTERED = "stopped by a content filter"
+OVER_WINDOW = "the prompt is over the context window"
+_ANY, _BAD = range(1000), (400, 422)
+_NOT_A_LIMIT = {*range(400, 600)} - {429}
+_CAP = r"max(?:imum)?[_ ]?(?:completion|output|new)?[_ ]?tokens"
+_REFUSED = r"(?:not|n't|un)[ _-]?(?:be )?(?:support|allow|enabled|permitted|accept|recogni[sz]ed)"
+_ADD_CREDIT = "Add credit, or give another {key}"
+_SLOW_DOWN = "The provider is limiting the rate: lower --eval-concurrency, or raise the quota"
+_SERVER = "The server is failing: look at its log or status page, and then use --eval-resume"
+_WINDOW = "Serve the model with a larger context window"
+_PARAMETERS = "Check {config}"
+
+# fmt: off
+ERRORS = (
+    Rule("the model is loading", (503,),
+         r"\bloading|being loaded|not (?:yet )?loaded|(?:warming|starting|waking) up|"
+         r"initiali[sz]ing",
+         "loading", "the model is loading", "Wait until the server has loaded it"),
+    Rule("a budget for requests in flight", (402,), r"in.flight|retry-after",
+         "rate_limit", "too much is in flight for the credit", _ADD_CREDIT),
+    Rule("payment required", (402,), "", "lasting", "out of credit", _ADD_CREDIT),
+    Rule("out of credit", _ANY,
+         r"insufficient[_ ](?:quota|balance|credit|funds)|credit[_ ]balance|(?:more|out of) credit|"
+         r"spend(?:ing)?[_ ]limit|budget[_ ](?:has been |was )?exceeded|exceeded.{0,20}budget|"
+         r"balance is (?:too low|insufficient)|exceeded_current_quota|arrearage",
+         "lasting", "out of credit", _ADD_CREDIT),
+    Rule("a bad key as a bad request", _BAD,
+         r"api[_ -]?key[_ ](?:is |has )?(?:not valid|not found|invalid|expired|missing)|"
+         r"(?:valid|incorrect|expired|missing)[_ -](?:x-)?api[_ -]?key",
+         "lasting", "the key was refused", "Check {key}"),
+    Rule("a content filter", (*_BAD, 403, 451),
+         r"content[_ -]?(?:management )?(?:filter|policy|violates|exists risk)|moderation|"
+         r"guardrail|flagged|prompt[_ ]injection|safety[_ ](?:check|system|filter|setting)|"
+         r"(?:request|prompt|input|content) (?:was |is )?blocked(?!.{0,20}(?:firewall|network))|"
+         r"inappropriate content|usage (?:polic|guideline)",
+         "rejected", FILTERED, "Use a deployment without that filter"),
+    Rule("parallel requests fill the cache", (400, 500),
+         r"context size (?:has been|was) exceeded|kv cache",
+         "rate_limit", "the server's context is full",
+         "Lower --eval-concurrency, or give the server a larger context"),
+    Rule("reasoning outlasts the cap", _BAD,
+         rf"(?:not|n't|unable to) (?:be )?(?:finish|complete).{{0,80}}{_CAP}|"
+         rf"(?:higher|larger|increas\w+)[ `']{{1,3}}{_CAP}|"
+         rf"{_CAP}.{{0,40}}(?:reached|too (?:low|small))",
+         "rejected", "max_tokens is too small", _PARAMETERS, "raise_cap"),
+    Rule("no stream_options", _BAD, r"stream[_ ]options|include_usage",
+         "rejected", "stream_options was refused", _PARAMETERS, "drop_stream_options"),
+    Rule("only streams", _BAD,
+         r"only.{0,30}stream|stream(?:ing)?[ -](?:mode )?only|non[ -]?stream|"
+         r"stream\W{0,3}(?:true|false)|"
+         r"(?:requires?|enable|must use) (?:the )?stream|stream\w*\W.{0,20}(?:required|must be)",
+         "rejected", "the model only streams", _PARAMETERS, "stream"),
+    Rule("does not stream", _BAD, r"(?<!up)\bstream(?:ing)?\b",
+         "rejected", "streaming was refused", "Leave out --eval-stream", "stop_streaming"),
+    Rule("the prompt alone is too long", _NOT_A_LIMIT,
+         r"exceed_context|prompt is too long|input token count|range of input length|"
+         r"maximum (?:prompt|model|allowed) length|inputs` must have less",
+         "rejected", OVER_WINDOW, _WINDOW),
+    Rule("the cap is too large", _BAD,
+         rf"{_CAP}.{{0,80}}(?:too (?:large|high|big)|range|exceed|greater than|less than|between|"
+         rf"at most|above|maximum|<=|\d > \d)|range of {_CAP}",
+         "rejected", "max_tokens is too large", _PARAMETERS, "lower_cap"),
+    Rule("the window is too small", _NOT_A_LIMIT,
+         r"context[ _](?:length|size|window|limit)|model token limit|length of the messages",
+         "rejected", OVER_WINDOW, _WINDOW, "lower_cap"),
+    Rule("the cap has another name", _BAD, r"max_(?:completion_)?tokens",
+         "rejected", "max_tokens was refused", _PARAMETERS, "rename_cap"),
+    Rule("no temperature", _BAD, r"temperature",
+         "rejected", "temperature was refused", _PARAMETERS, "drop_temperature"),
+    Rule("no system role", (*_BAD, 500),
+         rf"\b(?:system|developer)\b.{{0,60}}{_REFUSED}|{_REFUSED}.{{0,60}}\bsystem\b|"
+         r"only user and assistant|roles must alternate|(?:invalid|unknown) role\W{1,4}system",
+         "rejected", "the system role was refused", "Check {name}", "merge_system"),
+    Rule("a bad key", (401, 403), "", "lasting", "the key was refused", "Check {key}"),
+    Rule("no such model", (404, 405), "",
+         "lasting", "no such model or path", "Check {name} and {url}, which usually ends in /v1"),
+    Rule("a proxy's login", (407,), "", "lasting", "the proxy wants a login",
+         "Put it in HTTPS_PROXY or HTTP_PROXY, or name the endpoint's host in NO_PROXY"),
+    Rule("a redirect", range(300, 400), "",
+         "lasting", "a redirect, which is never followed", "Check {url}"),
+    Rule("a rate limit", (429, 498), "", "rate_limit", advice=_SLOW_DOWN),
+    Rule("a gateway's patience", (504, 524), "", "passing", advice=_SERVER, remedy="stream"),
+    Rule("a server's trouble", (408, 409, *range(500, 600)), "", "passing", advice=_SERVER),
+    Rule("any other", _ANY, "", "rejected", advice="Check {name}, {url} and {config}"),
+)
+
+# By finish_reason. One that no row fits is an ordinary end.
+CUT_OFF = r"length|max_?(?:output_?)?tokens|context_window|token_limit"
+ENDINGS = (
+    Rule("a filtered reply", _ANY,
+         r"filter|safety|recitation|block|prohibited|spii|sensitive|guardrail|toxic|^refusal",
+         "rejected", FILTERED),
+    Rule("a reply that broke off", _ANY,
+         r"error|abort|insufficient|timeout|cancel|malformed|fail|interrupt|^other",
+         "passing", "the reply broke off", _SERVER),
+)
+
+# By the transport's error, with its causes. Its name and its message are searched.
+CONNECTIONS = (
+    Rule("no file descriptors", _ANY, r"too many open files", "rate_limit", "too many open files",
+         "Lower --eval-concurrency, or raise the limit with ulimit -n"),
+    Rule("an unknown authority", _ANY, r"certificate", "lasting", "the certificate is not trusted",
+         "Check {url}; for a private certificate authority, name its file in SSL_CERT_FILE"),
+    Rule("no proxy", _ANY, r"proxy", "unreachable", "cannot connect through the proxy",
+         "Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY, or name the endpoint's host in NO_PROXY"),
+    Rule("no server", _ANY, r"ClientConnector|ConnectionTimeoutError", "unreachable",
+         "cannot connect", "Check {url}, and that the server is up"),
+    Rule("a broken connection", _ANY, "", "passing", "the connection broke",
+         "If it is long replies that break, try --eval-stream"),
+)
+# fmt: on
+
+
+def first_fit(rules: tuple[Rule, ...], text: str, status: int = 0) -> Rule | None:
+    fitting = (rule for rule in rules if status in rule.statuses)
+    return next((r for r in fitting if re.search(r.pattern, text, re.IGNORECASE | re.DOTALL)), None)
