@@ -28,6 +28,7 @@ class Network:
         self._config = model.config.get_text_config()
         takes = inspect.signature(model.forward).parameters
         self._cache_name = "cache" if "cache" in takes else "past_key_values"  # renamed within v5
+        self._takes_cache_position = "cache_position" in takes  # dropped within v5
         try:
             # A thread that has computed keeps OpenMP workers for life. With more of those than
             # cores, all of them sleep between operations, which slows every later step.
@@ -61,11 +62,13 @@ class Network:
         """The next logits for each text, whose cache holds all but its last token."""
         tokens = torch.cat([text[:, -1:] for text in texts])
         positions = torch.tensor([[text.shape[1] - 1] for text in texts], device=tokens.device)
+        given = {self._cache_name: _Rows(caches), "position_ids": positions}
+        if self._takes_cache_position:
+            given["cache_position"] = positions[:, 0]
         usual = self._config._attn_implementation
         self._config._attn_implementation = _BY_ROW + usual
         try:
-            rows = {self._cache_name: _Rows(caches)}
-            return self._model(tokens, position_ids=positions, use_cache=True, **rows).logits[:, -1]
+            return self._model(tokens, use_cache=True, **given).logits[:, -1]
         finally:
             self._config._attn_implementation = usual
 
