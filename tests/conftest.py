@@ -27,10 +27,12 @@ def _modules():
 
 
 @pytest.fixture(autouse=True)
-def _isolated(monkeypatch, tmp_path_factory):
+def _isolated(request, monkeypatch, tmp_path_factory):
     """No key, address or cache of the machine's, and retries that do not wait."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "GITHUB_", "EVALBENCH_JUDGE", "PYTEST_XDIST")):
+        if name.startswith(
+            ("OPENAI_", "GITHUB_", "EVALBENCH_JUDGE", "EVALBENCH_AGAINST", "PYTEST_XDIST")
+        ) or (name.lower().endswith("_proxy") and "real_model" not in request.keywords):
             monkeypatch.delenv(name)
     monkeypatch.setenv("EVALBENCH_DATA_URL", "http://127.0.0.1:1")
     monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path_factory.getbasetemp())
@@ -83,3 +85,13 @@ def run_pytest(pytester, arguments):
         return outcome
 
     return call
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    if any("EVALBENCH_FIXTURES" in str(report.longrepr) for report in skipped):
+        terminalreporter.line(
+            "Not checked: that the published scores are reproduced, and all else that needs the "
+            "official data. EVALBENCH_FIXTURES names their folder: see docs/architecture.md.",
+            yellow=True,
+        )

@@ -14,6 +14,7 @@ _CHANGES: dict[Remedy, tuple[str, ...]] = {
     "lower_cap": CAP_NAMES,
     "drop_temperature": ("temperature",),
     "stream": ("stream",),
+    "switch_streaming": ("stream",),
     "drop_stream_options": ("stream_options",),
 }
 
@@ -50,7 +51,7 @@ class Adaptations:
         if "merge_system" in self._remedies and messages[0]["role"] == "system":
             messages = _without_system(messages)
             deviations.append("the system role was refused, so its text leads the first message")
-        switched = "stream" in self._remedies and "stop_streaming" not in self._remedies
+        switched = "stream" in self._remedies and "switch_streaming" not in self._remedies
         if self._asked_to_stream or switched:
             sent["stream"] = True
             if "drop_stream_options" in self._remedies:
@@ -79,7 +80,9 @@ class Adaptations:
         elif remedy == "rename_cap":
             name = next((name for name in CAP_NAMES if name in sent.parameters), None)
             self._refused_name = self._refused_name or name
-        elif remedy and (remedy != "stop_streaming" or sent.parameters.get("stream")):
+        elif remedy == "switch_streaming" and not sent.parameters.get("stream"):
+            self._remedies.add("stream")
+        elif remedy:
             self._remedies.add(remedy)
 
     def note_accepted(self, asked: Request, sent: Request) -> None:

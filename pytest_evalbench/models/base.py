@@ -25,7 +25,7 @@ Remedy = Literal[
     "drop_temperature",
     "merge_system",
     "stream",
-    "stop_streaming",
+    "switch_streaming",
     "drop_stream_options",
 ]
 

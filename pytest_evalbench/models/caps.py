@@ -72,7 +72,7 @@ def _window_and_prompt(message: str, cap: int) -> tuple[int | None, int | None]:
     if not (window := next((int(each[1].replace(",", "")) for each in found if each), None)):
         return None, None
     # vLLM stops counting at the first token too many, which says nothing of the prompt's length.
-    counted = re.sub(r"at least \d+|\d+ (?:input )?characters", "", message)
+    counted = re.sub(r"at least \d+|\d+ (?:input )?characters|value=\d+", "", message)
     sizes = [n for n in _numbers(counted) if n not in (window, cap) and n + cap > window + 1]
     sizes = [size for size in sizes if size + cap in sizes] or sizes
     return window, min(sizes, default=None)

@@ -2,8 +2,16 @@
 
 import re
 
-_OPENING = r"<think(?:ing)?>|\[THINK\]|<seed:think>|◁think▷|<\|channel>thought|<\|START_THINKING\|>"
-_CLOSING = r"</think(?:ing)?>|\[/THINK\]|</seed:think>|◁/think▷|<channel\|>|<\|END_THINKING\|>"
+TAGS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "[THINK]": "[/THINK]",
+    "<seed:think>": "</seed:think>",
+    "◁think▷": "◁/think▷",
+    "<|channel>thought": "<channel|>",
+    "<|START_THINKING|>": "<|END_THINKING|>",
+}
+_OPENING, _CLOSING = ("|".join(map(re.escape, each)) for each in (TAGS, TAGS.values()))
 # Inside code, a tag is what the answer is about.
 _TAG_OR_CODE = re.compile(rf"({_OPENING})|({_CLOSING})|```.*?```|`[^`\n]*`", re.DOTALL)
 _END = re.compile(_CLOSING)
@@ -65,7 +73,7 @@ def _is_mention(tag: re.Match[str]) -> bool:
     """Whether the tag stands within a sentence."""
     text, (start, end) = tag.string, tag.span()
     before = text[max(start - 20, 0) : start]
-    if tag[0].startswith(("</", "[/")) and _LINE_END.match(text, end):
+    if tag[0] not in TAGS and _LINE_END.match(text, end):
         return before.endswith(": ")
     return bool(_SENTENCE_SO_FAR.search(before) or _SENTENCE_GOES_ON.match(text, end))
 

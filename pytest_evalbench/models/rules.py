@@ -64,13 +64,8 @@ ERRORS = (
          "rejected", "max_tokens is too small", _PARAMETERS, "raise_cap"),
     Rule("no stream_options", _BAD, r"stream[_ ]options|include_usage",
          "rejected", "stream_options was refused", _PARAMETERS, "drop_stream_options"),
-    Rule("only streams", _BAD,
-         r"only.{0,30}stream|stream(?:ing)?[ -](?:mode )?only|non[ -]?stream|"
-         r"stream\W{0,3}(?:true|false)|"
-         r"(?:requires?|enable|must use) (?:the )?stream|stream\w*\W.{0,20}(?:required|must be)",
-         "rejected", "the model only streams", _PARAMETERS, "stream"),
-    Rule("does not stream", _BAD, r"(?<!up)\bstream(?:ing)?\b",
-         "rejected", "streaming was refused", "Leave out --eval-stream", "stop_streaming"),
+    Rule("only streams, or never does", _BAD, r"(?<!up)(?<!down)stream",
+         "rejected", "stream was refused", "Check --eval-stream", "switch_streaming"),
     Rule("the prompt alone is too long", _NOT_A_LIMIT,
          r"exceed_context|prompt is too long|input token count|range of input length|"
          r"maximum (?:prompt|model|allowed) length|inputs` must have less",

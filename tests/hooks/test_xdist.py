@@ -1,7 +1,6 @@
 import re
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -20,7 +19,6 @@ QUICK = ["-p", "no:hypothesispytest"]
 
 
 def varied(call):
-    time.sleep(0.01)
     if call.kind != "judge":
         return data.ratings(Joy=call.number) + (" WIN" if call.number % 3 else " LOSE")
     return None
@@ -34,7 +32,7 @@ def items(run):
     "mode", ["load", "loadscope", "loadfile", "loadgroup", "worksteal", "each"]
 )
 def test_every_mode_sends_each_request_once_within_the_limit(run_pytest, endpoint, here, mode):
-    endpoint.behave = varied
+    endpoint.behave = lambda call: endpoint.fill(3) or varied(call)
     datasets = f"--eval-datasets={data.questions(here, 8)},{data.prompts(here, 6)}"
     options = [datasets, "--eval-concurrency=3", "--eval-cache=off", "--eval-min=arena_hard=90"]
     run = run_pytest(*options, "-n2", f"--dist={mode}", *QUICK)
@@ -97,3 +95,18 @@ def test_early_stop_ends_where_it_does_without_workers(run_pytest, endpoint, her
     assert len(endpoint.calls) < 200
     assert run.ret == 0
     assert items(run) == items(run_pytest(*options, "--eval-early-stop"))
+
+
+@pytest.mark.parametrize("model", ["my-model", "py:app:chat"])
+def test_a_drop_is_ruled_out_as_without_workers(pytester, run_pytest, endpoint, here, model):
+    pytester.makepyfile(app="def chat(messages): return 'An answer of ours.'")
+    judge = f"def chat(m): return '[[A=B]]' if {'know'!r} not in m[1]['content'] else '[[A>B]]'"
+    pytester.makepyfile(stuck=judge)
+    options = [f"--model={model}", f"--eval-suite={data.suite(here, 90)}", "--eval-rule-out=10"]
+    options += ["--eval-against=production", *QUICK]
+    endpoint.behave = lambda call: "Another answer." if call.model == "production" else None
+    run = run_pytest(*options, "--eval-judge=judge", "-n2")
+    assert (run.ret, run.json["benchmarks"]["support"]["early_stop"]["after"]) == (0, 40)
+    assert items(run) == items(run_pytest(*options, "--eval-judge=judge"))
+    stuck = run_pytest(*options, "--eval-judge=py:stuck:chat", "-n2")
+    assert (stuck.ret, "useless" in stuck.json["benchmarks"]["support"]["invalid"]) == (1, True)

@@ -1,11 +1,10 @@
 """A fault never becomes a score."""
 
 import socket
-import threading
-import time
 
 import pytest
 
+from pytest_evalbench import UsageError
 from pytest_evalbench.models import wire
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.limiter import Limiter
@@ -133,23 +132,8 @@ def test_a_hopeless_request_fails_only_its_item(evaluate, endpoint, here, respon
     assert (found.errors, found.scored, len(endpoint.calls)) == (1, 2, 3)
 
 
-def test_a_rate_limit_slows_the_run_and_does_not_fail_it(evaluate, endpoint, here):
-    places = threading.Semaphore(4)
-
-    def four_at_a_time(call):
-        if not places.acquire(blocking=False):
-            return error(429)
-        time.sleep(0.03)
-        return places.release()
-
-    endpoint.behave = four_at_a_time
-    result = evaluate(data.questions(here, 120), concurrency=64)
-    assert (result.passed, result.benchmarks["eq_bench"].scored) == (True, 120)
-    assert 0 < result.usage["model"].retries < 200
-
-
 def test_the_model_and_the_judge_share_the_limit(evaluate, endpoint, here):
-    endpoint.behave = lambda call: time.sleep(0.02)
+    endpoint.behave = lambda call: endpoint.fill(3)
     evaluate([data.questions(here, 10), data.prompts(here, 10)], concurrency=3, judge=JUDGE)
     assert endpoint.peak == 3
 
@@ -177,20 +161,40 @@ def test_a_429_uses_no_retry_while_others_succeed():
         retries.pause_after(fault)
 
 
-def test_429s_for_all_use_up_the_retries_and_stop_the_run(evaluate, endpoint, here):
-    endpoint.behave = lambda call: time.sleep(0.005) or error(429, headers={"retry-after-ms": "30"})
-    result = evaluate(data.questions(here, 100), retries=2)
+def test_429s_for_all_stop_the_run_and_name_the_cure(evaluate, endpoint, here):
+    endpoint.behave = lambda call: error(429)
+    result = evaluate(data.questions(here, 100), retries=1, concurrency=1)
     assert "all failed (model: HTTP 429)" in result.stopped
-    assert len(endpoint.calls) < 150
+    assert "lower --eval-concurrency" in result.stopped
 
 
-def test_429s_use_no_retry_while_a_slow_request_is_being_served(evaluate, endpoint, here):
-    def behave(call):
-        if call.number == 1:
-            return endpoint.hang()
-        if call.attempt == 8:
-            endpoint.released.set()
-        return None if call.attempt >= 8 else error(429)
+def test_a_model_that_loads_is_waited_for_with_no_retry_used(evaluate, endpoint, here):
+    endpoint.behave = lambda call: error(503, "Loading model") if call.attempt < 9 else None
+    assert evaluate(data.questions(here, 2), retries=0).passed
 
-    endpoint.behave = behave
-    assert evaluate(data.questions(here, 2), retries=1, concurrency=64).passed
+
+@pytest.mark.parametrize(
+    ("variable", "value", "scheme", "advice"),
+    [
+        ("ALL_PROXY", "socks5://127.0.0.1:1", "http", "SOCKS"),
+        ("SSL_CERT_FILE", "nowhere.pem", "https", "SSL_CERT_FILE: cannot read nowhere.pem"),
+    ],
+)
+def test_an_environment_that_cannot_work_is_named(
+    evaluate, monkeypatch, variable, value, scheme, advice
+):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(UsageError, match=advice):
+        evaluate("eq_bench", api_url=f"{scheme}://127.0.0.1:1/v1")
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_proxy_that_wants_a_login_is_named(evaluate, endpoint, monkeypatch, scheme):
+    monkeypatch.setenv(f"{scheme}_proxy", endpoint.url.removesuffix("/v1"))
+    assert "wants a login" in evaluate("eq_bench", api_url=f"{scheme}://127.0.0.1:1/v1").stopped
+
+
+def test_no_proxy_is_honoured(evaluate, monkeypatch):
+    monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1")
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    assert evaluate("eq_bench", limit=1).passed

@@ -71,6 +71,19 @@ def test_no_secret_reaches_any_output(run_pytest, endpoint, other, here, status)
     assert b"SECRET" not in written + (run.stdout.str() + run.stderr.str()).encode()
 
 
+@pytest.mark.parametrize("echo", ["ab%2Fcd%2bef%3D%3D", "ab\\/cd+ef==", "ab/cd\\u002Bef=="])
+def test_an_encoded_secret_is_removed_too(evaluate, endpoint, here, echo):
+    endpoint.behave = lambda call: error(401, f"Bad key {echo}.")
+    assert "Bad key [redacted]." in evaluate(data.questions(here, 1), api_key="ab/cd+ef==").stopped
+
+
+def test_the_model_to_beat_at_another_url_gets_only_its_own(evaluate, endpoint, other, here):
+    options = {"api_key": "private-key", "header": "X-Team=private", "against": "old"}
+    evaluate(data.questions(here, 1), against_api_url=other.url, against_api_key="its", **options)
+    assert (sent(other), sent(other, "x-team")) == ({"Bearer its"}, {None})
+    assert sent(endpoint) == {"Bearer private-key"}
+
+
 def test_only_a_secret_is_taken_from_an_answer_and_that_is_said(evaluate, endpoint, here):
     endpoint.behave = lambda call: "[[A=B]] at https://example.com with token-12345678"
     headers = {"HTTP-Referer": "https://example.com", "X-Token": "token-12345678"}

@@ -46,3 +46,12 @@ def timeless(content):
     if isinstance(content, dict):
         return {k: timeless(v) for k, v in content.items() if not k.startswith("latency")}
     return [timeless(each) for each in content] if isinstance(content, list) else content
+
+
+def suite(folder, count, **columns):
+    """A value for --eval-suite, with the ids p1 to p`count`. A column is a function of those."""
+    rows = [
+        {"id": f"p{n}", "prompt": f"Prompt {n}"} | {name: cell(n) for name, cell in columns.items()}
+        for n in range(1, count + 1)
+    ]
+    return f"support={write_lines(folder / 'suite.jsonl', rows)}"

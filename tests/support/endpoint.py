@@ -20,6 +20,7 @@ class Response:
     status: int = 200
     headers: dict = field(default_factory=dict)
     pause: float = 0  # after each byte
+    endless: bytes = b""  # sent after the body, again and again
 
 
 def completion(content, finish="stop", usage=(100, 10), model="served-model", **message):
@@ -28,6 +29,15 @@ def completion(content, finish="stop", usage=(100, 10), model="served-model", **
     return Response(
         {"model": model, "choices": [{**choice, "finish_reason": finish}], "usage": counts}
     )
+
+
+def events(*parts, finish="stop", usage=(100, 10), done=True):
+    """A stream. A part is a piece of text, or a whole event."""
+    chunks = [{"choices": [{"delta": {"content": p}}]} if isinstance(p, str) else p for p in parts]
+    chunks += [{"choices": [{"delta": {}, "finish_reason": finish}]}] * bool(finish)
+    counts = {"prompt_tokens": usage[0], "completion_tokens": usage[1]}
+    lines = [*map(json.dumps, [*chunks, {"choices": [], "usage": counts}]), *["[DONE]"] * done]
+    return Response(": keep-alive\n\n" + "".join(f"data: {line}\r\n\r\n" for line in lines))
 
 
 def error(status, message="No.", headers=None, **fields):
@@ -44,6 +54,10 @@ class Call:
     @property
     def prompt(self):
         return next(each["content"] for each in self.body["messages"] if each["role"] == "user")
+
+    @property
+    def model(self):
+        return self.body["model"]
 
     @property
     def kind(self):
@@ -107,6 +121,12 @@ class Endpoint(ThreadingHTTPServer):
     def hang(self):
         self.released.wait(60)
 
+    def fill(self, count):
+        """Holds the first requests until `count` are in flight together."""
+        if self.in_flight >= count:
+            self.released.set()
+        self.hang()
+
     def answer(self, path, headers, body):
         with self._lock:
             self._attempts[key := json.dumps(body["messages"])] += 1
@@ -131,11 +151,17 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self._send(self.server.listing)
 
+    def do_CONNECT(self):
+        """As a proxy, it lets nobody through."""
+        self._send(Response("", 407))
+
     def do_POST(self):
         sent = self.rfile.read(size := int(self.headers["content-length"]))
         headers = {name.lower(): value for name, value in self.headers.items()}
         if len(sent) < size:
             self._send(DROP)
+        elif self.path.startswith("http"):
+            self.do_CONNECT()
         elif self.path.startswith("/v1/chat/completions"):
             self._send(self.server.answer(self.path, headers, json.loads(sent)))
         else:
@@ -148,11 +174,17 @@ class _Handler(BaseHTTPRequestHandler):
         if response is DROP:
             self.close_connection = True
             return
-        body = response.body if isinstance(response.body, str) else json.dumps(response.body)
+        body = (
+            response.body if isinstance(response.body, str | bytes) else json.dumps(response.body)
+        )
+        body = body.encode() if isinstance(body, str) else body
         self.send_response(response.status)
-        for name, value in {"content-length": len(body.encode()), **response.headers}.items():
+        length = 2**50 if response.endless else len(body)
+        for name, value in {"content-length": length, **response.headers}.items():
             self.send_header(name, value)
         self.end_headers()
-        for part in body if response.pause else [body]:
-            self.wfile.write(part.encode())
+        for part in (bytes([byte]) for byte in body) if response.pause else [body]:
+            self.wfile.write(part)
             self.server.released.wait(response.pause)
+        while response.endless and not self.server.released.is_set():
+            self.wfile.write(response.endless)

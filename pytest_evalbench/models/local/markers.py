@@ -3,15 +3,8 @@
 from itertools import groupby
 from typing import Any
 
-_TAGS = {
-    "<think>": "</think>",
-    "<thinking>": "</thinking>",
-    "[THINK]": "[/THINK]",
-    "<seed:think>": "</seed:think>",
-    "◁think▷": "◁/think▷",
-    "<|channel>": "<channel|>",
-}
-_OPENINGS = (*_TAGS, "<|channel>thought")
+from pytest_evalbench.models.reasoning import TAGS
+
 _HARMONY = ("<|channel|>", "<|message|>", "<|start|>", "<|end|>")
 
 
@@ -19,7 +12,7 @@ class Decoder:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
         added = tokenizer.get_added_vocab()
-        markers = [*_TAGS, *_TAGS.values()]
+        markers = [*TAGS, *TAGS.values(), "<|channel>"]
         if "<|channel|>" in added:  # elsewhere, <|end|> just ends the turn
             markers += _HARMONY
         self._special = {
@@ -30,7 +23,7 @@ class Decoder:
 
     def text(self, prompt: str, written: list[int]) -> str:
         """Drops special tokens other than markers, and repeats a tag that the prompt opened."""
-        parts = [prompt[prompt.rindex(tag) :] for tag in _OPENINGS if prompt.rstrip().endswith(tag)]
+        parts = [prompt[prompt.rindex(tag) :] for tag in TAGS if prompt.rstrip().endswith(tag)]
         for marker, run in groupby(written, self._special.get):
             tokens = list(run)
             parts.append(marker * len(tokens) if marker else self._decode(tokens))
