@@ -2,8 +2,10 @@
 PYTHON ?= python3
 DEMO_MODEL ?= hf:HuggingFaceTB/SmolLM2-360M-Instruct
 TORCH ?= torch==2.13.0
+RELEASED ?= d0dca3d
+DATA ?= $(firstword $(wildcard $(or $(EVALBENCH_FIXTURES),../shared)/official) evalbench-data)
 
-.PHONY: demo test lint test-browser test-models test-packaging bench simulate
+.PHONY: demo test lint test-browser test-models test-packaging bench bench-local simulate
 
 demo: .venv-local/ready
 	.venv-local/bin/pytest --model=$(DEMO_MODEL) --eval-judge=$(DEMO_MODEL) \
@@ -26,18 +28,26 @@ test-models: .venv-local/ready
 	.venv-local/bin/pip install --quiet '$(TORCH)' 'transformers[serving]' --editable '.[test]'
 	.venv-local/bin/pytest -m real_model
 
-bench simulate: export EVALBENCH_FIXTURES ?= ../shared
+bench: .venv-bench/ready .venv-evalscope/ready .venv-released/ready $(DATA)
+	.venv-bench/bin/python -m benchmarks.speed --data=$(DATA) \
+		--evalscope=.venv-evalscope/bin/evalscope --released=.venv-released/bin/python
 
-bench: .venv-bench/ready .venv-evalscope/ready
-	.venv-bench/bin/python -m benchmarks.speed --evalscope=.venv-evalscope/bin/evalscope
+bench-local: .venv-local/ready $(DATA)
+	.venv-local/bin/python -m benchmarks.local --data=$(DATA)
 
+evalbench-data: | .venv-bench/ready
+	.venv-bench/bin/evalbench fetch $@ --datasets=eq_bench,arena_hard
+
+simulate: export EVALBENCH_FIXTURES ?= ../shared
 simulate: .venv-bench/ready
 	.venv-bench/bin/python -m benchmarks.simulation
+	.venv-bench/bin/python -m benchmarks.rule_out
 
 .venv/ready: PACKAGES = --editable '.[test,lint]'
 .venv-local/ready: PACKAGES = '$(TORCH)' --editable '.[local]'
 .venv-bench/ready: PACKAGES = --editable .
 .venv-evalscope/ready: PACKAGES = evalscope
+.venv-released/ready: PACKAGES = 'git+file://$(CURDIR)@$(RELEASED)'
 
 %/ready: pyproject.toml
 	$(PYTHON) -m venv $*

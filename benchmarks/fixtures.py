@@ -1,11 +1,11 @@
 """The folder of official data, published runs and tools that EVALBENCH_FIXTURES names."""
 
 import os
-import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
+
+from benchmarks.endpoint import serving
 
 FOLDER = Path(os.environ.get("EVALBENCH_FIXTURES", "")).resolve()
 if not (FOLDER / "recorded").is_dir():
@@ -13,13 +13,6 @@ if not (FOLDER / "recorded").is_dir():
 OFFICIAL = FOLDER / "official"
 
 
-@contextmanager
-def replay(*options: str) -> Iterator[str]:
+def replay(*options: str) -> AbstractContextManager[str]:
     """The URL of a server on loopback that replays the published runs."""
-    command = [sys.executable, str(FOLDER / "tools/replay_server.py"), "--port=0", *options]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stdout
-            yield server.stdout.readline().strip()
-        finally:
-            server.kill()
+    return serving(str(FOLDER / "tools/replay_server.py"), "--port=0", *options)

@@ -1,5 +1,7 @@
 """How often the statistics are right, by seeded resampling of published runs: `make simulate`."""
 
+import contextlib
+import io
 import itertools
 import random
 import runpy
@@ -13,9 +15,10 @@ import pytest_evalbench
 from benchmarks.fixtures import FOLDER, OFFICIAL, replay
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard
 from pytest_evalbench.benchmarks.base import observations
-from pytest_evalbench.gates.regression import compare, unreadable_rose
+from pytest_evalbench.gates.change import compare, unreadable_rose
 from pytest_evalbench.results import BenchmarkResult, Change, ItemResult
 from pytest_evalbench.settings import Settings
+from pytest_evalbench.stats.drift import drift, levels
 from pytest_evalbench.stats.intervals import mean_interval, pooled, rate_interval
 from pytest_evalbench.stats.sequential import ConfidenceSequence
 
@@ -30,14 +33,18 @@ chance = random.Random(0)
 recordings = runpy.run_path(str(FOLDER / "tools/replay_server.py"))["Recordings"]()
 
 
+def quietly(model: Any, **options: Any) -> pytest_evalbench.Result:
+    with contextlib.redirect_stderr(io.StringIO()):
+        return pytest_evalbench.run(model, data=OFFICIAL, cache="off", **options)
+
+
 def replayed(name: str, benchmark: str) -> Run:
     async def reply(messages: list[dict[str, str]]) -> str:
         return str(
             recordings.reply(name, next(m for m in messages if m["role"] == "user")["content"])[1]
         )
 
-    options: dict[str, Any] = {"data": OFFICIAL, "cache": "off", "order": "file"}
-    result = pytest_evalbench.run(reply, judge=reply, datasets=benchmark, **options)
+    result = quietly(reply, judge=reply, datasets=benchmark, order="file")
     return result.benchmarks[benchmark].items
 
 
@@ -143,12 +150,21 @@ def early_stop_spending(runs: dict[str, Run]) -> None:
     with replay("--latency=0.02", "--jitter=0.5") as url:
         for seed, (index, offset) in enumerate(thresholds(runs.values(), 20)):
             minimum = {"arena_hard": score(runs[names[index]]) + offset}
-            options: dict[str, Any] = {"data": OFFICIAL, "cache": "off", "datasets": "arena_hard"}
-            result = pytest_evalbench.run(
-                names[index], api_url=url, min=minimum, early_stop=True, seed=seed, **options
-            )
+            options = {"datasets": "arena_hard", "min": minimum, "early_stop": True, "seed": seed}
+            result = quietly(names[index], api_url=url, **options)
             shares.append(sum(usage.requests for usage in result.usage.values()) / 1500)
     print(f"\nAt 20 points, {len(shares)} runs sent {fmean(shares):.1%} of a full run's requests")
+
+
+def steady_nights(runs: Sequence[Run], count: int) -> str:
+    """How often runs drift that each take every item from one of two neighbours at random."""
+
+    def drifts(pair: tuple[Run, Run]) -> bool:
+        nights = [[chance.choice(each) for each in zip(*pair, strict=True)] for _ in range(count)]
+        tables = [{i.id: seen for i in night for seen in observations([i])} for night in nights]
+        return drift(*levels(tables)) != "none"
+
+    return percent(map(drifts, trials(list(itertools.pairwise(sorted(runs, key=score))), 1000)))
 
 
 def time_taken(run: Run, other: Run) -> None:
@@ -164,6 +180,8 @@ def main() -> None:
     sample_table("arena_hard", list(arena.values()))
     early_stop_table(list(arena.values()))
     early_stop_spending(arena)
+    for count in (5, 20):
+        print(f"{count} steady runs drift: {steady_nights(list(arena.values()), count)}")
     time_taken(arena["gpt-4-0613"], arena["gpt-3.5-turbo-0125"])
 
 

@@ -1,10 +1,9 @@
-"""Whole-process wall time of the plugin beside a bare client and EvalScope: `make bench`."""
+"""Whole-process wall time of the plugin beside a bare client and others: `make bench`."""
 
 import argparse
 import csv
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,11 +14,14 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.fixtures import FOLDER, OFFICIAL, replay
+from benchmarks import endpoint
+from pytest_evalbench.benchmarks import DataStore, Settings
+from pytest_evalbench.benchmarks.arena_hard import ArenaHard
+from pytest_evalbench.benchmarks.eq_bench import EQBench
 
 MODEL = "gpt-4-0613"
 PYTEST = [sys.executable, "-m", "pytest", "-q"]
-QUESTIONS = FOLDER / "cases/datasets/main_validation.csv"
+FLOOR = Path(__file__).with_name("floor.py")
 BUSY_APP = """
 import re
 def chat(messages):
@@ -61,10 +63,26 @@ def race(
     }
 
 
-def plugin(url: str, datasets: str, in_flight: int) -> Command:
-    data = [f"--eval-data={OFFICIAL}", f"--eval-datasets={datasets}", "--eval-order=file"]
-    endpoint = [f"--model={MODEL}", f"--eval-api-url={url}", f"--eval-concurrency={in_flight}"]
-    return [*PYTEST, *endpoint, *data]
+def write_work(data: Path, scratch: Path) -> None:
+    """The official items, ready for the floor's client, the endpoint and EvalScope."""
+    store = DataStore(data)
+    questions = EQBench(Settings()).load(None, store).items
+    prompts = ArenaHard(Settings()).load(None, store).items
+    for name, items in (("eq_bench", questions), ("arena_hard", prompts)):
+        (scratch / f"{name}.json").write_text(json.dumps([[i.prompt, i.reference] for i in items]))
+    official = json.loads(store.file(EQBench.official_files[0]).read_text(encoding="utf-8"))
+    (scratch / "table").mkdir()
+    with (scratch / "table/main_validation.csv").open("w", encoding="utf-8", newline="") as file:
+        columns = ["prompt", "reference_answer", "reference_answer_fullscale"]
+        table = csv.DictWriter(file, columns, extrasaction="ignore")
+        table.writeheader()
+        table.writerows(official[each.id] | {"prompt": each.prompt} for each in questions)
+
+
+def plugin(url: str, data: Path, datasets: str, in_flight: int) -> Command:
+    items = [f"--eval-data={data}", f"--eval-datasets={datasets}", "--eval-order=file"]
+    server = [f"--model={MODEL}", f"--eval-api-url={url}", f"--eval-concurrency={in_flight}"]
+    return [*PYTEST, *server, *items]
 
 
 def evalscope(program: Path, url: str, in_flight: int, folder: Path) -> Command:
@@ -76,34 +94,36 @@ def evalscope(program: Path, url: str, in_flight: int, folder: Path) -> Command:
     ]
 
 
-def against_the_floor(peer: Path | None, rounds: int, scratch: Path) -> None:
-    shutil.copy(QUESTIONS, scratch)
-    print("| Work | Floor | Plugin | Plugin / floor | EvalScope | EvalScope / plugin |")
+def against_the_floor(given: argparse.Namespace, scratch: Path) -> None:
+    print("| Work | Floor | Plugin | Plugin / floor | Released / floor | EvalScope / plugin |")
     print("|---|--:|--:|--:|--:|--:|")
     work = [("eq_bench", 16, 1), ("arena_hard", 64, 1), ("eq_bench", 64, 0), ("arena_hard", 64, 0)]
     for benchmark, in_flight, latency in work:
-        with replay(f"--latency={latency}", "--jitter=0.5") as url:
-            bare = [sys.executable, FOLDER / "tools/bare_client.py", url, MODEL, str(in_flight)]
-            commands = {"floor": [*bare, benchmark], "ours": plugin(url, benchmark, in_flight)}
-            if peer and benchmark == "eq_bench":
-                commands["peer"] = evalscope(peer, url, in_flight, scratch)
-            floor, ours, *theirs = (cost.seconds for cost in race(commands, rounds).values())
-        versus = f"{theirs[0]:.1f} s | {theirs[0] / ours:.2f}" if theirs else "- | -"
+        with endpoint.serving(endpoint.__file__, str(scratch), str(latency)) as url:
+            bare = [sys.executable, FLOOR, url, str(in_flight), scratch / f"{benchmark}.json"]
+            commands = {"floor": bare, "ours": plugin(url, given.data, benchmark, in_flight)}
+            if given.released:
+                commands["released"] = [given.released, *commands["ours"][1:]]
+            if given.evalscope and benchmark == "eq_bench":
+                commands["peer"] = evalscope(given.evalscope, url, in_flight, scratch / "table")
+            took = {name: cost.seconds for name, cost in race(commands, given.rounds).items()}
+        pairs = (("ours", "floor"), ("released", "floor"), ("peer", "ours"))
+        ratios = (f"{took[a] / took[b]:.3f}" if a in took else "-" for a, b in pairs)
         print(
-            f"| {benchmark}, {in_flight} in flight, {latency} s latency | {floor:.1f} s "
-            f"| {ours:.1f} s | {ours / floor:.2f} | {versus} |",
+            f"| {benchmark}, {in_flight} in flight, {latency} s latency | {took['floor']:.1f} s "
+            f"| {took['ours']:.1f} s | {' | '.join(ratios)} |",
             flush=True,
         )
 
 
-def at_ten_times_the_size(rounds: int, scratch: Path) -> None:
-    with QUESTIONS.open(encoding="utf-8", newline="") as file:
+def at_ten_times_the_size(data: Path, rounds: int, scratch: Path) -> None:
+    with (scratch / "table/main_validation.csv").open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     for copies in (4, 40):
         varied = (row | {"prompt": row["prompt"] + " " * n} for n in range(copies) for row in rows)
         (scratch / f"{copies}.jsonl").write_text("\n".join(map(json.dumps, varied)))
-    with replay() as url:
-        commands = {str(n): plugin(url, f"eq_bench={scratch}/{n}.jsonl", 64) for n in (4, 40)}
+    with endpoint.serving(endpoint.__file__, str(scratch), "0") as url:
+        commands = {str(n): plugin(url, data, f"eq_bench={scratch}/{n}.jsonl", 64) for n in (4, 40)}
         small, large = race(commands, rounds).values()
     print(
         f"6,840 questions against 684: {large.seconds / small.seconds:.1f} times the time "
@@ -111,8 +131,8 @@ def at_ten_times_the_size(rounds: int, scratch: Path) -> None:
     )
 
 
-def with_two_workers(rounds: int) -> None:
-    app = [*PYTEST, "--model=py:app:chat", f"--eval-datasets=eq_bench={QUESTIONS}"]
+def with_two_workers(data: Path, rounds: int) -> None:
+    app = [*PYTEST, "--model=py:app:chat", "--eval-datasets=eq_bench", f"--eval-data={data}"]
     # One call at a time in each process: threads that fight for the GIL would flatter -n2.
     modes = {0: ["--eval-concurrency=1"], 2: ["-n2"]}
     commands = {f"{w} {n}": [*app, *modes[w], f"--eval-limit={n}"] for w in modes for n in (12, 72)}
@@ -137,18 +157,26 @@ def idle(rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--evalscope", type=lambda text: Path(text).absolute(), metavar="PROGRAM")
+    parser.add_argument("--data", type=absolute, required=True, help="made by `evalbench fetch`")
+    parser.add_argument("--evalscope", type=absolute, metavar="PROGRAM")
+    parser.add_argument("--released", type=absolute, metavar="PYTHON", help="with that release")
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     # As Python comes: without its bytecode cache, pytest compiles every plugin on every run.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    measure([*PYTEST, "--help"], {})
+    for python in filter(None, (sys.executable, given.released)):
+        measure([python, *PYTEST[1:], "--help"], {})
     with tempfile.TemporaryDirectory() as scratch:
-        against_the_floor(given.evalscope, given.rounds, Path(scratch))
+        write_work(given.data, Path(scratch))
+        against_the_floor(given, Path(scratch))
         print()
-        at_ten_times_the_size(given.rounds, Path(scratch))
-    with_two_workers(given.rounds)
+        at_ten_times_the_size(given.data, given.rounds, Path(scratch))
+    with_two_workers(given.data, given.rounds)
     idle(given.rounds)
+
+
+def absolute(path: str) -> Path:
+    return Path(path).absolute()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
 import json
+import subprocess
 from importlib.resources import files
 
 import pytest
@@ -46,3 +47,26 @@ def test_a_value_of_the_wrong_type_is_not_taken_for_text(evaluate, name):
 def test_cache_false_is_off(evaluate, here):
     assert not evaluate(limit=1, cache=False).resumable
     assert not list(here.iterdir())
+
+
+def test_the_frame_has_what_other_tools_need(evaluate, here):
+    evaluate(data.questions(here, 1), json="first.json")
+    (row,) = evaluate(data.questions(here, 1), baseline="first.json").to_frame().itertuples()
+    assert (row.model, row.prompt, row.answer) == (
+        "my-model",
+        data.question(1)["prompt"],
+        data.ratings(),
+    )
+    assert (row.output_tokens, row.baseline_score, row.latency > 0) == (10, 100, True)
+
+
+def test_a_result_has_its_label_and_commit(evaluate, here):
+    assert (evaluate(limit=1).label, evaluate(limit=1).commit) == ("my-model", None)
+    git = ["git", "-c", "user.name=x", "-c", "user.email=x@example.com"]
+    for command in (["init", "-q"], ["commit", "-q", "--allow-empty", "-m", "x"]):
+        subprocess.run([*git, *command], check=True)
+    result, head = (
+        evaluate(limit=1, label="v2"),
+        subprocess.check_output([*git, "rev-parse", "HEAD"], text=True),
+    )
+    assert (result.label, result.commit) == ("v2", head.strip())

@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pandas
@@ -41,6 +42,10 @@ def test_the_examples_run(pytester, endpoint, here, monkeypatch, page):
     monkeypatch.setenv("OPENAI_BASE_URL", endpoint.url)
     pytester.makepyfile(app=APP)
     data.write_lines(here / "prompts.jsonl", [data.battle(1)])
+    suite = pandas.read_csv(ROOT / "examples/support/prompts.csv")
+    suite.assign(reference="A reference.").to_csv(here / "prompts.csv")
+    (here / "nightly").mkdir()
+    shutil.copy(ROOT / "examples/support/criteria.txt", here)
     pandas.DataFrame([data.question(1)]).to_csv(here / "questions.csv")
     for kind, block in BLOCK.findall(PAGES[page]):
         local = re.sub(r"https?://[^\s'\"?]+", endpoint.url, block)
@@ -57,11 +62,12 @@ def test_the_examples_run(pytester, endpoint, here, monkeypatch, page):
             run = pytester.runpytest(*words)
             missed = [line for line in run.outlines if line.startswith("gate FAILED")]
             assert run.ret == bool(missed)
-            assert all(" is below " in line for line in missed)
+            assert all(re.search(" is below |: undecided: ", line) for line in missed)
 
 
 def test_the_options_page_has_every_option_and_its_default():
-    rows = dict(re.findall(r"^\| `(--eval-[\w-]+)` \| (.*?) \|", PAGES["options.md"], re.MULTILINE))
+    ours, _ = PAGES["options.md"].split("## Coming from EvalScope")
+    rows = dict(re.findall(r"^\| `(--eval-[\w-]+)` \| (.*?) \|", ours, re.MULTILINE))
     assert rows.keys() == set(map(flag_of, OPTIONS))
     for name, option in OPTIONS.items():
         if default := option.env or option.default:

@@ -2,11 +2,12 @@
 
 import json
 import shutil
+import sqlite3
 from pathlib import Path
 
 import pytest
 
-from pytest_evalbench import Result, run
+from pytest_evalbench import Result, UsageError, run
 from pytest_evalbench.models import cache
 from pytest_evalbench.results import FORMAT
 
@@ -40,3 +41,45 @@ def test_a_stored_cache_resumes_its_run_without_a_request(here, version):
     result = run("my-model", cache=here, resume=True, **OPTIONS)
     assert (result.passed, result.warnings) == (True, ())
     assert [(each.requests, each.cached) for each in result.usage.values()] == [(0, 4), (0, 4)]
+
+
+def test_a_read_only_cache_of_schema_1_is_still_read(here, monkeypatch):
+    shutil.copy(SAMPLES / "cache-1.sqlite", cache.FILE_NAME)
+    connect = sqlite3.connect  # file modes do not stop root
+    monkeypatch.setattr(
+        sqlite3, "connect", lambda path, **more: connect(f"file:{path}?mode=ro", uri=True, **more)
+    )
+    result = run("my-model", cache=here, resume=True, **OPTIONS)
+    assert (result.passed, result.resumable) == (True, False)
+
+
+def test_a_migrated_cache_resumes_again(here):
+    shutil.copy(SAMPLES / "cache-1.sqlite", cache.FILE_NAME)
+    results = [run("my-model", cache=here, resume=True, **OPTIONS) for _ in range(3)]
+    assert [each.benchmarks["arena_hard"].resumed.reused for each in results] == [2, 2, 2]
+    assert results[-1].usage["judge"].cached == 4
+
+
+def test_the_stored_answers_can_be_beaten(evaluate, endpoint):
+    endpoint.behave = lambda call: "WIN" if call.kind == "arena" else None
+    for name in ("result-1.json", "result-2.json", "baseline-2.json"):
+        found = evaluate(against=SAMPLES / name, judge="judge").benchmarks["arena_hard"]
+        assert (found.score, found.selected, found.items[0].reference) == (100, 2, "An answer.")
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        '"score": 1e999',
+        '"score": "inf"',
+        '"score": null',
+        '"weight": 0',
+        '"weight": -1',
+        '"weight": 1e308',
+    ],
+)
+def test_a_number_that_would_pass_every_model_is_refused(evaluate, here, wrong):
+    text = (SAMPLES / "baseline-1.json").read_text(encoding="utf-8")
+    (here / "baseline.json").write_text(text.replace('"weight": 1.0}', f"{wrong}}}", 1))
+    with pytest.raises(UsageError, match="--eval-baseline"):
+        evaluate(baseline="baseline.json", limit=2, judge="judge")

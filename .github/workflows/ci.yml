@@ -15,7 +15,7 @@ jobs:
     container: python:3.11-bookworm
     timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0 # one test installs the package from this repository
       - run: git config --global --add safe.directory '*'

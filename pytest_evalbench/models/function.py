@@ -105,6 +105,8 @@ def _outcome(function: Callable[..., Any], messages: Any) -> tuple[Any, BaseExce
 def _fault(error: BaseException) -> Fault:
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [frame for frame in frames if not frame.filename.startswith(_OURS)]
+    if not theirs and error.__cause__:  # Python wraps a coroutine's StopIteration
+        return _fault(error.__cause__)
     own = [frame for frame in theirs if not frame.filename.startswith(_LIBRARIES)] or theirs
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     shown = traceback.TracebackException.from_exception(error)

@@ -18,12 +18,12 @@ _Terms = tuple[float, float, float, float]  # score x weight, and weight: before
 # decided on fewer items than this, and some imagined large differences join every spread.
 FEWEST_ITEMS = 40
 _IMAGINED = 5
-_IMAGINED_EXCESS = 10  # of each one over the usual spread of item scores
+_IMAGINED_SIZE = 1.25  # of each one, in usual spreads of item scores
 # A look before the last takes the differences to spread at least as such damage would make them.
-_LEAST_SPREAD = 24.5
-# Bounds on the log of the likelihood ratio: about 4% of false clears, and 3% of false alarms.
-_CLEARS, _ALARMS = 3.2, -3.5
-_LAST_LOOK = 2.0  # standard errors
+_LEAST_SPREAD = 24.0
+# Bounds on the log of the likelihood ratio: about 5% of false clears, and 3% of false alarms.
+_CLEARS, _ALARMS = 3.35, -3.4
+_LAST_LOOK = 2.15  # standard errors; more than 1.96, for the looks that came before
 _Z_POWER = 0.8416
 
 
@@ -35,7 +35,7 @@ class DropTest:
         self.count = 0
         self._drop, self._known = drop, len(known)
         self._known_score = pooled(known) if known else 0.0
-        self._imagined = _IMAGINED * (usual_spread + _IMAGINED_EXCESS) ** 2
+        self._imagined = _IMAGINED * (usual_spread * _IMAGINED_SIZE) ** 2
         self._sums = [0.0] * 4
         self._products = [[0.0] * 4 for _ in range(4)]
 

@@ -169,3 +169,24 @@ def test_the_starter_set_tells_a_constant_reply_from_a_good_one(evaluate, endpoi
         f"{name}: {abs(value - 1):g}" for name, value in good[call.prompt].items()
     )
     assert lazy.ci_high < 50 < evaluate("eq_bench").benchmarks["eq_bench"].ci_low
+
+
+def test_four_zeros_are_unreadable_except_in_revise_mode(evaluate, endpoint):
+    endpoint.behave = lambda call: "{0}\nRevised scores:\n{0}".format(
+        re.sub(r"\d+", "0", usual_reply(call))
+    )
+    assert evaluate("eq_bench", limit=1).benchmarks["eq_bench"].unreadable == 1
+    assert evaluate("eq_bench", limit=1, revise=True).benchmarks["eq_bench"].scored == 1
+
+
+def test_a_revise_form_in_another_language_is_named(evaluate):
+    french = {"eq_bench": Path(__file__).parents[1] / "cases/files/eq-revise-french.jsonl"}
+    with pytest.raises(UsageError, match="a language that is not known"):
+        evaluate(french, revise=True)
+    assert "a language that is not known" in evaluate(french).benchmarks["eq_bench"].warnings[0]
+
+
+@pytest.mark.parametrize("line", ["Joy (1-10): 8", "Joy [scale 0–10]: 8", "Joy: (0 to 10) 8"])
+def test_a_stated_scale_is_not_the_rating(line):
+    assert read_ratings(data.ratings().replace("Joy: 8", line), EMOTIONS) == data.REFERENCE
+    assert read_ratings(data.ratings(Joy="1-10"), EMOTIONS) is None

@@ -137,3 +137,39 @@ def test_a_users_copy_of_the_official_data_is_known_as_official(here):
     copy = replayed("gpt-4-0613", {"eq_bench": table}).benchmarks["eq_bench"]
     own = pytest_evalbench.run(lambda _: data.ratings(), datasets=data.questions(here, 1))
     assert (copy.data.source, own.benchmarks["eq_bench"].data.source) == ("official", "custom")
+
+
+def test_edited_revise_prompts_are_not_official(here):
+    official = published.OFFICIAL / "eq-bench/eq_bench_v2_questions_171.json"
+    text = official.read_text(encoding="utf-8").replace(
+        "your critique here>", "your critique here> Be harsh."
+    )
+    (here / "edited.json").write_text(text, encoding="utf-8")
+
+    def source(path, revise):
+        result = replayed("gpt-4-0613", {"eq_bench": path}, revise=revise, limit=1)
+        return result.benchmarks["eq_bench"].data.source
+
+    assert [source(official, True), source("edited.json", False)] == ["official"] * 2
+    assert source("edited.json", True) == "custom"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ("w-llama3_1_70b", "w-llama3_1_70b_fp8", "regressed"),
+        ("w-llama3_1_70b_fp8_1", "w-llama3_1_70b_fp8_2", "cleared"),
+    ],
+)
+def test_a_real_drop_is_not_cleared_and_noise_is(here, before, after, verdict):
+    replayed(before, "arena_hard", baseline="baseline.json", update_baseline=True)
+    result = replayed(after, "arena_hard", baseline="baseline.json", rule_out=10)
+    assert result.benchmarks["arena_hard"].change.verdict == verdict
+    assert result.passed == (verdict == "cleared")
+    assert sum(usage.requests for usage in result.usage.values()) < 1500 / 2
+
+
+def test_streams_give_the_published_score(evaluate, replay):
+    options = {"api_url": replay, "data": published.OFFICIAL, "stream": True}
+    found = evaluate("eq_bench", model="gpt-4-0613", **options).benchmarks["eq_bench"]
+    assert (round(found.score, 2), found.deviations) == (84.79, ())

@@ -1,5 +1,6 @@
 import copy
 import functools
+import os
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -85,3 +86,13 @@ def test_the_manifest_pins_the_official_files(mirror, here):
     asked = mirror(published.OFFICIAL)
     assert main(["fetch"]) == 0
     assert sorted(asked) == sorted(f"/{name}" for name in store.manifest()["official"])
+
+
+def test_a_download_can_be_read_by_a_web_server(mirror, pinned, here):
+    mirror(pinned)
+    umask = os.umask(0o022)
+    try:
+        main(["fetch", "offline", "--datasets=eq-bench"])
+    finally:
+        os.umask(umask)
+    assert (here / "offline" / NAME).stat().st_mode & 0o777 == 0o644

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import pytest
 
@@ -144,3 +145,24 @@ def test_a_prompt_needs_its_baseline_answer(tmp_path):
         arena_folder(tmp_path, question, None)
     with pytest.raises(UsageError, match=r"question\.jsonl, row 1.*'u' has no baseline answer"):
         arena_folder(tmp_path, question, answer | {"uid": "other"})
+
+
+FORKS = Path(__file__).parents[1] / "cases/files"
+
+
+@pytest.mark.parametrize(
+    ("folder", "answers"),
+    [
+        ("thinking-baseline", ["Seven.", "The Nile."]),
+        ("named-baseline", ["Seven, says old.", "The Nile."]),
+        ("string-turns", ["Seven."]),
+    ],
+)
+def test_files_as_forks_have_them(folder, answers):
+    items = read_prompts(*locate(FORKS / folder, "gpt-4-0314.jsonl"), category=None).items
+    assert ([item.reference for item in items], items[0].prompt) == (answers, "Name a prime.")
+
+
+def test_a_failed_request_is_no_answer_to_beat():
+    with pytest.raises(UsageError, match=r"old\.jsonl, row 2.*a failed request"):
+        read_prompts(*locate(FORKS / "error-baseline", "gpt-4-0314.jsonl"), category=None)

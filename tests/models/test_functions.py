@@ -89,3 +89,35 @@ def test_partials_and_lambdas_are_not_taken_for_each_other(here):
     results = [run(each, datasets=data.questions(here, 1), cache_tag="v1") for each in models]
     assert [round(each.benchmarks["eq_bench"].score) for each in results] == [100, 76, 100, 76]
     assert "SECRET" not in results[0].model
+
+
+def test_usage_and_notes_are_costed_and_kept_and_no_parameter_is_claimed(here):
+    def chat(messages):
+        usage = {"prompt_tokens": 1000, "completion_tokens": 10}
+        return {"text": data.ratings(), "usage": usage, "notes": ["A passage.", {"page": 3}]}
+
+    name = run(chat, datasets=data.questions(here, 1)).model
+    result = run(
+        chat,
+        datasets=data.questions(here, 2),
+        price={name: (1, 100)},
+        generation_config={"top_k": 1},
+    )
+    found = result.benchmarks["eq_bench"]
+    assert (result.usage["model"].cost, result.usage["model"].estimated) == (0.004, False)
+    assert found.items[0].replies[0].notes == ("A passage.", '{"page": 3}')
+    assert (found.parameters, found.deviations) == ({}, ())
+    assert "has no effect" in result.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "body", ["json.loads('{')", "next(iter([]))", "raise TimeoutError", "exit()"]
+)
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_an_exception_points_at_the_users_line(pytester, here, kind, body):
+    pytester.makepyfile(app=f"import json\n{kind} chat(messages):\n    {body}")
+    options = ["--model=py:app:chat", f"--eval-datasets={data.questions(here, 1)}"]
+    pytester.runpytest(*options).stdout.fnmatch_lines(
+        ["*(app.py, line 3)", "Traceback*", f"    {body}"]
+    )
+    pytester.runpytest(*options, "--tb=line").stdout.no_fnmatch_line("Traceback*")

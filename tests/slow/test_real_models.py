@@ -63,8 +63,9 @@ def test_a_judge_that_writes_no_verdict_picks_one_and_workers_change_nothing(run
     assert [i["replies"][0]["text"] for i in first] == [i["replies"][0]["text"] for i in second]
 
 
-def test_transformers_serve_answers_both_benchmarks(run_pytest, served):
-    options = [served, f"--model={TINY}", f"--eval-judge={TINY}", "--eval-limit=1"]
+@pytest.mark.parametrize("streamed", [[], ["--eval-stream"]], ids=["plain", "streamed"])
+def test_transformers_serve_answers_both_benchmarks(run_pytest, served, streamed):
+    options = [*streamed, served, f"--model={TINY}", f"--eval-judge={TINY}", "--eval-limit=1"]
     run = run_pytest(*options, *SHORT, "--eval-concurrency=2")
     for found in run.json["benchmarks"].values():
         assert (found["errors"], found["scored"] + found["unreadable"]) == (0, 1)

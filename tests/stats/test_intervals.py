@@ -2,8 +2,11 @@ import random
 
 import pytest
 
+from pytest_evalbench.stats.drift import drift, levels
+from pytest_evalbench.stats.drop import DropTest
 from pytest_evalbench.stats.intervals import (
     Observation,
+    beyond_noise,
     mean_interval,
     paired_change,
     pooled,
@@ -75,3 +78,48 @@ def test_the_confidence_sequence_is_seldom_wrong_even_at_the_edge(offset):
                 wrong += sequence.holds != (offset < 0)
                 break
     assert wrong <= 4
+
+
+@pytest.mark.parametrize(("shared_noise", "count"), [(0, 5), (0, 20), (3, 5), (3, 20)])
+def test_steady_runs_seldom_drift(shared_noise, count):
+    chance = random.Random(0)
+
+    def run():
+        night = chance.gauss(0, shared_noise)
+        return {str(n): Observation(n + night + chance.gauss(0, 5)) for n in range(12)}
+
+    alarms = sum(drift(*levels([run() for _ in range(count)])) != "none" for _ in range(1000))
+    assert alarms <= 50
+
+
+def test_many_topics_make_no_more_alarms():
+    assert beyond_noise({"a": 0.02}, 0.025) == {"a"}
+    assert beyond_noise({"a": 0.02, "b": 0.001, "c": 0.5}, 0.025) == {"b"}
+
+
+@pytest.mark.parametrize(
+    ("ruined", "noise", "least", "most"), [(0, 18, 0.95, 1), (0.1, 0, 0, 0.06), (1, 18, 0, 0.06)]
+)
+def test_how_often_a_drop_of_ten_is_cleared(ruined, noise, least, most):
+    chance = random.Random(0)
+
+    def cleared():
+        old = [Observation(100 + chance.gauss(0, noise)) for _ in range(171)]
+        test = DropTest(10, 27, old)
+        for each in old:
+            loss = 10 / ruined if chance.random() < ruined else 0
+            test.add(each, Observation(100 + chance.gauss(0, noise) - loss))
+            if (decision := test.decision(last=test.count == len(old))) != "undecided":
+                break
+        return decision == "cleared"
+
+    assert least <= sum(cleared() for _ in range(400)) / 400 <= most
+
+
+def test_at_the_last_item_the_change_is_the_paired_one():
+    chance = random.Random(0)
+    old, new = (chance.choices(OUTCOMES, k=300) for _ in range(2))
+    test = DropTest(10, 40, old)
+    for pair in zip(old, new, strict=True):
+        test.add(*pair)
+    assert test.estimate() == pytest.approx(paired_change(old, new), abs=0.1)
