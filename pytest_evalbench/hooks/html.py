@@ -9,6 +9,7 @@ from pytest_evalbench.reports.html import anchor, render
 from pytest_evalbench.text import printable
 
 _AFTER_TEST = 2
+_SORTABLE = 'class="sortable"'
 
 
 class HtmlReport:
@@ -22,6 +23,7 @@ class HtmlReport:
 
     def pytest_html_results_table_header(self, cells: list[str]) -> None:
         cells.insert(_AFTER_TEST, '<th class="sortable" data-column-type="score">Score</th>')
+        cells[:] = [cell.replace(_SORTABLE, f'{_SORTABLE} tabindex="0"') for cell in cells]
 
     def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
         if not cells:

@@ -1,5 +1,6 @@
-"""The HTML report: one block of markup, style and script that needs nothing else."""
+"""The HTML report: markup, style and script that need nothing else."""
 
-from pytest_evalbench.reports.html.page import anchor, document, history_document, render
+from pytest_evalbench.reports.html.links import anchor
+from pytest_evalbench.reports.html.page import document, history_document, render
 
 __all__ = ["anchor", "document", "history_document", "render"]

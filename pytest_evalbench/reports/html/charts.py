@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from pytest_evalbench.results import ItemResult, Result, metric_fields
+from pytest_evalbench.results import BenchmarkResult, Gate, ItemResult, Result, metric_fields
 
 _TICKS = 5
 _BINS = 20
@@ -21,9 +21,17 @@ class Axis:
     @classmethod
     def around(cls, values: Iterable[float | None]) -> "Axis":
         """0 to 100, as far as the values allow; for a scale such as Elo, their own range."""
-        finite = [each for each in values if each is not None and math.isfinite(each)] or [0]
-        low, high = min(finite), max(finite)
+        low, high = _range(values)
         low, high = (min(low, 0), max(high, 100)) if low <= 100 else (low - 25, high + 25)
+        return cls._rounded(low, high)
+
+    @classmethod
+    def close_to(cls, values: Iterable[float | None]) -> "Axis":
+        low, high = _range(values)
+        return cls._rounded(low, high) if high - low >= 1 else cls._rounded(low - 1, high + 1)
+
+    @classmethod
+    def _rounded(cls, low: float, high: float) -> "Axis":
         rough = (high - low) / _TICKS
         magnitude = 10 ** math.floor(math.log10(rough))
         step = next(n * magnitude for n in (1, 2, 5, 10) if n * magnitude >= rough * 0.7)
@@ -35,25 +43,25 @@ class Axis:
 
     def ticks(self) -> list[float]:
         count = round((self.high - self.low) / self.step)
-        return [self.low + index * self.step for index in range(count + 1)]
+        return [round(self.low + index * self.step, 6) for index in range(count + 1)]
 
 
-class Threshold(NamedTuple):
+class Mark(NamedTuple):
+    """What a figure is held against."""
+
+    kind: Literal["passed", "failed", "baseline", "level"]
     label: str
     value: float
-    passed: bool
 
 
 class Gauge(NamedTuple):
-    """A figure with all that it is held against."""
-
     label: str
     axis: Axis
     value: float
     low: float | None
     high: float | None
-    thresholds: list[Threshold]
-    baseline: float | None
+    marks: list[Mark]
+    form: str = ".1f"
 
 
 @dataclass(frozen=True)
@@ -66,26 +74,43 @@ class Bar:
 
 
 def gauges(result: Result, name: str) -> Iterator[Gauge]:
+    """The score, its change, and any other figure that has a threshold."""
     benchmark = result.benchmarks[name]
-    numbers = benchmark.numbers()
-    drawn = {("score", "ci_low", "ci_high"): "score"}
-    drawn |= {metric_fields(key): metric.label for key, metric in benchmark.metrics.items()}
-    for fields, label in drawn.items():
-        value, low, high = (numbers[field] for field in fields)
-        if value is None or not math.isfinite(value):
-            continue
-        kinds = dict(
-            zip(fields, ("minimum", "lower end at least", "upper end at least"), strict=True)
-        )
-        thresholds = [
-            Threshold(kinds[gate.field], gate.minimum, gate.passed)
-            for gate in result.gates
-            if gate.benchmark == name and gate.field in kinds and gate.minimum is not None
-        ]
-        change = benchmark.change if fields[0] == "score" else None
-        baseline = change.baseline_score if change else None
-        axis = Axis.around([value, low, high, baseline, *(each.value for each in thresholds)])
-        yield Gauge(label, axis, value, low, high, thresholds, baseline)
+    gates = [gate for gate in result.gates if gate.benchmark == name]
+    if (score := benchmark.score) is not None and math.isfinite(score):
+        marks = [*_counterpart(benchmark), *_thresholds(gates, ("score", "ci_low", "ci_high"))]
+        yield _gauge("Score", score, benchmark.ci_low, benchmark.ci_high, marks)
+    if (change := benchmark.change) and change.mean is not None:
+        marks = [Mark("level", "level" if benchmark.head_to_head else "no change", 0)]
+        marks += _thresholds(gates, ("change.mean", "change.ci_low", "change.ci_high"))
+        if drop := change.rule_out:
+            label = f"drop of {drop:g} to rule out"
+            marks.append(Mark("passed" if change.verdict == "cleared" else "failed", label, -drop))
+        figures = (change.mean, change.ci_low, change.ci_high)
+        axis = Axis.close_to([*figures, *(mark.value for mark in marks), -1, 1])
+        label = "Lead" if benchmark.head_to_head else "Change"
+        yield Gauge(label, axis, *figures, marks, "+.1f")
+    for key, metric in benchmark.metrics.items():
+        marks = list(_thresholds(gates, metric_fields(key)))
+        if marks and metric.value is not None and math.isfinite(metric.value):
+            yield _gauge(metric.label, metric.value, metric.ci_low, metric.ci_high, marks)
+
+
+def topic_gauges(benchmark: BenchmarkResult) -> dict[str, Gauge]:
+    """On one axis: each topic's change where there is a comparison, or else its score."""
+    figures = {
+        name: (each.change.mean, each.change.ci_low, each.change.ci_high)
+        if each.change
+        else (each.score, each.ci_low, each.ci_high)
+        for name, each in benchmark.topics.items()
+    }
+    level = 0 if benchmark.change else benchmark.score or 0
+    axis = Axis.close_to([level, *(value for each in figures.values() for value in each)])
+    return {
+        name: Gauge(name, axis, value, low, high, [Mark("level", "", level)])
+        for name, (value, low, high) in figures.items()
+        if value is not None
+    }
 
 
 def histogram(items: Iterable[ItemResult]) -> tuple[Axis, list[Bar]]:
@@ -112,3 +137,32 @@ def shares(counts: dict[str, int]) -> Iterator[Bar]:
     for label, count in counts.items():
         yield Bar(label, count, round(start, 2), round(100 * count / total, 2))
         start += 100 * count / total
+
+
+def _range(values: Iterable[float | None]) -> tuple[float, float]:
+    finite = [each for each in values if each is not None and math.isfinite(each)] or [0]
+    return min(finite), max(finite)
+
+
+def _gauge(
+    label: str, value: float, low: float | None, high: float | None, marks: list[Mark]
+) -> Gauge:
+    axis = Axis.around([value, low, high, *(mark.value for mark in marks)])
+    return Gauge(label, axis, value, low, high, marks)
+
+
+def _counterpart(benchmark: BenchmarkResult) -> Iterator[Mark]:
+    change = benchmark.change
+    if benchmark.head_to_head:
+        yield Mark("level", f"level with {benchmark.opponent}", 50)
+    elif change and (score := change.baseline_score) is not None:
+        yield Mark("baseline", f"baseline, {change.baseline_model}: {score:.1f}", score)
+
+
+def _thresholds(gates: Iterable[Gate], fields: tuple[str, str, str]) -> Iterator[Mark]:
+    parts = dict(zip(fields, ("", "lower end's ", "upper end's "), strict=True))
+    for gate in gates:
+        for bound, value in (("minimum", gate.minimum), ("maximum", gate.maximum)):
+            if gate.field in parts and value is not None:
+                label = f"{parts[gate.field]}{bound} {value:g}"
+                yield Mark("passed" if gate.passed else "failed", label, value)

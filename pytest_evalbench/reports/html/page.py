@@ -1,22 +1,47 @@
 """Fills the templates. They escape every value, so nobody's text can become markup."""
 
-from collections.abc import Mapping
-from functools import partial
-from urllib.parse import quote
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
 
 import jinja2
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from pytest_evalbench.reports import history, outcome, wording
+from pytest_evalbench.reports import items, outcome, wording
 from pytest_evalbench.reports.history import History
-from pytest_evalbench.reports.html import charts, clipping
-from pytest_evalbench.results import BenchmarkResult, ItemResult, Result, item_node_id
-from pytest_evalbench.text import counted, printable
-
-_STATUS_ORDER = ("error", "unreadable", "scored", "skipped")
+from pytest_evalbench.reports.html import charts, clipping, evidence, links, listing, overview
+from pytest_evalbench.reports.html.timeline import timeline
+from pytest_evalbench.results import Result, item_node_id
+from pytest_evalbench.text import counted, one_line, printable
 
 
 def render(result: Result) -> str:
+    """The report as a part of pytest-html's page."""
+    return _report("embedded.html", result)
+
+
+def document(result: Result) -> str:
+    """The same page as a file of its own."""
+    return _report("standalone.html", result)
+
+
+def history_document(histories: Mapping[str, History]) -> str:
+    return _fill("history.html", histories=histories)
+
+
+def _report(template: str, result: Result) -> str:
+    def page(clip: Callable[[str], Markup]) -> str:
+        return _fill(template, result=result, clip=clip)
+
+    return clipping.fitted(page, result)
+
+
+def _fill(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__.rpartition(".")[0]),
         autoescape=True,
@@ -25,46 +50,22 @@ def render(result: Result) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["clip"] = partial(clipping.clip, limit=clipping.limit_for(result))
     environment.globals.update(
-        wording=wording,
-        outcome=outcome,
         charts=charts,
-        anchor=anchor,
+        evidence=evidence,
+        items=items,
+        links=links,
+        listing=listing,
+        outcome=outcome,
+        overview=overview,
+        wording=wording,
         counted=counted,
         node_id=item_node_id,
-        most_telling_first=_most_telling_first,
+        one_line=one_line,
+        timeline=timeline,
     )
-    return environment.get_template("page.html").render(result=result)
-
-
-def document(result: Result) -> str:
-    """The same page as a file of its own."""
-    return f'<!DOCTYPE html>\n<meta charset="utf-8">\n<body>{render(result)}</body>\n'
-
-
-def history_document(histories: Mapping[str, History]) -> str:
-    return (
-        f'<!DOCTYPE html>\n<meta charset="utf-8">\n<pre>{escape(history.render(histories))}</pre>\n'
-    )
-
-
-def anchor(benchmark: str, item_id: str) -> str:
-    return quote(f"item-{benchmark}-{item_id}", safe="")
+    return environment
 
 
 def _shown(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _most_telling_first(benchmark: BenchmarkResult) -> list[ItemResult]:
-    """The largest changes, falls before rises; without a baseline, failures and low scores."""
-
-    def rank(item: ItemResult) -> tuple[float, ...]:
-        change = item.change or 0
-        if item.became_unreadable:  # a score that was lost fell all the way
-            change = -(item.baseline_score or 0)
-        status = _STATUS_ORDER.index(item.status)
-        return -abs(change), change, status, item.score or 0, -item.weight
-
-    return sorted(benchmark.items, key=rank)

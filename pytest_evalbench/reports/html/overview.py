@@ -1,0 +1,65 @@
+"""How the page names a benchmark and its score, and where it sends the reader first."""
+
+from datetime import UTC, datetime
+
+from pytest_evalbench.benchmarks.suite import Suite
+from pytest_evalbench.reports import items, outcome
+from pytest_evalbench.reports.html import listing
+from pytest_evalbench.reports.outcome import Level
+from pytest_evalbench.results import BenchmarkResult, Gate, Result
+
+_WORST_FIRST: tuple[Level, ...] = ("failed", "inconclusive", "passed", "ungated")
+_LEADS = 3
+
+
+def title(name: str, benchmark: BenchmarkResult) -> str:
+    return name if benchmark.title in ("", Suite.title) else benchmark.title
+
+
+def marks(benchmark: BenchmarkResult) -> list[str]:
+    """What keeps the score from being taken for the benchmark's usual one."""
+    published = benchmark.title != Suite.title
+    source = benchmark.data.source if benchmark.data and published else "official"
+    found = {
+        "head to head" + ", not the official score" * published: benchmark.head_to_head,
+        f"{source} data, not the official benchmark": source != "official",
+        "sample": benchmark.sample or benchmark.partial,
+        "stopped itself": benchmark.early_stop,
+    }
+    return [mark for mark, holds in found.items() if holds]
+
+
+def measure(benchmark: BenchmarkResult) -> str:
+    return f"win rate against {benchmark.opponent}" if benchmark.opponent else "score"
+
+
+def gates(result: Result) -> list[tuple[Level, Gate]]:
+    levelled = [(outcome.level_of(gate, result), gate) for gate in result.gates]
+    return sorted(levelled, key=lambda each: _WORST_FIRST.index(each[0]))
+
+
+def level(result: Result, name: str) -> Level:
+    """That of the benchmark's worst gate."""
+    return next((each for each, gate in gates(result) if gate.benchmark == name), "ungated")
+
+
+def leads(result: Result, name: str) -> list[listing.Row]:
+    """The items most likely to explain a benchmark's missed gate."""
+    if level(result, name) != "failed":
+        return []
+    benchmark = result.benchmarks[name]
+    rows = [row for row in listing.rows(benchmark) if row.item.status != "skipped"]
+    if benchmark.change:
+        rows = [
+            row
+            for row in rows
+            if row.item.status == "error" or (items.change(benchmark, row.item) or 0) < 0
+        ]
+    return rows[:_LEADS]
+
+
+def when(started: str) -> str:
+    try:
+        return f"{datetime.fromisoformat(started).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    except ValueError:
+        return started

@@ -1,0 +1,104 @@
+const FIRST_ROWS = 20;
+const FILTERS = ["text", "show", "status", "topic"];
+const collator = new Intl.Collator("en", { numeric: true });
+
+// The prompts, answers and ids, without our headings or the note in a shortened text.
+const dataNodes = (item) =>
+  [...item.querySelectorAll("pre, .eb-data")]
+    .flatMap((holder) => [...holder.childNodes])
+    .filter((node) => node.nodeType === Node.TEXT_NODE);
+
+// One benchmark's items, filtered and sorted as the address says.
+class List {
+  #texts = new Map();
+  #order = "";
+
+  constructor(section) {
+    this.section = section;
+    this.form = section.querySelector("form");
+    this.rows = section.querySelector(".eb-rows");
+    this.items = [...this.rows.children];
+  }
+
+  key(name) {
+    return `${this.section.dataset.name}.${name}`;
+  }
+
+  // `kept` stays in sight even where the filters or the first rows would leave it out.
+  show(choices, kept) {
+    const chosen = (name) => choices.get(this.key(name)) ?? "";
+    const [text, show, status, topic] = FILTERS.map((name) => this.#set(name, chosen(name)));
+    const { aside } = this.section.dataset;
+    this.words = text.toLowerCase().split(/\s+/).filter(Boolean);
+    this.#sort(chosen("sort"));
+    this.found = [...this.rows.children].filter(
+      (item) =>
+        (status ? item.dataset.status === status : item.dataset.status !== aside) &&
+        (!topic || item.dataset.topic === topic) &&
+        (!show || item.dataset.moves.includes(show)) &&
+        this.words.every((word) => this.#text(item).includes(word)),
+    );
+    const most = chosen("rows") ? Infinity : Math.max(FIRST_ROWS, this.found.indexOf(kept) + 1);
+    const shown = new Set(this.found.slice(0, most));
+    for (const item of this.items) item.hidden = !shown.has(item) && item !== kept;
+
+    const count = this.found.length;
+    const more = this.section.querySelector("[data-more]");
+    more.hidden = shown.size === count;
+    more.textContent = `Show all ${count}`;
+    this.section.querySelector("[data-clear]").hidden = !(text || show || status || topic);
+    this.section.querySelector("output").value =
+      `${count} of ${this.items.length}` + (more.hidden ? "" : `, the first ${shown.size} shown`);
+  }
+
+  // Gives back what the field then holds, so that no filter is applied without being shown.
+  #set(name, value) {
+    const field = this.form.elements[name];
+    if (!field) return "";
+    if (field instanceof RadioNodeList) {
+      ([...field].find((radio) => radio.value === value) ?? field[0]).checked = true;
+    } else if (field.value !== value) {
+      field.value = value;
+      if (field.selectedIndex < 0) field.value = "";
+    }
+    return field.value;
+  }
+
+  #text(item) {
+    if (!this.#texts.has(item)) {
+      this.#texts.set(item, dataNodes(item).map((node) => node.data).join("\n").toLowerCase());
+    }
+    return this.#texts.get(item);
+  }
+
+  #sort(order) {
+    if (order === this.#order) return;
+    this.#order = order;
+    const sign = order.startsWith("-") ? -1 : 1;
+    let key;
+    for (const { dataset } of this.section.querySelectorAll("[data-sort]")) {
+      const active = dataset.sort === order.replace(/^-/, "");
+      if (active) key = dataset.sort;
+      dataset.order = active ? (sign > 0 ? "ascending" : "descending") : "";
+    }
+    const byText = (a, b) => sign * collator.compare(a.textContent, b.textContent);
+    // An item without a number comes last in both directions.
+    const byNumber = ({ dataset: { value: a } }, { dataset: { value: b } }) =>
+      a && b ? sign * (a - b) : !a - !b;
+    const cells = key && this.items.map((item) => item.querySelector(`[data-key=${key}]`));
+    const sorted = cells?.sort(key === "id" ? byText : byNumber);
+    this.rows.append(...(sorted?.map((cell) => cell.closest(".eb-item")) ?? this.items));
+  }
+}
+
+function highlight(item, words) {
+  const ranges = [];
+  for (const node of item && words.length ? dataNodes(item) : []) {
+    const pattern = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
+    for (const { index, 0: found } of node.data.matchAll(new RegExp(pattern, "gi"))) {
+      const ends = { startOffset: index, endOffset: index + found.length };
+      ranges.push(new StaticRange({ startContainer: node, endContainer: node, ...ends }));
+    }
+  }
+  CSS.highlights?.set("eb-found", ranges.reduce((all, each) => all.add(each), new Highlight()));
+}
