@@ -1,4 +1,4 @@
-"""Keeps the report under 10 MB by shortening only the longest texts, and those equally."""
+"""Keeps the report under 10 MB by shortening only the longest texts, and the first rows' least."""
 
 import html
 import json
@@ -13,20 +13,25 @@ from pytest_evalbench.text import printable
 _PAGE_BYTES = 9_600_000
 _PYTEST_BYTES_PER_TEST = 1_100
 _SHORTEST_LIMIT = 160
+_FIRST_ROWS = 20
+_FIRST_ROWS_SHARE = 12  # they hold the cause of a red gate, so their texts get more room
 _GAP = "<i>[{:,} characters left out here; the result file has them]</i>"
 
+Clipper = Callable[[int], Callable[[str], Markup]]  # from an item's place in its list
 
-def fitted(page: Callable[[Callable[[str], Markup]], str], result: Result) -> str:
-    """`page(clip)`. It is first drawn without its texts, so that nothing goes uncounted."""
+
+def fitted(page: Callable[[Clipper], str], result: Result) -> str:
+    """The page is first drawn without its texts, so that nothing goes uncounted."""
     sizes = []
 
-    def measure(text: str) -> Markup:
-        sizes.append(len(_escaped(text).encode()))
+    def measure(place: int, text: str) -> Markup:
+        sizes.append((len(_escaped(text).encode()), _shares(place)))
         return Markup()
 
-    frame = len(page(measure).encode())
+    frame = len(page(lambda place: partial(measure, place)).encode())
     tests = sum(_as_a_test(item) for each in result.benchmarks.values() for item in each.items)
-    return page(partial(clip, limit=_limit(sizes, _PAGE_BYTES - frame - tests)))
+    share = _share(sizes, _PAGE_BYTES - frame - tests)
+    return page(lambda place: partial(clip, limit=share * _shares(place)))
 
 
 def clip(text: str, limit: int) -> Markup:
@@ -39,12 +44,17 @@ def clip(text: str, limit: int) -> Markup:
     return Markup(shown)
 
 
-def _limit(sizes: list[int], room: int) -> int:
-    """The most bytes that one text may take."""
-    for index, size in enumerate(sorted(sizes)):
-        if size > (share := room // (len(sizes) - index)):
+def _shares(place: int) -> int:
+    return _FIRST_ROWS_SHARE if place < _FIRST_ROWS else 1
+
+
+def _share(sizes: list[tuple[int, int]], room: int) -> int:
+    """The bytes in one share, where a text that needs less leaves the rest to the others."""
+    claims = sum(shares for _, shares in sizes)
+    for size, shares in sorted(sizes, key=lambda each: each[0] / each[1]):
+        if size > shares * (share := room // claims):
             return max(share, _SHORTEST_LIMIT)
-        room -= size
+        room, claims = room - size, claims - shares
     return _PAGE_BYTES
 
 

@@ -8,6 +8,7 @@ from pytest_evalbench.reports import items
 from pytest_evalbench.results import BenchmarkResult, ItemResult, Reply, Result, Role
 
 _TOP_RATING = 10
+_REFERENCE = "Reference"
 
 
 class Panel(NamedTuple):
@@ -51,15 +52,15 @@ def earlier(item: ItemResult) -> ItemResult | None:
 
 
 def ratings(item: ItemResult) -> Ratings | None:
-    columns = [
-        Column("opponent" if name == "Reference" else "model", name, name == item.counted, values)
-        for name, values in item.ratings.items()
-    ]
     old = item.baseline or ItemResult(item.id, "skipped")
-    for name, values in old.ratings.items():
-        if name != "Reference" or values != item.ratings.get(name):
-            title = "Baseline" if name == "Model" else f"Baseline, {name.lower()}"
-            columns.append(Column("baseline", title, name == old.counted, values))
+    reference = item.ratings.get(_REFERENCE) or old.ratings.get(_REFERENCE)
+    columns = [Column("opponent", _REFERENCE, False, reference)] if reference else []
+    for side, each in (("model", item), ("baseline", old)):
+        for name, values in each.ratings.items():
+            as_old = "Baseline" if name == "Model" else f"Baseline, {name.lower()}"
+            if name != _REFERENCE:
+                title = name if each is item else as_old
+                columns.append(Column(side, title, name == each.counted, values))
     labels = list(dict.fromkeys(label for column in columns for label in column.values))
     top = max([_TOP_RATING, *(value for column in columns for value in column.values.values())])
     return Ratings(labels, columns, top) if labels else None

@@ -1,6 +1,6 @@
 """Fills the templates. They escape every value, so nobody's text can become markup."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -30,10 +30,7 @@ def history_document(histories: Mapping[str, History]) -> str:
 
 
 def _report(template: str, result: Result) -> str:
-    def page(clip: Callable[[str], Markup]) -> str:
-        return _fill(template, result=result, clip=clip)
-
-    return clipping.fitted(page, result)
+    return clipping.fitted(lambda clipper: _fill(template, result=result, clipper=clipper), result)
 
 
 def _fill(template: str, **values: Any) -> str:
