@@ -1,9 +1,14 @@
 import re
+from pathlib import Path
 
 import pytest
 
+from pytest_evalbench.reports import html
 from pytest_evalbench.reports.html import charts, clipping
+from pytest_evalbench.results import BenchmarkResult, Change, ItemResult, Reply, Result
 from tests.support import data
+
+FORMATS = Path(__file__).parents[1] / "formats"
 
 
 def test_the_html_report_is_one_file_and_stays_under_10_mb(run_pytest, endpoint, here):
@@ -15,6 +20,47 @@ def test_the_html_report_is_one_file_and_stays_under_10_mb(run_pytest, endpoint,
     assert text.count("characters left out here") == text.count("the end [[A&gt;B]]") == 3 * 40
     assert not re.search(r"<(link|script|img)[^>]* (src|href)=\"[^\"]", text)
     assert len(run.json["benchmarks"]["arena_hard"]["items"][0]["replies"][0]["text"]) > 60_000
+
+
+def test_every_text_of_an_item_counts_towards_the_10_mb():
+    text = "long text " * 600
+    replies = tuple(
+        Reply(text, text, role=role, notes=(text, text)) for role in ("model", "against", "judge")
+    )
+    earlier = ItemResult("", "unreadable", reason=text, replies=replies)
+    texts = dict.fromkeys(("prompt", "reference", "reason", "traceback"), text)
+    more = {"properties": {"own": [text]}, "replies": replies, "baseline": earlier}
+    items = tuple(ItemResult(str(n), "unreadable", **texts, **more) for n in range(150))
+    benchmark = BenchmarkResult(items=items, change=Change(None, None, None, 0))
+    page = html.document(Result("m", False, benchmarks={"added": benchmark}))
+    assert 6_000_000 < len(page.encode()) < 10_000_000
+    first, *_, last = page.split('class="eb-item"')[1:]
+    assert (text in first, text in last) == (True, False)
+    assert all(part in first for part in ("Reasoning", "Its notes", "Traceback", "The baseline"))
+
+
+@pytest.mark.parametrize("path", sorted(FORMATS.glob("*.json")), ids=lambda path: path.name)
+def test_files_of_every_format_have_a_page(path):
+    result = Result.load(path)
+    page = html.document(result)
+    for name, benchmark in result.benchmarks.items():
+        assert all(f'id="{html.anchor(name, item.id)}"' in page for item in benchmark.items)
+
+
+@pytest.mark.parametrize(
+    "benchmarks", [{}, {"a": BenchmarkResult(), "b": BenchmarkResult(not_run="no data")}]
+)
+def test_an_empty_run_has_a_page(benchmarks):
+    assert "<title>Failed: m</title>" in html.document(Result("m", False, benchmarks=benchmarks))
+
+
+@pytest.mark.parametrize("value", [None, 3, "text", [1, 2], [[], {}], {"a": None}])
+def test_an_added_benchmark_may_have_any_properties(value):
+    properties = dict.fromkeys(("verdicts", "topic", "items", "own"), value)
+    item = ItemResult("1", "scored", -1e14, properties=properties, ratings={"Mine": {"a": -3}})
+    benchmark = BenchmarkResult("Added", -1e14, selected=1, scored=1, items=(item,))
+    page = html.document(Result("m", True, benchmarks={"added": benchmark}))
+    assert ("Added items" in page, "<dt>own</dt>" in page) == (True, value is not None)
 
 
 def test_a_text_within_the_limit_is_whole():

@@ -41,6 +41,18 @@ def test_in_every_report(run_pytest, endpoint, here, workers):
     assert hostile.MARKUP in summary.text.split("\n")[0].replace("\N{ZERO WIDTH SPACE}", "")
 
 
+def test_in_the_standalone_page_and_the_history(run_pytest, endpoint, here):
+    options = [*hostile.options(endpoint, here), "--eval-datasets=arena_hard=arena.jsonl"]
+    endpoint.behave = lambda call: None if call.kind == "judge" else hostile.TEXT
+    run_pytest(*options, "--eval-baseline=b.json", "--eval-update-baseline")
+    run_pytest(*options, "--eval-baseline=b.json", f"--eval-label={hostile.MARKUP}")
+    for command in ("report", "history"):
+        assert main([command, "result.json", "-o", "page.html"]) == 0
+        page = Page((here / "page.html").read_text(encoding="utf-8"))
+        assert not page.tags & {"onerror", "img"}
+        assert hostile.MARKUP in page.text
+
+
 def test_no_cell_of_the_csv_is_a_formula(run_pytest, endpoint, here):
     run_pytest(*hostile.options(endpoint, here))
     assert main(["report", "result.json", "-o", "items.csv"]) == 0

@@ -1,0 +1,115 @@
+import pytest
+
+from pytest_evalbench.cli import main
+from tests.support import data, hostile
+
+pytestmark = pytest.mark.browser
+
+
+def test_the_verdict_and_its_cause_come_first(report, evaluate, endpoint):
+    evaluate(baseline="baseline.json", update_baseline=True)
+    endpoint.behave = lambda call: (
+        "LOSE" if call.kind == "arena" and "Python" in call.prompt else None
+    )
+    page = report("--eval-min=arena_hard=45", "--eval-baseline=baseline.json")
+    assert page.one("body").text.startswith("Failed my-model")
+    assert page.texts(".eb-leads b") == ["50.0 → 0.0"] * 2
+    gauge = page.one("#benchmark-2 .eb-gauge > svg").rect
+
+    def percent(selector):
+        mark = page.one(f"#benchmark-2 .eb-gauge svg {selector}").rect
+        return 100 * (mark["x"] + mark["width"] / 2 - gauge["x"]) / gauge["width"]
+
+    drawn = [percent(mark) for mark in (".eb-point", ".eb-failed", ".eb-baseline")]
+    assert drawn == pytest.approx([100 * 5 / 12, 45, 50], abs=1)
+    assert page.texts("#items-2 [data-key=change]")[:3] == ["-50.0", "-50.0", "0"]
+    text = page.one("#evalbench").text
+    for part in ("20 ties", "three battles", "total cost", "pytest --eval-model=", "deviation"):
+        assert part in text
+
+
+def test_only_a_run_that_has_shown_something_is_green(page, evaluate, here):
+    questions = data.questions(here, 6)
+    runs = {
+        "Measured, not gated": {"baseline": "b.json", "update_baseline": True},
+        "Inconclusive": {"baseline": "b.json"},
+        "Passed": {"min": "eq_bench=50"},
+        "Failed": {"min": "eq_bench=101"},
+    }
+    colours = set()
+    for title, options in runs.items():
+        evaluate(questions, html="r.html", **options)
+        badge = page.visit(here / "r.html").one("h1 .eb-badge")
+        colours.add(colour := badge.value_of_css_property("background-color"))
+        red, green, blue = map(int, colour.partition("(")[2].split(",")[:3])
+        assert (badge.text, green > max(red, blue)) == (title, title == "Passed")
+    assert len(colours) == 4
+
+
+def test_an_item_has_old_beside_new(page, red_gate):
+    page.visit(red_gate)
+    assert page.texts(".eb-evidence") == []
+    assert page.texts(".eb-items h2") == ["support items"]
+    page.click("#item-support-1 .eb-row")
+    assert page.texts(".eb-side h3")[:3] == [
+        "The model, my-model",
+        "The baseline, released",
+        "The opponent, the suite's reference answers",
+    ]
+    *answers, first, second = page.texts(".eb-side pre")
+    assert answers == ["LOSE: ask a lawyer", "An answer.", "The answer to beat."]
+    assert (first[-7:], second[-7:]) == ("[[A>B]]", "[[B>A]]")
+    assert len({side.rect["y"] for side in page.all("#item-support-1 .eb-side")[:3]}) == 1
+    assert page.texts(".eb-evidence dd") == [
+        "0.0 lost, lost (A>B, B>A; weighs 2 battles)",
+        "50.0 tied, tied (A=B, A=B; weighs 2 battles)",
+    ]
+    page.click("#item-support-1 .eb-side summary")
+    assert "Let me think." in page.texts("pre")
+    page.click("#item-support-10 .eb-row")
+    assert "The prompt was refused." in page.texts(".eb-evidence")[0]
+
+
+def test_ratings_off_the_scale_keep_their_lengths(report, endpoint, here):
+    endpoint.behave = lambda call: data.ratings(Joy=21, Fear=36)
+    page = report(f"--eval-datasets={data.questions(here, 1)}")
+    page.click(".eb-row")
+    joy, fear, *_ = (bar.rect["width"] for bar in page.all(".eb-ratings .eb-model i"))
+    assert joy / fear == pytest.approx(21 / 36, abs=0.02)
+    assert page.texts(".eb-ratings th")[:2] == ["Reference", "Model counted"]
+
+
+def test_head_to_head_is_not_taken_for_the_official_score(report):
+    page = report("--eval-datasets=arena_hard", "--eval-against=production")
+    assert "head to head, not the official score" in page.texts(".eb-mark")
+    assert "win rate against production" in page.one(".eb-headline").text
+    assert "baseline" not in page.one(".eb-items").text.lower() + page.one("figure").text
+
+
+def test_the_skipped_items_of_a_run_that_stopped_itself_stand_aside(report, here):
+    prompts = f"--eval-datasets={data.prompts(here, 120)}"
+    page = report(prompts, "--eval-min=arena_hard=10", "--eval-early-stop")
+    assert "stopped itself" in page.texts(".eb-mark")
+    page.run("document.querySelector('[data-more]:not([hidden])')?.click()")
+    assert page.ids() and not page.texts(".eb-item[data-status=skipped]")
+    page.click(".eb-benchmark a[href$=skipped]")
+    assert len(page.ids()) == len(page.texts(".eb-item[data-status=skipped]")) == 20
+
+
+def test_the_standalone_page_is_the_same_page(page, red_gate, here):
+    embedded = page.visit(red_gate).texts("header, main")
+    assert main(["report", "result.json", "-o", "alone.html"]) == 0
+    assert page.visit(here / "alone.html").texts("header, main") == embedded
+    assert page.driver.title == "Failed: my-model"
+    page.click(".eb-leads a:last-child")
+    assert len(page.opened()) == 1
+
+
+def test_nobodys_text_becomes_markup(report, endpoint, here):
+    page = report(*hostile.options(endpoint, here), "--eval-min=eq_bench=1")
+    for row in page.all(".eb-row"):
+        page.run("arguments[0].click()", row)
+        assert len(page.opened()) == 1
+    assert page.run("return window.hit") is None
+    assert page.all("img[src=x]") == []
+    assert hostile.MARKUP in page.one("#evalbench h1").text
