@@ -66,12 +66,11 @@ def beside(item: ItemResult, earlier: ItemResult | None) -> ItemResult:
 def _conditions(result: BenchmarkResult) -> dict[str, object]:
     """What must be equal. The model, its system prompt and its parameters are what is compared."""
     data, judge = result.data, result.judge
-    by_content = any(item.content_hash for item in result.items)
     # A function gets no parameters, though format 1 recorded some.
     parameters = judge.parameters if judge and not judge.name.startswith("py:") else {}
     return {
         "model to beat": result.opponent if result.head_to_head else None,
-        "data": "a suite" if by_content else data and f"{data.source} data {data.sha256[:12]}",
+        "data": "a suite" if result.is_suite else data and f"{data.source} data {data.sha256[:12]}",
         "judge": judge and judge.name,
         **{f"judge's {name}": value for name, value in parameters.items()},
         **{f"protocol ({name})": value for name, value in result.protocol.items()},

@@ -37,8 +37,8 @@ def movement(benchmark: BenchmarkResult) -> str:
         ("lost", "won", "tied") if benchmark.head_to_head else ("fell", "rose", "stayed")
     )
     return (
-        f"{counted(len(fallen), 'item')} {down}{_topics(fallen)}, "
-        f"{len(risen)} {up}{_topics(risen)}, {same} {level}"
+        f"{counted(len(fallen), 'item')} {down}{_topics(benchmark, fallen)}, "
+        f"{len(risen)} {up}{_topics(benchmark, risen)}, {same} {level}"
     )
 
 
@@ -57,18 +57,20 @@ def falls(name: str, benchmark: BenchmarkResult) -> list[str]:
     return lines
 
 
-def preamble(benchmark: BenchmarkResult) -> int:
-    """The length of the instructions that all prompts open with, which tell none from another."""
-    prompts = {item.prompt for item in benchmark.items if item.prompt}
-    pairs = zip(min(prompts), max(prompts), strict=False) if len(prompts) > 1 else ()
+def preamble(benchmark: BenchmarkResult) -> str:
+    """The instructions that most prompts open with, which tell none from another."""
+    prompts = sorted({item.prompt for item in benchmark.items if item.prompt})
+    middle = prompts[len(prompts) // 4 : len(prompts) - len(prompts) // 4]  # a few may differ
+    pairs = zip(middle[0], middle[-1], strict=False) if len(middle) > 1 else ()
     common = "".join(first for first, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-    length = max(common.rfind(" "), common.rfind("\n")) + 1
-    return length if length >= _LONG_PREAMBLE else 0
+    opening = common[: max(common.rfind(" "), common.rfind("\n")) + 1]
+    return opening if len(opening) >= _LONG_PREAMBLE else ""
 
 
-def preview(item: ItemResult, skipped: int = 0, length: int = _PREVIEW) -> str:
-    text = (item.prompt or "")[skipped : skipped + 10 * length]
-    return "..." * bool(skipped and text) + one_line(text, length)
+def preview(item: ItemResult, skipped: str = "", length: int = _PREVIEW) -> str:
+    prompt = item.prompt or ""
+    rest = prompt.removeprefix(skipped)
+    return "..." * (rest != prompt) + one_line(rest[: 10 * length], length)
 
 
 def games(item: ItemResult) -> str | None:
@@ -130,7 +132,7 @@ def _titled(whose: str, label: str, cut_off: bool) -> str:
     return "; ".join(filter(None, (whose, label, "cut off at the token limit" * cut_off)))
 
 
-def _topics(items: list[ItemResult]) -> str:
-    common = Counter(item.topic for item in items if item.topic).most_common()
+def _topics(benchmark: BenchmarkResult, items: list[ItemResult]) -> str:
+    common = Counter(item.topic for item in items if item.topic in benchmark.topics).most_common()
     named = [f"{topic} {count}" for topic, count in common[:3]] + ["..."] * (len(common) > 3)
     return f" ({', '.join(named)})" if named else ""

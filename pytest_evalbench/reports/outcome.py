@@ -57,7 +57,7 @@ def banner(result: Result) -> Banner:
             not_shown.append(
                 f"{name} took {benchmark.selected} of {counted(benchmark.available, 'item')}."
             )
-        not_shown += [f"On {name}, the topic {topic} fell." for topic in fallen_topics(benchmark)]
+        shown += [f"On {name}, the topic {topic} fell." for topic in fallen_topics(benchmark)]
     return Banner(level, _TITLES[level], shown, not_shown)
 
 

@@ -60,7 +60,9 @@ def score_table(result: Result) -> list[list[str]]:
 
 def labelled(name: str, benchmark: BenchmarkResult) -> str:
     source = benchmark.data.source if benchmark.data else "official"
-    marks = [source] * (source != "official") + ["sample"] * benchmark.sample
+    marks = [source] * (source != "official" and not benchmark.is_suite) + [
+        "sample"
+    ] * benchmark.sample
     marks += [f"against {benchmark.opponent}"] * benchmark.head_to_head
     marks += ["stopped itself"] * bool(benchmark.early_stop)
     return f"{name} ({', '.join(marks)})" if marks else name
@@ -138,7 +140,7 @@ def resume_hint(result: Result) -> str | None:
 
 
 def _scope(benchmark: BenchmarkResult) -> Iterator[Fact]:
-    if benchmark.data and benchmark.data.source in _UNOFFICIAL:
+    if benchmark.data and benchmark.data.source in _UNOFFICIAL and not benchmark.is_suite:
         yield Fact("data", _UNOFFICIAL[benchmark.data.source], caution=True)
     share = f"{benchmark.selected} of {counted(benchmark.available, 'item')}"
     if benchmark.partial:

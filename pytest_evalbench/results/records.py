@@ -250,6 +250,11 @@ class BenchmarkResult:
         evaluated = sum(item.evaluated for item in self.items)
         return not self.errors and 0 < needed == evaluated
 
+    @property
+    def is_suite(self) -> bool:
+        """Whether its items come and go, and are paired by their content."""
+        return any(item.content_hash for item in self.items)
+
     def numbers(self) -> dict[str, float | None]:
         """The score, the counts and the metrics, by name."""
         found: dict[str, float | None] = {}

@@ -7,7 +7,7 @@ from pytest_evalbench.benchmarks.base import observations
 from pytest_evalbench.results import ItemResult, Metric
 
 _LABEL = "style-controlled"
-_NOTE = "the win rate at the opponent's length and formatting; not the leaderboard's figure"
+_NOTE = "the win rate at the opponent's length and formatting; no leaderboard's figure"
 _MIN_PROMPTS = 30
 _NEAR = 0.2  # in the length feature: the longer answer is at most 1.5 times the shorter
 _MIN_NEAR_SHARE = 0.05
