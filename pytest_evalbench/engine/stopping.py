@@ -9,7 +9,7 @@ from pytest_evalbench.gates.change import Scale
 from pytest_evalbench.gates.pairing import beside
 from pytest_evalbench.gates.rule_out import Evidence
 from pytest_evalbench.results import BenchmarkResult, EarlyStop, ItemResult
-from pytest_evalbench.stats.drop import FEWEST_ITEMS
+from pytest_evalbench.stats.drop import FEWEST_ITEMS, DropTest
 from pytest_evalbench.stats.intervals import Observation
 
 
@@ -104,7 +104,8 @@ def evidence(task: Task, drop: float, items: Sequence[ItemResult]) -> Evidence:
     known = task.counterparts.values()
     about = BenchmarkResult(score_range=task.benchmark.score_range, head_to_head=task.head_to_head)
     scale = Scale.of(about, known or [item.baseline for item in items])
-    found = Evidence(drop, task.benchmark.usual_spread, scale, known)
+    scores = [seen for each in known if (seen := scale.observe(each))]
+    found = Evidence(DropTest(drop, task.benchmark.usual_spread, len(task.ordered), scores), scale)
     found.add(items)
     return found
 

@@ -1,6 +1,6 @@
 """`--eval-rule-out`: weighs a run's items, in their planned order, as evidence against a drop."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pytest_evalbench.gates.change import Scale, unreadable_rose
@@ -16,13 +16,8 @@ class Evidence:
     So dodging hard items clears nothing, and two equally untidy models are still equal.
     """
 
-    def __init__(
-        self, drop: float, spread: float, scale: Scale, known: Iterable[ItemResult]
-    ) -> None:
-        """`known` is the baseline on all the items that the run could draw, if it is stored."""
-        self.test = DropTest(
-            drop, spread, [seen for each in known if (seen := scale.observe(each))]
-        )
+    def __init__(self, test: DropTest, scale: Scale) -> None:
+        self.test = test
         self._scale = scale
         self._lost: list[Observation] = []
         self._gained = 0

@@ -19,7 +19,7 @@ _Terms = tuple[float, float, float, float]  # score x weight, and weight: before
 FEWEST_ITEMS = 40
 _IMAGINED = 5
 _IMAGINED_SIZE = 1.25  # of each one, in usual spreads of item scores
-# A look before the last takes the differences to spread at least as such damage would make them.
+# While such damage could lie in the items not seen, differences are taken to spread at least so.
 _LEAST_SPREAD = 24.0
 # Bounds on the log of the likelihood ratio: about 5% of false clears, and 3% of false alarms.
 _CLEARS, _ALARMS = 3.35, -3.4
@@ -30,10 +30,12 @@ _Z_POWER = 0.8416
 class DropTest:
     """Each pair takes constant time: every figure comes from the sums of its terms' products."""
 
-    def __init__(self, drop: float, usual_spread: float, known: Sequence[Observation] = ()) -> None:
-        """`known` is the earlier run on all the items that could be drawn, if there is one."""
+    def __init__(
+        self, drop: float, usual_spread: float, total: int, known: Sequence[Observation] = ()
+    ) -> None:
+        """Of the `total` items that there are, an earlier run may have given the scores `known`."""
         self.count = 0
-        self._drop, self._known = drop, len(known)
+        self._drop, self._total, self._known = drop, total, len(known)
         self._known_score = pooled(known) if known else 0.0
         self._imagined = _IMAGINED * (usual_spread * _IMAGINED_SIZE) ** 2
         self._sums = [0.0] * 4
@@ -54,7 +56,7 @@ class DropTest:
             return "undecided"
         change, variance = self._change()
         if last:
-            reach = _LAST_LOOK * math.sqrt(variance)
+            reach = self._reach(variance)
             cleared, worse = change - reach > -self._drop, change + reach < 0
         else:
             variance = max(variance, _LEAST_SPREAD**2 / self.count)
@@ -69,13 +71,18 @@ class DropTest:
     def ruled_out(self) -> float:
         """The smallest drop that the last look would rule out."""
         change, variance = self._change()
-        return max(_LAST_LOOK * math.sqrt(variance) - change, 0.0)
+        return max(self._reach(variance) - change, 0.0)
 
     def items_needed(self) -> int:
         """About how many items in all would decide it, if the change stays what it is."""
         change, variance = self._change()
         distance = max(change + self._drop, -change)  # from the nearer of the two decisions
-        return max(math.ceil(self.count * variance * (_LAST_LOOK / distance) ** 2), self.count + 1)
+        return max(math.ceil(self.count * (self._reach(variance) / distance) ** 2), self.count + 1)
+
+    def _reach(self, variance: float) -> float:
+        """Of the last look, to either side."""
+        least = _LEAST_SPREAD**2 / self.count if 2 * self.count < self._total else 0
+        return _LAST_LOOK * math.sqrt(max(variance, least))
 
     def _change(self) -> tuple[float, float]:
         """The change in the pooled score, and its variance."""

@@ -105,9 +105,10 @@ def test_how_often_a_drop_of_ten_is_cleared(ruined, noise, least, most):
 
     def cleared():
         old = [Observation(100 + chance.gauss(0, noise)) for _ in range(171)]
-        test = DropTest(10, 27, old)
-        for each in old:
-            loss = 10 / ruined if chance.random() < ruined else 0
+        test = DropTest(10, 27, len(old), old)
+        hit = chance.sample(range(171), round(171 * ruined))
+        for index, each in enumerate(old):
+            loss = 10 / ruined if index in hit else 0
             test.add(each, Observation(100 + chance.gauss(0, noise) - loss))
             if (decision := test.decision(last=test.count == len(old))) != "undecided":
                 break
@@ -119,7 +120,15 @@ def test_how_often_a_drop_of_ten_is_cleared(ruined, noise, least, most):
 def test_at_the_last_item_the_change_is_the_paired_one():
     chance = random.Random(0)
     old, new = (chance.choices(OUTCOMES, k=300) for _ in range(2))
-    test = DropTest(10, 40, old)
+    test = DropTest(10, 40, len(old), old)
     for pair in zip(old, new, strict=True):
         test.add(*pair)
     assert test.estimate() == pytest.approx(paired_change(old, new), abs=0.1)
+
+
+@pytest.mark.parametrize(("total", "decision"), [(20, "cleared"), (171, "undecided")])
+def test_twenty_equal_items_clear_only_themselves(total, decision):
+    test = DropTest(10, 27, total)
+    for _ in range(20):
+        test.add(Observation(80), Observation(80))
+    assert test.decision(last=True) == decision

@@ -46,7 +46,7 @@ def judge_prompt(suite: Path, criteria: Path | None) -> tuple[JudgePrompt, Path 
     config = suite.with_name(CONFIG_NAME)
     if not criteria and config.is_file():
         return JudgePrompt.read(config, _TEMPLATE), config
-    wanted = read_text(criteria).strip() if criteria else _CRITERIA
-    if not wanted:
+    lines = (read_text(criteria) if criteria else _CRITERIA).strip().split("\n")
+    if not (wanted := "\n".join(map(str.rstrip, lines))):  # an editor's spaces change no baseline
         raise UsageError(f"--eval-criteria: {criteria} is empty")
     return JudgePrompt(_INSTRUCTIONS.format(criteria=wanted), _TEMPLATE), criteria

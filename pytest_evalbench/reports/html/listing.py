@@ -51,7 +51,7 @@ def topics(benchmark: BenchmarkResult) -> dict[str, int]:
     return dict(sorted(Counter(item.topic for item in benchmark.items if item.topic).items()))
 
 
-def _row(benchmark: BenchmarkResult, item: ItemResult, preamble: int) -> Row:
+def _row(benchmark: BenchmarkResult, item: ItemResult, preamble: str) -> Row:
     change = items.change(benchmark, item) if has_baseline(benchmark) else None
     games = items.games(item)
     judged = item.score if games or benchmark.head_to_head else None
