@@ -95,7 +95,7 @@ class ItemAsk:
     async def _ask(
         self, setup: Setup, request: Request, label: str, is_final: Callable[[str], object] | None
     ) -> Reply:
-        reuse, participant = self.means.reuse, self.means.participants[setup]
+        reuse, participant = self.means.reuse, self.means.participants.member(setup)
         number, sameness = next(self._numbers), repr((setup.role, request))
         question = Question(setup, self.item, request, self._repeats[sameness], is_final)
         self._repeats[sameness] += 1

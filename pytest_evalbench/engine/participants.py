@@ -1,7 +1,9 @@
 """Connects or loads the run's models, and finds each benchmark's judge."""
 
 import asyncio
+import threading
 from collections.abc import Iterable, Mapping
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pytest_evalbench.engine.plan import Plan
@@ -41,13 +43,21 @@ class Participants:
         self._listing_waits = False
 
     def load(self, judged: bool) -> None:
-        """Loads the in-process models, unless the workers do."""
+        """Loads the endpoints' client, and the in-process models unless the workers do."""
         plan = self._plan
+        if (
+            plan.model.url
+        ):  # aiohttp spends its import on certificates, which a second core can read
+            threading.Thread(target=import_module, args=["aiohttp"]).start()
+            import_module("openai")
         specs = {role: s for role, s in plan.in_process().items() if judged or role != "judge"}
         if not self._on_workers:
             self._loaded = load_models(specs, plan.folder, plan.settings.concurrency)
+        for setup in filter(None, (plan.model, plan.against)):
+            self.member(setup)
 
-    def __getitem__(self, setup: Setup) -> Participant:
+    def member(self, setup: Setup) -> Participant:
+        """The first call makes it, and raises `UsageError` if it has no endpoint."""
         if (key := (setup.role, setup.name)) not in self._members:
             settings = self._plan.settings
             model = self._loaded.get(setup.role) if setup.in_process else self._connect(setup)

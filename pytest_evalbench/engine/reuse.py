@@ -44,6 +44,7 @@ class Reuse:
         self._run = self._resumed or Resumed(uuid.uuid4().hex, now, finished=False)
         self._answers_scope = f"~tag {digest(self._tag)}" if self._tag else self._run.run
         self._shared = [ALL_RUNS] if task.gated else [ALL_RUNS, _UNGATED_RUNS]
+        self._entered = False
         self._reused = 0
         # By key: where it is, where it should go, and its item.
         self._verdicts: dict[str, tuple[str, str, str]] = {}
@@ -56,7 +57,9 @@ class Reuse:
 
     def enter(self) -> None:
         """From here on, this is the run that `--eval-resume` continues."""
-        self._cache.enter(self._run, *self._entry)
+        if not self._entered:
+            self._entered = True
+            self._cache.enter(self._run, *self._entry)
 
     def find(self, question: Question) -> Reply | None:
         key, role = self._key(question), question.setup.role

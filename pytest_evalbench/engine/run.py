@@ -1,21 +1,17 @@
 """A run from its checks to its result: what the plugin and `run()` both drive."""
 
-import platform
-import subprocess
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache, partial
 from importlib import import_module
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
 
 from pytest_evalbench import gates
-from pytest_evalbench.engine import checks
+from pytest_evalbench.engine import checks, provenance
 from pytest_evalbench.engine.ask import Means
 from pytest_evalbench.engine.evaluation import Evaluator
 from pytest_evalbench.engine.forecast import Forecaster, projected
@@ -40,9 +36,7 @@ from pytest_evalbench.results import (
     Result,
     item_node_id,
 )
-from pytest_evalbench.settings.access import public_url
 from pytest_evalbench.settings.command import repeat_command
-from pytest_evalbench.version import __version__
 
 _FIRST_ROUND_SECONDS = 0.5  # for the first requests to go out undisturbed
 
@@ -66,34 +60,15 @@ class Run:
         self._scheduler = Scheduler(self._lists, self._evaluator, plan.settings.concurrency)
         self._warnings = list(plan.warnings)
         self._work_began = threading.Lock()  # taken once, by whichever thread asks first
-        self._commit: list[str | None] = []
+        self._commit = cache(partial(provenance.commit_of, plan.folder))
         self._warm_up = threading.Timer(_FIRST_ROUND_SECONDS, self._load_for_summary)
 
     def prepare(self, chosen: Collection[Key] | None = None) -> Forecast:
         """Settles the items and the judges, and raises any `UsageError` before a model request."""
-        plan, participants = self._plan, self._participants
         if chosen is not None:
-            self._lists |= {task.name: self._worklist(task, chosen) for task in plan.tasks}
-        lists = [each for each in self._lists.values() if each.items]
-        reuses = {w.task.name: Reuse(self._cache, plan, w.task, [*w.items.values()]) for w in lists}
-        if lists:
-            participants.load(judged=any(each.task.may_judge for each in lists))
-        for setup in filter(None, (plan.model, plan.against) if lists else ()):
-            participants[setup]
-        # A run that is refused without any request must not hide the one before it.
-        lists_models = not plan.settings.judge and any(
-            w.task.benchmark.official_judge for w in lists
-        )
-        for reuse in reuses.values() if lists_models else ():
-            reuse.enter()
-        finding = participants.find_judges(each.task for each in lists)
-        judges, self._unjudged = self._loop.submit(finding).result()
-        for worklist in lists:
-            self._equip(worklist, judges.get(worklist.task.name), reuses[worklist.task.name])
-        if lists and plan.settings.max_cost is not None:
-            self._warnings += participants.check_prices()
-        for reuse in () if lists_models else reuses.values():
-            reuse.enter()
+            self._lists |= {task.name: self._worklist(task, chosen) for task in self._plan.tasks}
+        if lists := [each for each in self._lists.values() if each.items]:
+            self._set_up(lists)
         forecast = self._forecaster.forecast()
         self._warnings += [*self._of_resuming(), *forecast.warnings]
         return replace(forecast, warnings=tuple(self._warnings))
@@ -157,25 +132,36 @@ class Run:
             command=repeat_command(settings, self._chosen_ids()),
             started=self._started_at.isoformat(timespec="seconds"),
             seconds=time.monotonic() - self._clock,
-            versions={
-                "pytest-evalbench": __version__,
-                "python": platform.python_version(),
-                "openai": version("openai"),
-            },
-            setup=self._setup(),
+            versions=dict(provenance.versions()),
+            setup=provenance.setup(self._plan),
             benchmarks=benchmarks,
             label=settings.label or "",
-            commit=self._commit[0] if self._commit else _commit_of(self._plan.folder),
+            commit=self._commit(),
         )
 
     def _worklist(self, task: Task, chosen: Collection[Key] | None) -> Worklist:
-        items = (
-            task.sample
-            if chosen is None
-            else [i for i in task.ordered if (task.name, i.id) in chosen]
-        )
+        items = task.sample
+        if chosen is not None:
+            items = [item for item in task.ordered if (task.name, item.id) in chosen]
         rule = rule_for(task) if items == task.sample else AllItems()
         return Worklist(task, items, rule, patient=not self._on_workers)
+
+    def _set_up(self, lists: Sequence[Worklist]) -> None:
+        plan, participants, tasks = self._plan, self._participants, [each.task for each in lists]
+        participants.load(judged=any(task.may_judge for task in tasks))
+        reuses = [Reuse(self._cache, plan, each.task, [*each.items.values()]) for each in lists]
+        # The run is entered just before its first request, which can be for the list of models.
+        # One that is refused without any must not hide the run before it.
+        if not plan.settings.judge and any(task.benchmark.official_judge for task in tasks):
+            for reuse in reuses:
+                reuse.enter()
+        judges, self._unjudged = self._loop.submit(participants.find_judges(tasks)).result()
+        for worklist, reuse in zip(lists, reuses, strict=True):
+            self._equip(worklist, judges.get(worklist.task.name), reuse)
+        if plan.settings.max_cost is not None:
+            self._warnings += participants.check_prices()
+        for reuse in reuses:
+            reuse.enter()
 
     def _equip(self, worklist: Worklist, judge: Setup | None, reuse: Reuse) -> None:
         plan, task = self._plan, worklist.task
@@ -187,7 +173,7 @@ class Run:
         if plan.earlier and not task.head_to_head:
             checks.comparable(plan.earlier, task, outline(plan, worklist, judge))
         if judge:
-            self._participants[judge]
+            self._participants.member(judge)
         self._means[task.name] = Means(task.benchmark, self._participants, reuse, judge)
         self._forecaster.add(task, [*worklist.items.values()], judge, reuse)
 
@@ -209,7 +195,8 @@ class Run:
 
     def _load_for_summary(self) -> None:
         """While requests are in flight, this time is free."""
-        self._commit.append(_commit_of(self._plan.folder))
+        self._commit()
+        provenance.versions()
         if any(means.judge for means in self._means.values()):
             import_module("numpy")
 
@@ -238,17 +225,6 @@ class Run:
             ids += [item_node_id(name, item) for item in each.items] if each.partial else whole
         return ids
 
-    def _setup(self) -> dict[str, Any]:
-        settings, against = self._plan.settings, self._plan.against
-        names = ("limit", "order", "seed", "system_prompt", "cache_tag", "max_drop", "rule_out")
-        urls = {n: getattr(settings, n) for n in ("api_url", "judge_api_url", "against_api_url")}
-        return {
-            **{name: url and public_url(url) for name, url in urls.items()},
-            **{name: getattr(settings, name) for name in names},
-            "against": self._plan.counterpart if settings.against else None,
-            "against_system_prompt": against.system_prompt if against else None,
-        }
-
 
 def _trust(worklist: Worklist, result: BenchmarkResult) -> Trust:
     if worklist.judge_works is not None:
@@ -258,13 +234,3 @@ def _trust(worklist: Worklist, result: BenchmarkResult) -> Trust:
             doubt = worklist.task.benchmark.doubt_judge(evaluated)
             return "sound" if not doubt else "broken" if doubt.strong else "doubted"
     return "doubted"
-
-
-def _commit_of(folder: Path) -> str | None:
-    command = ["git", "-C", str(folder), "rev-parse", "--verify", "--quiet", "HEAD"]
-    with suppress(OSError, subprocess.SubprocessError):
-        return (
-            subprocess.run(command, capture_output=True, text=True, timeout=10).stdout.strip()
-            or None
-        )
-    return None

@@ -22,7 +22,7 @@ _IMAGINED_SIZE = 1.25  # of each one, in usual spreads of item scores
 # While such damage could lie in the items not seen, differences are taken to spread at least so.
 _LEAST_SPREAD = 24.0
 # Bounds on the log of the likelihood ratio: about 5% of false clears, and 3% of false alarms.
-_CLEARS, _ALARMS = 3.35, -3.4
+_CLEARS, _ALARMS = 3.35, -3.55
 _LAST_LOOK = 2.15  # standard errors; more than 1.96, for the looks that came before
 _Z_POWER = 0.8416
 
