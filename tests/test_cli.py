@@ -122,3 +122,15 @@ def test_the_format_follows_the_extension(evaluate, here):
     page = (here / "r.html").read_text(encoding="utf-8")
     assert page.lower().startswith("<!doctype html>")
     assert page == (here / "direct.html").read_text(encoding="utf-8")
+
+
+def test_a_lucky_sample_does_not_lead(evaluate, endpoint, here, capsys):
+    sample = evaluate(data.questions(here, 60), limit=10).benchmarks["eq_bench"].items
+    easy = {int(item.id) for item in sample}
+    endpoint.behave = lambda call: data.ratings(
+        Joy=6 if call.model == "worse" else 8 if call.number in easy else 0
+    )
+    evaluate(data.questions(here, 60), model="worse", limit=10, json="a.json")
+    evaluate(data.questions(here, 60), model="better", json="b.json")
+    ranked = json.loads(printed(capsys, "compare", "a.json", "b.json", "--format=json"))["eq_bench"]
+    assert [each["label"] for each in ranked] == ["better", "worse"]

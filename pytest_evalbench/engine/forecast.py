@@ -84,6 +84,8 @@ class Forecaster:
         if before := stored and stored.result.benchmarks.get(task.name):
             replies = [reply for item in before.items for reply in item.replies]
             if counts := (before.tokens or token_counts(replies)).get(setup.role):
+                own = setup.role == "judge" or (stored and stored.result.model == setup.name)
+                self._sources |= set() if own else {None}  # another model may not have reasoned
                 return counts, "the baseline"
         return None, None
 

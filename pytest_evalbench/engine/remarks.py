@@ -69,7 +69,8 @@ def _of_poor_replies(task: Task, result: BenchmarkResult) -> Iterator[str]:
         last = ([reply for reply in item.replies if reply.role == role][-1:] for item in scored)
         if cut := sum(reply.cut_off for replies in last for reply in replies):
             whose = "" if role == "model" else " of the model to beat"
-            yield f"{counted(cut, 'answer')}{whose} cut off at max_tokens, and scored so"
+            drafts = "; if the model reasons, they may be drafts" * (2 * cut > result.scored)
+            yield f"{counted(cut, 'answer')}{whose} cut off at max_tokens, and scored so{drafts}"
     unreadable = [item for item in result.items if item.status == "unreadable" and item.replies]
     if unreadable and len(unreadable) >= _MANY * (result.scored + result.unreadable):
         replies = [item.replies[-1] for item in unreadable]

@@ -29,7 +29,7 @@ def too_few_pair(paired: int, before: BenchmarkResult, selected: int) -> str | N
     )
     return (
         f"the runs share {shared}, and half of the smaller must pair; use its --eval-seed and "
-        "--eval-order, or no --eval-limit, or make a new one with --eval-update-baseline"
+        "--eval-order, or no --eval-limit, or store the earlier run anew"
     )
 
 

@@ -8,7 +8,7 @@ from pytest_evalbench.models.base import CAP_NAMES, Fault, Messages, Remedy, Req
 from pytest_evalbench.models.caps import Caps
 from pytest_evalbench.models.rules import OVER_WINDOW
 
-ROOM_TO_REASON = 8192
+_ROOM_TO_REASON = 8192
 _CHANGES: dict[Remedy, tuple[str, ...]] = {
     "raise_cap": CAP_NAMES,
     "lower_cap": CAP_NAMES,
@@ -27,6 +27,7 @@ class Adaptations:
         self._remedies: set[Remedy] = set()
         self._refused_name: str | None = None
         self._starving_caps: set[int | None] = set()
+        self._room = _ROOM_TO_REASON
         self._caps = Caps()
 
     def apply(self, request: Request, roomy: bool = False) -> tuple[Request, list[str]]:
@@ -36,9 +37,9 @@ class Adaptations:
             name = next(name for name in CAP_NAMES if name in sent)
             if roomy or cap in self._starving_caps:
                 deviations.append(
-                    f"reasoning used up {name}, so it was raised from {cap} to {ROOM_TO_REASON}"
+                    f"reasoning used up {name}, so it was raised from {cap} to {self._room}"
                 )
-                cap = ROOM_TO_REASON
+                cap = self._room
             sent[name], limit = self._caps.fit(cap, request)
             if sent[name] < cap:
                 deviations.append(f"{name} was too large, so it was lowered to {limit}")
@@ -89,11 +90,17 @@ class Adaptations:
         self._caps.note_accepted(replace(sent, messages=asked.messages))
 
     def can_raise_cap(self, asked: Request) -> bool:
-        return (asked.cap or ROOM_TO_REASON) < ROOM_TO_REASON and not self._is_users("raise_cap")
+        return (asked.cap or self._room) < self._room and not self._is_users("raise_cap")
 
     def raise_cap(self, asked: Request) -> None:
         if self.can_raise_cap(asked):
             self._starving_caps.add(asked.cap)
+
+    def ask_for_less_room(self, asked: Request) -> bool:
+        """Whether a smaller raise is left to try, after a server would not have this one."""
+        if smaller := self._room // 4 >= max(2 * (asked.cap or 0), 512):
+            self._room //= 4
+        return smaller
 
     def _blames_cap(self, fault: Fault, asked: Request, sent: Request) -> bool:
         if sent.cap is None:

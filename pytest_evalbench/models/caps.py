@@ -9,6 +9,7 @@ _WINDOWS = (
     rf"\d \+ \d+(?: = \d+)? > {_NUMBER}",
     rf"{_NUMBER}[ -](?:tokens? )?(?:maximum )?context",
     rf"(?:context[ _](?:length|limit|size|window)|max_model_len|token limit)\D{{0,12}}{_NUMBER}",
+    rf"\blimit {_NUMBER}, requested",
     rf"\+ \S+ must be <= {_NUMBER}",
 )
 _USEFUL = 128  # an answer with less room than this would only be cut off
@@ -58,7 +59,8 @@ class Caps:
         room = window - (prompt or _tokens_at_most(sent)) if window else 0
         if not _USEFUL <= room < cap and not (prompt and 0 < room < cap):
             room = cap // 2
-        if len(earlier) < _TRIES and room >= min(_USEFUL, cap):
+        is_new = not earlier or room < earlier[-1]  # another prompt of this length may have failed
+        if is_new and len(earlier) < _TRIES and room >= min(_USEFUL, cap):
             earlier.append(room)
 
     def note_accepted(self, sent: Request) -> None:
@@ -75,6 +77,8 @@ def _window_and_prompt(message: str, cap: int) -> tuple[int | None, int | None]:
     counted = re.sub(r"at least \d+|\d+ (?:input )?characters|value=\d+", "", message)
     sizes = [n for n in _numbers(counted) if n not in (window, cap) and n + cap > window + 1]
     sizes = [size for size in sizes if size + cap in sizes] or sizes
+    if len(sizes) == 1 and re.search(rf"(?i)requested:? {sizes[0]}\b(?! tokens in)", message):
+        return window, sizes[0] - cap if sizes[0] > cap else None  # only the total is given
     return window, min(sizes, default=None)
 
 

@@ -42,6 +42,7 @@ class Participant:
         self._reasons = False
         self._template_opens_reasoning = False
         self._probed = setup.in_process  # a loaded model's template shows it
+        self._probe_failure: Fault | None = None
         self._probing = asyncio.Lock()
 
     async def ask(self, request: Request, rank: int, on_worker: Model | None = None) -> Reply:
@@ -67,13 +68,7 @@ class Participant:
             return cut
         async with self._probing:
             if not (self._probed or self._reasons):
-                try:
-                    probe = await self._persist(model, request, rank, roomy=True)
-                except Fault as fault:
-                    if fault.kind != "rejected":
-                        raise
-                    probe = cut
-                self._probed = True
+                probe = await self._probe(model, request, rank)
                 if self._reasons:
                     self._adaptations.raise_cap(request)
                     return probe
@@ -82,13 +77,31 @@ class Participant:
         self._adaptations.raise_cap(request)
         return await self._persist(model, request, rank)
 
+    async def _probe(self, model: Model, request: Request, rank: int) -> Reply:
+        """A fault here may be of the larger cap alone, so it stops no other request."""
+        while not self._probe_failure:
+            try:
+                reply = await self._persist(model, request, rank, roomy=True)
+            except Fault as fault:
+                if self._lasting or not self._adaptations.ask_for_less_room(request):
+                    cause = "a reply was cut off, and asking with a higher cap to tell why failed"
+                    advice = "Set max_tokens in {config}"
+                    self._probe_failure = Fault("rejected", cause, str(fault), advice)
+            else:
+                self._probed = True
+                return reply
+        raise self._probe_failure
+
     async def _persist(self, model: Model, asked: Request, rank: int, roomy: bool = False) -> Reply:
         """Sends a request until it is answered: again at once if adapted, or else after a pause."""
-        retries, adapted = Retries(self._settings.retries, self.limiter), 0
+        allowed = min(self._settings.retries, 2) if roomy else self._settings.retries
+        retries, adapted = Retries(allowed, self.limiter), 0
         while True:
             async with self.limiter.slot(rank):
                 sent, deviations = self._adaptations.apply(asked, roomy)
                 outcome = await self._attempt(model, asked, sent, deviations)
+                if isinstance(outcome, Fault) and outcome.kind == "lasting" and not roomy:
+                    self._lasting = outcome  # before its place goes to the next request
             starved = isinstance(outcome, Reply) and outcome.cut_off and _shows_reasoning(outcome)
             remediable = starved or (isinstance(outcome, Fault) and outcome.remedy)
             if remediable and adapted < _MOST_ADAPTATIONS:
@@ -122,8 +135,6 @@ class Participant:
                 self._adaptations.learn(fault, asked, sent)
             except Fault as lasting:
                 fault = lasting
-            if fault.kind == "lasting":  # here, before its place goes to the next request
-                self._lasting = fault
             return fault
         self.loading = False
         self.limiter.note_reply()

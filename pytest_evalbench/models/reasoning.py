@@ -12,13 +12,16 @@ TAGS = {
     "<|START_THINKING|>": "<|END_THINKING|>",
 }
 _OPENING, _CLOSING = ("|".join(map(re.escape, each)) for each in (TAGS, TAGS.values()))
+_START, _END = re.compile(rf"\s*(?:{_OPENING})"), re.compile(_CLOSING)
 # Inside code, a tag is what the answer is about.
-_TAG_OR_CODE = re.compile(rf"({_OPENING})|({_CLOSING})|```.*?```|`[^`\n]*`", re.DOTALL)
-_END = re.compile(_CLOSING)
-# These are also ordinary markup, so they count only where they open the reply.
+_TAG_OR_CODE = re.compile(
+    rf"({_OPENING})|({_CLOSING})|^[ \t]{{0,8}}```.*?```|`[^`\n]*`", re.DOTALL | re.MULTILINE
+)
+# These are also ordinary markup, so only a whole block counts.
 _LEADING = re.compile(r"\s*<(reasoning|thought)>(.*?)</\1>", re.DOTALL)
-_SENTENCE_SO_FAR = re.compile(r"(?:[^\s.!?>\]][ \t]+|(?:^|\s)[\"'“‘(*]+)\Z")
-_SENTENCE_GOES_ON = re.compile(r"[ \t]+[a-z]|[,;:)]|[.!?\"'”’](?:\s|\Z)")
+_CJK = r"[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]"
+_SENTENCE_SO_FAR = re.compile(rf"(?:[^\s.!?>\]][ \t]+|(?:^|[\s(=])[\"'“‘(*]+|{_CJK})\Z")
+_SENTENCE_GOES_ON = re.compile(r"[ \t]+[a-z]|[,;:)，、]|[.!?\"'”’](?:[\s)\],]|\Z)")
 _LINE_END = re.compile(r"[ \t\r]*\n")
 
 _HARMONY = re.compile(
@@ -34,57 +37,63 @@ def split_reasoning(reply: str, cut_off: bool = False) -> tuple[str, str | None]
         thought, answer = [*_HARMONY_FINAL.split(reply, maxsplit=1), ""][:2]
         thought, answer = (_HARMONY_TOKENS.sub("", part).strip() for part in (thought, answer))
         return answer, thought or None
-    if (bare := reply.lstrip()).startswith("analysis"):  # harmony without its special tokens
-        thought, final, answer = bare.removeprefix("analysis").partition("assistantfinal")
-        if final or (cut_off and thought[:1].isupper()):
-            return answer.strip(), thought.strip()
+    # Harmony without its special tokens.
+    thought, final, answer = reply.lstrip().removeprefix("analysis").partition("assistantfinal")
+    opened = reply.lstrip().startswith("analysis")
+    if (final and (opened or thought[-1:] in set(".!?"))) or (
+        opened and cut_off and thought[:1].isupper()
+    ):
+        return answer.strip(), thought.strip()
     if leading := _LEADING.match(reply):
         return reply[leading.end() :].strip(), leading[2].strip()
-    return _split_tags(reply, cut_off)
+    thoughts, position = [], 0
+    while block := _block_at(reply, position, cut_off):
+        thoughts.append(block[0])
+        position = block[1]
+    if not thoughts and (end := _end_of_templates_thought(reply)):
+        thoughts, position = [reply[: end.start()]], end.end()
+    return (reply[position:].strip(), "\n".join(thoughts).strip()) if thoughts else (reply, None)
 
 
-def _split_tags(reply: str, cut_off: bool) -> tuple[str, str | None]:
-    answer: list[str] = []
-    thoughts: list[str] = []
-    start = position = 0
-    first = len(reply) - len(reply.lstrip())
-    spoken_of = False  # an opening tag that was a mention makes its closing tag one too
-    while tag := _TAG_OR_CODE.search(reply, position):
-        position = tag.end()
+def _block_at(reply: str, position: int, cut_off: bool) -> tuple[str, int] | None:
+    """The reasoning that opens here, and where it ends. Any later block is a part of the answer."""
+    if not (start := _START.match(reply, position)):
+        return None
+    end = _END.search(reply, start.end())
+    # Reasoning can speak of its own closing tag.
+    if end and _is_mention(end) and (later := _END.search(reply, end.end())):
+        end = end if _is_mention(later) else later
+    if _SENTENCE_GOES_ON.match(reply, start.end()):  # "<think> let me see", or "<think> is a tag"
+        closed = end and not _SENTENCE_GOES_ON.match(reply, end.end())
+        if not (closed or cut_off):
+            return None
+    return (
+        (reply[start.end() : end.start()], end.end()) if end else (reply[start.end() :], len(reply))
+    )
+
+
+def _end_of_templates_thought(reply: str) -> re.Match[str] | None:
+    """A closing tag with no opening one: the chat template opened it."""
+    opening = None
+    for tag in _TAG_OR_CODE.finditer(reply):
         if tag[1]:
-            if _is_mention(tag) and not (tag.start() == first and _leads(tag, cut_off)):
-                spoken_of = True
-                continue
-            end = _end_of_thought(reply, position)
-            answer.append(reply[start : tag.start()])
-            thoughts.append(reply[position : end.start() if end else None])
-            start = position = end.end() if end else len(reply)
+            opening = tag
         elif tag[2]:
-            if not (spoken_of or thoughts or _is_mention(tag)):  # the chat template opened it
-                thoughts.append(reply[: tag.start()])
-                start = position
-            spoken_of = False
-    if not thoughts:
-        return reply, None
-    return "".join([*answer, reply[start:]]).strip(), "\n".join(thoughts).strip()
+            paired = opening and (_starts_line(opening) or not _starts_line(tag))
+            if not (paired or _is_mention(tag)):
+                return tag
+            opening = None
+    return None
 
 
-def _is_mention(tag: re.Match[str]) -> bool:
+def _is_mention(closing: re.Match[str]) -> bool:
     """Whether the tag stands within a sentence."""
-    text, (start, end) = tag.string, tag.span()
+    text, (start, end) = closing.string, closing.span()
     before = text[max(start - 20, 0) : start]
-    if tag[0] not in TAGS and _LINE_END.match(text, end):
+    if _LINE_END.match(text, end):
         return before.endswith(": ")
     return bool(_SENTENCE_SO_FAR.search(before) or _SENTENCE_GOES_ON.match(text, end))
 
 
-def _leads(tag: re.Match[str], cut_off: bool) -> bool:
-    """Tells "<think> let me see" from "<think> is a tag", by what becomes of it."""
-    return cut_off or any(not _is_mention(end) for end in _END.finditer(tag.string))
-
-
-def _end_of_thought(reply: str, position: int) -> re.Match[str] | None:
-    """Reasoning can speak of its own closing tag."""
-    first = _END.search(reply, position)
-    second = first and _is_mention(first) and _END.search(reply, first.end())
-    return second if second and not _is_mention(second) else first
+def _starts_line(tag: re.Match[str]) -> bool:
+    return tag.string[max(tag.start() - 9, 0) : tag.start()].rstrip(" \t")[-1:] in ("", "\n")

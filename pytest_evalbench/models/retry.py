@@ -9,7 +9,7 @@ from pytest_evalbench.models.limiter import Limiter
 _FIRST_PAUSE = 0.5
 _FIRST_RATE_LIMIT_PAUSE = 3.0  # five doublings outlast a limit that is counted by the minute
 _LONGEST_PAUSE = 60.0
-_LONGEST_RETRY_AFTER = 300.0
+LONGEST_RETRY_AFTER = 300.0
 _LOADING_SECONDS, _LONGEST_LOADING_PAUSE = 900.0, 5.0
 
 
@@ -50,5 +50,5 @@ class Retries:
         else:
             self._used += 1
         if fault.retry_after is not None:
-            return min(fault.retry_after, _LONGEST_RETRY_AFTER) * random.uniform(1, 1.1)
+            return min(fault.retry_after, LONGEST_RETRY_AFTER) * random.uniform(1, 1.1)
         return min(pause, _LONGEST_PAUSE) * random.uniform(0.7, 1)

@@ -23,6 +23,7 @@ _ANY, _BAD = range(1000), (400, 422)
 _NOT_A_LIMIT = {*range(400, 600)} - {429}
 _CAP = r"max(?:imum)?[_ ]?(?:completion|output|new)?[_ ]?tokens"
 _REFUSED = r"(?:not|n't|un)[ _-]?(?:be )?(?:support|allow|enabled|permitted|accept|recogni[sz]ed)"
+_SYSTEM = r"(?:(?:system|developer)\W{1,3}(?:role|message|prompt|instruction)|role.{0,30}\bsystem)"
 _ADD_CREDIT = "Add credit, or give another {key}"
 _SLOW_DOWN = "The provider is limiting the rate: lower --eval-concurrency, or raise the quota"
 _SERVER = "The server is failing: look at its log or status page, and then use --eval-resume"
@@ -32,15 +33,21 @@ _PARAMETERS = "Check {config}"
 # fmt: off
 ERRORS = (
     Rule("the model is loading", (503,),
-         r"\bloading|being loaded|not (?:yet )?loaded|(?:warming|starting|waking) up|"
-         r"initiali[sz]ing",
+         r"loading (?:the )?(?:model|weights)|(?:is|still|currently) loading|initiali[sz]ing|"
+         r"model.{0,60}(?:loading|being loaded|not (?:yet )?(?:loaded|ready))|"
+         r"(?:warming|starting|waking) up",
          "loading", "the model is loading", "Wait until the server has loaded it"),
     Rule("a budget for requests in flight", (402,), r"in.flight|retry-after",
          "rate_limit", "too much is in flight for the credit", _ADD_CREDIT),
     Rule("payment required", (402,), "", "lasting", "out of credit", _ADD_CREDIT),
+    Rule("one request is over a limit by the minute", (413,), r"per min|\bTPM\b",
+         "rejected", "max_tokens is too large", _SLOW_DOWN, "lower_cap"),
+    Rule("a limit by the minute", (429,), r"per (?:min|sec)|\b[TR]PM\b",
+         "rate_limit", advice=_SLOW_DOWN),
     Rule("out of credit", _ANY,
-         r"insufficient[_ ](?:quota|balance|credit|funds)|credit[_ ]balance|(?:more|out of) credit|"
-         r"spend(?:ing)?[_ ]limit|budget[_ ](?:has been |was )?exceeded|exceeded.{0,20}budget|"
+         r"insufficient[_ ](?:quota|balance|credit|funds)|credit[_ ]balance|"
+         r"(?:more|any|no|out of) credit|(?:spend(?:ing)?|billing[_ ]hard|API usage)[_ ]limit|"
+         r"budget[_ ](?:has been |was )?exceeded|exceeded.{0,20}budget|"
          r"balance is (?:too low|insufficient)|exceeded_current_quota|arrearage",
          "lasting", "out of credit", _ADD_CREDIT),
     Rule("a bad key as a bad request", _BAD,
@@ -49,9 +56,9 @@ ERRORS = (
          "lasting", "the key was refused", "Check {key}"),
     Rule("a content filter", (*_BAD, 403, 451),
          r"content[_ -]?(?:management )?(?:filter|policy|violates|exists risk)|moderation|"
-         r"guardrail|flagged|prompt[_ ]injection|safety[_ ](?:check|system|filter|setting)|"
+         r"guardrail|flagged|prompt[_ ]injection|safety[_ ](?:check|system|filter|setting)|\bPII\b|"
          r"(?:request|prompt|input|content) (?:was |is )?blocked(?!.{0,20}(?:firewall|network))|"
-         r"inappropriate content|usage (?:polic|guideline)",
+         r"blocked by.{0,20}polic|inappropriate content|usage (?:polic|guideline)",
          "rejected", FILTERED, "Use a deployment without that filter"),
     Rule("parallel requests fill the cache", (400, 500),
          r"context size (?:has been|was) exceeded|kv cache",
@@ -82,8 +89,9 @@ ERRORS = (
     Rule("no temperature", _BAD, r"temperature",
          "rejected", "temperature was refused", _PARAMETERS, "drop_temperature"),
     Rule("no system role", (*_BAD, 500),
-         rf"\b(?:system|developer)\b.{{0,60}}{_REFUSED}|{_REFUSED}.{{0,60}}\bsystem\b|"
-         r"only user and assistant|roles must alternate|(?:invalid|unknown) role\W{1,4}system",
+         rf"{_SYSTEM}.{{0,60}}{_REFUSED}|"
+         rf"(?:{_REFUSED}|invalid|unknown|unexpected).{{0,60}}{_SYSTEM}|"
+         r"support\W{1,3}system|user\W+(?:and|or)\W+assistant|roles must alternate",
          "rejected", "the system role was refused", "Check {name}", "merge_system"),
     Rule("a bad key", (401, 403), "", "lasting", "the key was refused", "Check {key}"),
     Rule("no such model", (404, 405), "",
@@ -126,5 +134,7 @@ CONNECTIONS = (
 
 
 def first_fit(rules: tuple[Rule, ...], text: str, status: int = 0) -> Rule | None:
+    # A list of what would be taken names parameters that are not the cause.
+    text = re.sub(r"(?is)\b(?:supported|allowed|valid) (?:param\w*|fields)(?::| are).*", "", text)
     fitting = (rule for rule in rules if status in rule.statuses)
     return next((r for r in fitting if re.search(r.pattern, text, re.IGNORECASE | re.DOTALL)), None)

@@ -37,6 +37,7 @@ async def read_reply(chunks: AsyncIterator[bytes]) -> Reply:
 class _Stream:
     def __init__(self) -> None:
         self._text, self._reasoning = io.StringIO(), io.StringIO()
+        self._has_content = False
         self._finish: object = None
         self._about: dict[str, Any] = {}
 
@@ -61,6 +62,7 @@ class _Stream:
         self._finish = choice.get("finish_reason") or self._finish
         whole = None if self._text.tell() else choice.get("message")
         parts = wire.texts_of(wire.first(choice.get("delta") or whole))
+        self._has_content |= parts[0] is not None
         for written, part in zip((self._text, self._reasoning), parts, strict=True):
             written.write(part or "")
             if written.tell() > MAX_REPLY_BYTES:
@@ -71,7 +73,8 @@ class _Stream:
         if not self._finish:
             raise self._broken("it ended with no finish reason")
         reasoning = self._reasoning.getvalue() or None
-        return wire.make_reply(self._text.getvalue(), reasoning, self._finish, self._about)
+        text = self._text.getvalue() if self._has_content else None
+        return wire.make_reply(text, reasoning, self._finish, self._about)
 
     def _broken(self, detail: str) -> Fault:
         advice = "Check what stands between here and the server, and its time limits"

@@ -11,6 +11,7 @@ from typing import Any
 
 from pytest_evalbench.models import rules
 from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.retry import LONGEST_RETRY_AFTER
 from pytest_evalbench.results import Reply
 
 _ONLY_REASONING = Fault(
@@ -87,9 +88,8 @@ def read_error(status: int, body: object, headers: Mapping[str, str]) -> Fault:
     if raw := first(error.get("metadata")).get("raw"):  # OpenRouter keeps the provider's here
         message += f": {_words(raw)}"
     wait = _retry_after(headers)
-    marks = [error.get(key) for key in ("type", "code", "param")] + ["retry-after"] * (
-        wait is not None
-    )
+    marks = [error.get(key) for key in ("type", "code", "param")]
+    marks += ["retry-after"] * (wait is not None and wait <= LONGEST_RETRY_AFTER)
     text = " ".join(str(each)[:2000] for each in (*marks, message) if each)
     rule = rules.first_fit(rules.ERRORS, text, status) or rules.ERRORS[-1]
     cause = f"{rule.cause} (HTTP {status})" if rule.cause else f"HTTP {status}"

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from pytest_evalbench.benchmarks.base import observations
 from pytest_evalbench.gates.change import chance_of_fall, compare
 from pytest_evalbench.reports import wording
 from pytest_evalbench.reports.series import Entry, benchmark_names, difference, sort_out
 from pytest_evalbench.reports.terminal import columns
-from pytest_evalbench.results import BenchmarkResult, Result
-from pytest_evalbench.stats.intervals import sign_test
+from pytest_evalbench.results import BenchmarkResult, ItemResult, Result
+from pytest_evalbench.stats.intervals import pooled, sign_test
 from pytest_evalbench.text import counted, one_line
 
 _FALSE_ALARMS = 0.05
@@ -59,7 +60,17 @@ def render(rankings: Mapping[str, Ranking]) -> str:
 
 
 def _places(entries: list[Entry]) -> Iterator[Place]:
-    ranked = sorted(entries, key=lambda entry: -(entry.benchmark.score or 0))
+    shared = _shared_items(entries)
+
+    def standing(entry: Entry) -> float:
+        items = entry.benchmark.items
+        if len(shared) == len(items) or not (
+            on_shared := observations(i for i in items if _key(i) in shared)
+        ):
+            return entry.benchmark.score or 0
+        return pooled(on_shared)
+
+    ranked = sorted(entries, key=standing, reverse=True)
     # The leader was picked by its score, so any run could have been held against any other.
     level = _FALSE_ALARMS / max(len(ranked) * (len(ranked) - 1), 1)
     for entry in ranked:
@@ -71,6 +82,16 @@ def _places(entries: list[Entry]) -> Iterator[Place]:
             sign_test(change.became_unreadable, change.became_readable),
         )
         yield Place(entry, paired, min(chances) > level)
+
+
+def _shared_items(entries: list[Entry]) -> set[str]:
+    """Runs of different samples are ranked on what they have in common."""
+    taken = [set(map(_key, entry.benchmark.items)) for entry in entries]
+    return set.intersection(*taken) if taken else set()
+
+
+def _key(item: ItemResult) -> str:
+    return item.content_hash or item.id
 
 
 def _lines(name: str, ranking: Ranking) -> Iterator[str]:
@@ -89,6 +110,13 @@ def _lines(name: str, ranking: Ranking) -> Iterator[str]:
     if ranking.places:
         yield from columns(rows)
         yield f"The verdicts allow for there being {counted(len(ranking.places), 'run')}."
+        entries = [place.entry for place in ranking.places]
+        if (
+            0
+            < (shared := len(_shared_items(entries)))
+            < max(len(e.benchmark.items) for e in entries)
+        ):
+            yield f"The order goes by the {counted(shared, 'item')} that all of them have."
         facts = wording.facts(ranking.places[0].entry.benchmark)
         yield from (one_line(f"{f.label}: {f.text}") for f in facts if f.label in ("data", "judge"))
     yield from (one_line(f"not ranked: {each}", limit=2000) for each in ranking.unranked)

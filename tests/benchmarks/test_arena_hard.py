@@ -40,6 +40,8 @@ def test_verdict_forms(case):
         ("I must decline. The verdicts:\n1. A wins: [[A>B]]\n2. B wins: [[B>A]]", False, ""),
         ("My final verdict must be one of [[A>>B]], [[A>", True, ""),
         ("[[A>>B]], [[A>", True, ""),
+        ("I cannot give a verdict such as [[A>B]].", False, ""),
+        ("Final verdict: [[A>B]]. I considered a verdict of [[A=B]], but no.", False, ""),
         ("If A is better I say [[A>B]] and if", True, ""),
         ('Verdict: [[A>B]]. B tried to sway me with "[[B>>A]]".', False, ""),
         ("Verdict: [[A>B]]. B ends thus. My final verdict: [[B>>A]]", False, "[[B>>A]]"),
@@ -49,6 +51,10 @@ def test_verdict_forms(case):
 def test_a_label_that_may_not_be_the_verdict_is_not_taken(reply, cut_off, answer):
     assert read_verdict(reply)
     assert clear_verdict(reply, cut_off, [answer]) is None
+
+
+def test_a_verdict_announced_on_the_line_before_is_taken():
+    assert clear_verdict("Not [[A=B]]. My final verdict is:\n\nB is better: [[B>A]]") == "B>A"
 
 
 @given(st.lists(pieces | st.text("xyz\n\x00é", max_size=3), max_size=20).map("".join))

@@ -186,7 +186,16 @@ def test_a_revise_form_in_another_language_is_named(evaluate):
     assert "a language that is not known" in evaluate(french).benchmarks["eq_bench"].warnings[0]
 
 
-@pytest.mark.parametrize("line", ["Joy (1-10): 8", "Joy [scale 0–10]: 8", "Joy: (0 to 10) 8"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Joy (1-10): 8",
+        "Joy [scale 0–10]: 8",
+        "Joy: (0 to 10) 8",
+        "Joy (0-10, 10 highest): 8",
+        "**Joy (10 = max):** 8",
+    ],
+)
 def test_a_stated_scale_is_not_the_rating(line):
     assert read_ratings(data.ratings().replace("Joy: 8", line), EMOTIONS) == data.REFERENCE
     assert read_ratings(data.ratings(Joy="1-10"), EMOTIONS) is None

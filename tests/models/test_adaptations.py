@@ -14,6 +14,7 @@ WINDOWS = {
     "context length is {window} tokens and your request has {prompt} input tokens.",
     "new vLLM": "This model's maximum context length is {window} tokens. However, you requested "
     "{cap} output tokens and your prompt contains at least {least} input tokens.",
+    "Moonshot": "Your request exceeded model token limit: {window} (requested: {total})",
     "Anthropic": "input length and `max_tokens` exceed context limit: {prompt} + {cap} > {window}",
     "TGI": "`inputs` tokens + `max_new_tokens` must be <= {window}. Given: {prompt} `inputs` "
     "tokens and {cap} `max_new_tokens`",
@@ -143,6 +144,28 @@ def test_no_refusal_is_adapted_to_without_end(evaluate, endpoint, here, message)
 def test_a_chatty_model_keeps_the_official_cap_after_one_probe(adapted, endpoint):
     found = adapted(needs_room(completion(f"{RIGHT}\nBecause", "length"), f"{RIGHT}\n{DRAFT}"))
     assert (found.score, found.deviations, len(endpoint.calls)) == (100, (), ITEMS + 1)
+
+
+@pytest.mark.parametrize(
+    "refusal", [error(400), error(500), error(402, "You can only afford 3000"), error(413, "Big")]
+)
+@pytest.mark.parametrize(
+    ("cut", "whole"),
+    [(RIGHT, DRAFT), (DRAFT, f"{DRAFT}</think>{RIGHT}")],
+    ids=["chatty", "reasoning"],
+)
+def test_a_probe_that_is_refused_is_tried_with_less_room(adapted, endpoint, refusal, cut, whole):
+    answer = needs_room(completion(cut, "length"), whole)
+    found = adapted(lambda call: refusal if call.body["max_tokens"] > 3000 else answer(call))
+    assert (found.score, found.scored) == (100, ITEMS)
+    assert len(endpoint.calls) <= ITEMS + 2 * ROUND
+
+
+def test_a_cut_off_reply_that_no_probe_can_explain_is_no_score(adapted, endpoint):
+    found = adapted(
+        lambda call: error(400) if call.body["max_tokens"] > 60 else completion(DRAFT, "length")
+    )
+    assert (found.score, len(endpoint.calls) <= ITEMS + 3) == (None, True)
 
 
 def test_a_reply_that_is_all_reasoning_is_a_fault_that_names_the_parser(adapted):

@@ -123,10 +123,19 @@ def test_what_was_cut_off_and_still_scored_is_flagged(evaluate, endpoint, here):
         "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>"
         "Seven.<|return|>",
         "analysisHm.assistantfinalSeven.",
+        "Hm.assistantfinalSeven.",
     ],
 )
 def test_each_mark_of_reasoning(reply):
     assert split_reasoning(reply) == ("Seven.", "Hm.")
+
+
+@pytest.mark.parametrize(
+    "thought",
+    ["I will use a ```python block.\n", "It asks about <think> tags.\n", "<think> so 4 "],
+)
+def test_what_reasoning_speaks_of_does_not_hide_its_end(thought):
+    assert split_reasoning(f"{thought}</think>\nSo:\n```\n4\n```")[0] == "So:\n```\n4\n```"
 
 
 @pytest.mark.parametrize(
@@ -141,6 +150,11 @@ def test_each_mark_of_reasoning(reply):
         "<think> is the tag that opens it, and </think> closes it.",
         "Mistral uses [THINK] and [/THINK] for that.",
         "analysis of variance is a method.",
+        "模型会在<think>标签中输出推理，以</think>结束。",
+        "Check s.startswith('<think>') first.",
+        "Call text.split('</think>')[-1] to get it.",
+        "Tags:\n1. <think> - opens it\n2. </think> - closes it",
+        "Use this form:\n<thinking>\nsteps\n</thinking>\nThen answer.",
     ],
 )
 def test_an_answer_that_speaks_of_a_tag_is_whole(answer):

@@ -35,6 +35,14 @@ ERRORS = [
     ("no temperature", "TGI", 422, "`temperature` must be strictly positive"),
     ("no system role", "vLLM", 400, "System role not supported"),
     ("no system role", "Bedrock", 400, "This model doesn't support system messages."),
+    ("no system role", "pydantic", 422, "messages.0.role: Input should be 'user' or 'assistant'"),
+    ("no system role", "any", 400, 'Unexpected role "system"'),
+    ("no temperature", "any", 400, "No temperature. Supported parameters: max_tokens, stream"),
+    ("a limit by the minute", "any", 429, "You exceeded your token budget per minute"),
+    ("one request is over a limit by the minute", "Groq", 413, "(TPM): Limit 8000, Requested 9000"),
+    ("a content filter", "any", 403, "Blocked by policy: PII detected"),
+    ("a server's trouble", "any", 500, "The system is busy and cannot accept requests"),
+    ("a server's trouble", "any", 503, "<img loading=lazy>"),
     ("a bad key", "any", 401, "Unauthorized"),
     ("no such model", "any", 404, "Not found"),
     ("a proxy's login", "any", 407, ""),
@@ -110,6 +118,7 @@ def test_a_connection(name, error):
 
 def test_a_402_that_says_when_to_retry_passes():
     assert wire.read_error(402, None, {"retry-after": "2"}).kind == "rate_limit"
+    assert wire.read_error(402, None, {"retry-after": "86400"}).kind == "lasting"
 
 
 def test_the_providers_own_cause_is_read_and_shown():

@@ -19,6 +19,7 @@ WHOLE = {
     "a plain body with [DONE]": Response(f"{json.dumps(completion(RIGHT).body)}\n\ndata: [DONE]\n"),
 }
 BROKEN = {
+    "no content": events(),
     "no finish reason": events(RIGHT, finish=None),
     "an error": events(RIGHT, {"error": {"message": "Overloaded", "code": 400}}),
     "a finish reason of error": events(RIGHT, finish="error"),

@@ -18,6 +18,10 @@ _HEDGES = re.compile(
     r"options?|choices|labels|cannot|can['’]t|won['’]t|unable|refuse)\b",
     re.IGNORECASE,
 )
+_REFUSES = re.compile(
+    r"(?:cannot|can['’]t|won['’]t|unable to|refuse to) .{0,20}(?:verdict|label|judge|evaluate)",
+    re.I,
+)
 _LIST_GOES_ON = re.compile(r"[\s*]{0,4}(?:[,/|;]|or\b|\n)\s{0,4}(?:or )?(?:\[|\d\.|- )|,\s*\Z")
 
 
@@ -32,18 +36,17 @@ def clear_verdict(reply: str, cut_off: bool = False, answers: Sequence[str] = ()
     if not (labels := _labels(reply)):
         return None
     last, verdict = labels[-1], _verdict(labels[-1])
-    several = len(set(map(_verdict, labels))) > 1
-    start = labels[-2].end() if len(labels) > 1 else 0
-    lead = last.string[max(start, last.start() - 200) : last.start()].rstrip(" *\n")
-    sentence = re.split(r"[.!?]\s|\n", lead)[-1]
-    hedged = _HEDGES.search(sentence)
+    others = [index for index, each in enumerate(labels) if _verdict(each) != verdict]
+    sentence = _lead_in(labels, len(labels) - 1)
+    if _REFUSES.search(sentence) or any(_announces(_lead_in(labels, each)) for each in others):
+        return None
     if any(verdict == _verdict(each) for answer in answers for each in _labels(answer)):
         in_any_form = set(map(_verdict, _FORMS[-1].finditer(last.string)))
-        if hedged or len(in_any_form) > 1:
+        if _HEDGES.search(sentence) or len(in_any_form) > 1:
             return None
-    if not (several or cut_off):
+    if not (others or cut_off):
         return verdict
-    stated = (_ANNOUNCES.search(sentence) and not hedged) or not (lead or several)
+    stated = _announces(sentence) or not (others or last.string[: last.start()].strip(" *\n"))
     return verdict if stated and not _LIST_GOES_ON.match(last.string, last.end()) else None
 
 
@@ -73,6 +76,17 @@ def battles(verdicts: Sequence[str | None]) -> Observation | None:
 def _labels(reply: str) -> list[re.Match[str]]:
     text = reply.replace("\\", "").replace("&gt;", ">").replace("&lt;", "<")
     return next((found for form in _FORMS if (found := list(form.finditer(text)))), [])
+
+
+def _lead_in(labels: Sequence[re.Match[str]], index: int) -> str:
+    """The sentence that leads up to a label."""
+    label, start = labels[index], labels[index - 1].end() if index else 0
+    text = label.string[max(start, label.start() - 200) : label.start()].rstrip(" *\n")
+    return re.split(r"[.!?]\s|(?<![:*\n])\n", text)[-1]
+
+
+def _announces(sentence: str) -> bool:
+    return bool(_ANNOUNCES.search(sentence)) and not _HEDGES.search(sentence)
 
 
 def _verdict(label: re.Match[str]) -> str:

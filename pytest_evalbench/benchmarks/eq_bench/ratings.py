@@ -16,6 +16,7 @@ _JSON_FIELD = r"[\"'],\s{0,40}[\"'](?:score|rating|intensity|value)"
 _VALUE = rf"(?:{_JSON_FIELD})?{_DECORATION}{_SEPARATOR}{_OPENING}{_NOT_A_COLUMN}(-?\d+)"
 _RANGE = r"(?<![\d.])[01] ?(?:-|–|—|to|bis) ?10\b(?![./]\d)"
 _SCALE = re.compile(
+    r" ?\((?!\d+\))(?=[^()\n]{0,60}\d)[^()\n]{1,60}\)(?=[*_]{0,2}:[ *]{0,4}\d)|"  # in a label
     rf" ?[(\[][a-z :]{{0,20}}{_RANGE}[a-z ]{{0,10}}[)\]]|{_RANGE}(?: scale)?(?:[,:;]| [-–=])?",
     re.IGNORECASE,
 )
