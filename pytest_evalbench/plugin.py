@@ -63,6 +63,9 @@ def pytest_configure(config: pytest.Config) -> None:
 
         activate(config)
     elif gates := _typed(config, _GATES):
+        from pytest_evalbench.hooks.options import set_old_files_aside
+
+        set_old_files_aside(config, config.option)
         raise pytest.UsageError(f"{gates[0]} cannot be applied: {_no_model(config)}")
 
 

@@ -182,16 +182,18 @@ class PairwiseBenchmark(Benchmark[ItemT]):
     needs_judge = True
     score_range = (0, 100)
 
-    async def answer(self, item: ItemT, ask: Ask) -> str:
+    async def pairwise_answer(self, item: ItemT, ask: Ask) -> str:
         """Gets one model's answer."""
         return (await ask.model(item.prompt)).text
 
     @abstractmethod
-    async def compare(self, item: ItemT, answer: str, opposing: str, ask: Ask) -> ItemResult:
+    async def pairwise_score(self, item: ItemT, answer: str, opposing: str, ask: Ask) -> ItemResult:
         """Scores the model's `answer`."""
 
     async def evaluate(self, item: ItemT, ask: Ask) -> ItemResult:
-        return await self.compare(item, await self.answer(item, ask), item.reference, ask)
+        return await self.pairwise_score(
+            item, await self.pairwise_answer(item, ask), item.reference, ask
+        )
 
 
 async def see_through(*work: Awaitable[T]) -> list[T]:

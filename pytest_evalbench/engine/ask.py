@@ -8,7 +8,7 @@ from typing import Any
 
 from pytest_evalbench.benchmarks.base import Benchmark, Item
 from pytest_evalbench.engine.participants import Participants, WorkerModels
-from pytest_evalbench.engine.reuse import Question, Reuse
+from pytest_evalbench.engine.reuse import Lookup, Reuse
 from pytest_evalbench.models.accounts import OverBudget
 from pytest_evalbench.models.base import Fault, Messages, Request, overlay
 from pytest_evalbench.models.setup import Setup
@@ -22,7 +22,7 @@ _NO_JUDGE = Fault(
 
 
 @dataclass(frozen=True, repr=False)
-class Means:
+class Resources:
     """What the items of one benchmark ask with."""
 
     benchmark: Benchmark[Any]
@@ -33,7 +33,7 @@ class Means:
 
 @dataclass(repr=False)
 class ItemAsk:
-    means: Means
+    resources: Resources
     answering: Setup  # the model, or the model to beat
     item: Item | None  # None for a check of the judge
     ranks: Ranks
@@ -41,7 +41,7 @@ class ItemAsk:
     failure: Fault | OverBudget | None = None  # kept here too, as a benchmark could swallow it
     cost: float = 0.0
     first_parameters: dict[str, Any] | None = None
-    questions: list[Question] = field(default_factory=list)
+    lookups: list[Lookup] = field(default_factory=list)
     _replies: dict[int, Reply] = field(default_factory=dict)
     _repeats: Counter[str] = field(default_factory=Counter)
     _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
@@ -56,7 +56,7 @@ class ItemAsk:
 
     @property
     def parameters(self) -> Mapping[str, Any]:
-        return overlay(self.means.benchmark.parameters("model"), self.answering.config)
+        return overlay(self.resources.benchmark.parameters("model"), self.answering.config)
 
     async def model(
         self, prompt: str | Messages, *, attempt: int = 1, warmer: float = 0, **parameters: Any
@@ -67,7 +67,9 @@ class ItemAsk:
             messages.insert(
                 0, {"role": "system", "content": "\n\n".join([setup.system_prompt, *own])}
             )
-        sent = overlay(overlay(self.means.benchmark.parameters("model"), parameters), setup.config)
+        sent = overlay(
+            overlay(self.resources.benchmark.parameters("model"), parameters), setup.config
+        )
         if self.first_parameters is None:
             self.first_parameters = dict(sent)
         if warmer and "temperature" in sent:
@@ -84,10 +86,10 @@ class ItemAsk:
         is_final: Callable[[str], object] | None = None,
         choices: Sequence[str] = (),
     ) -> Reply:
-        if not (setup := self.means.judge):
+        if not (setup := self.resources.judge):
             self.failure = replace(_NO_JUDGE)
             raise self.failure
-        sent = overlay(self.means.benchmark.parameters("judge"), setup.config)
+        sent = overlay(self.resources.benchmark.parameters("judge"), setup.config)
         return await self._ask(
             setup, Request(_messages(messages), sent, 1, choices), label, is_final
         )
@@ -95,12 +97,12 @@ class ItemAsk:
     async def _ask(
         self, setup: Setup, request: Request, label: str, is_final: Callable[[str], object] | None
     ) -> Reply:
-        reuse, participant = self.means.reuse, self.means.participants.member(setup)
+        reuse, participant = self.resources.reuse, self.resources.participants.member(setup)
         number, sameness = next(self._numbers), repr((setup.role, request))
-        question = Question(setup, self.item, request, self._repeats[sameness], is_final)
+        lookup = Lookup(setup, self.item, request, self._repeats[sameness], is_final)
         self._repeats[sameness] += 1
-        self.questions.append(question)
-        if reply := reuse.find(question):
+        self.lookups.append(lookup)
+        if reply := reuse.find(lookup):
             participant.account.note_cached()
         else:
             try:
@@ -110,7 +112,7 @@ class ItemAsk:
                 if getattr(self.failure, "kind", None) != "lasting":
                     self.failure = failure
                 raise
-            reuse.keep(question, reply)
+            reuse.keep(lookup, reply)
             self.cost += participant.account.cost_of(request, reply) or 0
         self._replies[number] = replace(reply, role=setup.role, label=label)
         return reply

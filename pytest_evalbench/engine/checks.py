@@ -1,5 +1,6 @@
 """What is refused, or warned of, before any request."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.results import LEAST_TOPIC, BenchmarkResult, Change, Metric, Topic
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.values import normal_name
+from pytest_evalbench.stats.intervals import Observation
 
 
 def combinations(settings: Settings, benchmarks: Mapping[str, Benchmark[Any]]) -> None:
@@ -29,7 +31,7 @@ def combinations(settings: Settings, benchmarks: Mapping[str, Benchmark[Any]]) -
         raise UsageError("--eval-update-baseline needs the path in --eval-baseline")
     if settings.against and settings.baseline and not settings.update_baseline:
         raise UsageError("--eval-against: it cannot be used with --eval-baseline; choose one")
-    if settings.drop_to_rule_out and (problem := _against_rule_out(settings)):
+    if settings.drop_to_rule_out and (problem := _against_rule_out(settings, benchmarks)):
         raise UsageError(f"--eval-rule-out: {problem}")
     if settings.early_stop and (problem := _against_early_stop(settings, benchmarks)):
         raise UsageError(f"--eval-early-stop: {problem}")
@@ -38,7 +40,7 @@ def combinations(settings: Settings, benchmarks: Mapping[str, Benchmark[Any]]) -
 def thresholds(settings: Settings, tasks: Sequence[Task]) -> None:
     change = Change(None, None, None, 0) if settings.compares else None
     for task in tasks:
-        sizes = Counter(normal_name(item.topic) for item in task.sample if item.topic)
+        sizes = Counter(normal_name(str(item.topic)) for item in task.sample if item.topic)
         empty = BenchmarkResult(
             change=change,
             metrics={name: Metric(name) for name in task.benchmark.metric_names},
@@ -103,11 +105,14 @@ def idle_options(model: Setup, against: Setup | None) -> Iterator[str]:
         yield "the model to beat has the model's own name and set-up, so it is compared with itself"
 
 
-def _against_rule_out(settings: Settings) -> str | None:
+def _against_rule_out(settings: Settings, benchmarks: Mapping[str, Benchmark[Any]]) -> str | None:
     if not settings.compares:
         return "it needs --eval-baseline or --eval-against to compare with"
     if settings.max_drop or settings.early_stop:
         return f"it cannot be used with --eval-{'max-drop' if settings.max_drop else 'early-stop'}"
+    for name, benchmark in benchmarks.items():
+        if not math.isclose(benchmark.estimate([Observation(0.5)] * 100).value, 0.5):
+            return f"{name}'s score is on another scale than its items, so points mean two things"
     return None if settings.order == "shuffled" else "it needs --eval-order=shuffled"
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from pytest_evalbench.benchmarks.base import Item, PairwiseBenchmark, see_through
-from pytest_evalbench.engine.ask import ItemAsk, Means, Ranks
+from pytest_evalbench.engine import judge_check
+from pytest_evalbench.engine.ask import ItemAsk, Ranks, Resources
 from pytest_evalbench.engine.participants import WorkerModels
 from pytest_evalbench.engine.plan import Plan
 from pytest_evalbench.engine.task import Task
@@ -27,18 +28,18 @@ class Outcome(NamedTuple):
 class Evaluator:
     """Raises only `OverBudget`: any other trouble is the item's result, and never its score."""
 
-    def __init__(self, plan: Plan, means: Mapping[str, Means]) -> None:
+    def __init__(self, plan: Plan, resources: Mapping[str, Resources]) -> None:
         self.costs: dict[str, list[float]] = defaultdict(
             list
         )  # of the items paid for, by benchmark
         self.parameters: dict[str, dict[str, Any] | None] = {}  # None where items differ in them
-        self._plan, self._means = plan, means
+        self._plan, self._resources = plan, resources
 
     async def evaluate(
         self, task: Task, item: Item, ranks: Ranks, workers: WorkerModels
     ) -> Outcome:
         def ask_of(setup: Setup) -> ItemAsk:
-            return ItemAsk(self._means[task.name], setup, item, ranks, workers)
+            return ItemAsk(self._resources[task.name], setup, item, ranks, workers)
 
         ours, against = ask_of(self._plan.model), self._plan.against
         theirs = ask_of(against) if against else None
@@ -72,14 +73,10 @@ class Evaluator:
 
     async def check_judge(
         self, task: Task, results: Sequence[ItemResult], workers: WorkerModels
-    ) -> bool | None:
-        """Whether a judge that is in doubt works; `None` where it need not be asked."""
-        evaluated = [each for each in results if each.evaluated]
-        failed = any(each.status == "error" for each in results)
-        if failed or not (task.gated and task.benchmark.doubt_judge(evaluated)):
-            return None
-        ask = ItemAsk(self._means[task.name], self._plan.model, None, _FIRST, workers)
-        return await task.benchmark.check_judge(evaluated, ask)
+    ) -> judge_check.Check | None:
+        resources = self._resources[task.name]
+        ask = ItemAsk(resources, self._plan.model, None, _FIRST, workers)
+        return await judge_check.check(task, results, resources.reuse.inherited, ask)
 
     async def _score(
         self, task: Task, item: Item, ours: ItemAsk, theirs: ItemAsk | None
@@ -87,8 +84,8 @@ class Evaluator:
         benchmark = task.benchmark
         if isinstance(benchmark, PairwiseBenchmark) and task.head_to_head:
             opposing = _answer_to_beat(benchmark, item, theirs) if theirs else _stored(task, item)
-            answer, other = await see_through(benchmark.answer(item, ours), opposing)
-            result = await _checked(benchmark.compare(item, answer, other, ours), item)
+            answer, other = await see_through(benchmark.pairwise_answer(item, ours), opposing)
+            result = await _checked(benchmark.pairwise_score(item, answer, other, ours), item)
             return replace(result, reference=other)
         if not theirs:
             return await _checked(benchmark.evaluate(item, ours), item)
@@ -102,7 +99,7 @@ class Evaluator:
     def _as_fault(self, error: Exception) -> Fault:
         if isinstance(error, Fault):
             return error
-        redactor = next(iter(self._means.values())).participants.redactor
+        redactor = next(iter(self._resources.values())).participants.redactor
         return Fault(
             "rejected", f"the benchmark raised {type(error).__name__}", redactor.message(str(error))
         )
@@ -116,8 +113,8 @@ class Evaluator:
 
 
 async def _answer_to_beat(benchmark: PairwiseBenchmark[Any], item: Item, ask: ItemAsk) -> str:
-    if not (answer := await benchmark.answer(item, ask)).strip():
-        ask.means.reuse.drop(ask.questions)  # so that --eval-resume asks again
+    if not (answer := await benchmark.pairwise_answer(item, ask)).strip():
+        ask.resources.reuse.drop(ask.lookups)  # so that --eval-resume asks again
         advice = "Check --eval-against, and the cap in --eval-against-config"
         raise Fault(
             "rejected", "model to beat: an empty answer, which cannot be beaten", advice=advice

@@ -38,7 +38,7 @@ def deviations(
 
 
 def warnings(plan: Plan, task: Task, result: BenchmarkResult) -> Iterator[str]:
-    yield from task.dataset.warnings
+    yield from (*task.dataset.warnings, *task.warnings)
     yield from _of_poor_replies(task, result)
     seen = Counter(
         (reply.role, what) for reply in _replies(task, result) for what in reply.warnings

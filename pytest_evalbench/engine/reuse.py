@@ -19,10 +19,16 @@ from pytest_evalbench.text import digest
 
 Trust = Literal["sound", "doubted", "broken"]
 _UNGATED_RUNS = "~ungated"  # the scope of verdicts from a judge that was in doubt
+_HEADERS_UNKNOWN = (
+    "answers came from release 0.1's cache, which did not record headers: if a header now picks "
+    "another model, use a new --eval-cache-tag, or do not resume"
+)
 
 
 @dataclass(frozen=True)
-class Question:
+class Lookup:
+    """A request, with all else that says which stored reply is its own."""
+
     setup: Setup
     item: Item | None  # None for a check of the judge, which no other run can answer
     request: Request
@@ -44,6 +50,8 @@ class Reuse:
         self._run = self._resumed or Resumed(uuid.uuid4().hex, now, finished=False)
         self._answers_scope = f"~tag {digest(self._tag)}" if self._tag else self._run.run
         self._shared = [ALL_RUNS] if task.gated else [ALL_RUNS, _UNGATED_RUNS]
+        self.inherited: set[str] = set()  # ids whose verdicts came from a judge not yet trusted
+        self.warnings: list[str] = []
         self._entered = False
         self._reused = 0
         # By key: where it is, where it should go, and its item.
@@ -61,29 +69,32 @@ class Reuse:
             self._entered = True
             self._cache.enter(self._run, *self._entry)
 
-    def find(self, question: Question) -> Reply | None:
-        key, role = self._key(question), question.setup.role
+    def find(self, lookup: Lookup) -> Reply | None:
+        key, role = self._key(lookup), lookup.setup.role
         scopes = [self._run.run]
-        if question.item and role != "against":
+        if lookup.item and role != "against":
             scopes += [self._answers_scope, *(self._shared if role == "judge" else ())]
         if found := self._cache.get(key, scopes):
             scope, reply = found
-            self._note(question, key, scope, reply)
-        elif self._cache.has_schema_1 and question.item and (old := self._from_schema_1(question)):
-            reply = old
+            unchecked = scope == self._run.run and key not in self._verdicts
+            self._note(lookup, key, scope, reply)
+        elif self._cache.has_schema_1 and lookup.item and (old := self._from_schema_1(lookup)):
+            reply, unchecked = old, True
         else:
             return None
         self._reused += role != "judge"
+        if role == "judge" and unchecked and lookup.item:
+            self.inherited.add(lookup.item.id)
         return reply
 
-    def keep(self, question: Question, reply: Reply) -> None:
-        scope = self._answers_scope if question.setup.role == "model" else self._run.run
-        key = self._key(question)
-        self._cache.put(key, scope, self._label(question.setup, question.item), reply)
-        self._note(question, key, scope, reply)
+    def keep(self, lookup: Lookup, reply: Reply) -> None:
+        scope = self._answers_scope if lookup.setup.role == "model" else self._run.run
+        key = self._key(lookup)
+        self._cache.put(key, scope, self._label(lookup.setup, lookup.item), reply)
+        self._note(lookup, key, scope, reply)
 
-    def drop(self, questions: Sequence[Question]) -> None:
-        self._cache.forget((self._key(each), self._run.run) for each in questions)
+    def drop(self, lookups: Sequence[Lookup]) -> None:
+        self._cache.forget((self._key(each), self._run.run) for each in lookups)
 
     def held(self, setup: Setup, items: Sequence[Item]) -> Counter[str]:
         """By id, the replies of this role that are there to be reused."""
@@ -107,22 +118,22 @@ class Reuse:
             own = [each for each in verdicts if each[1:3] == (self._run.run, ALL_RUNS)]
             self._cache.move(((k, at, _UNGATED_RUNS, item) for k, at, _, item in own), copy=True)
 
-    def _note(self, question: Question, key: str, scope: str, reply: Reply) -> None:
-        setup, item = question.setup, question.item
+    def _note(self, lookup: Lookup, key: str, scope: str, reply: Reply) -> None:
+        setup, item = lookup.setup, lookup.item
         if setup.role == "judge":
             # Only an endpoint's name says what judged: a function's code can change under it.
-            final = setup.url and question.is_final and question.is_final(reply.text)
+            final = setup.url and lookup.is_final and lookup.is_final(reply.text)
             wider = ALL_RUNS if final else self._answers_scope
             target = wider if item and scope == self._run.run else scope
             self._verdicts[key] = scope, target, self._label(setup, item)
         elif self._tag and setup.role == "model":
             self._tagged.append((key, scope, scope, self._label(setup, item)))
 
-    def _key(self, question: Question) -> str:
-        setup, item = question.setup, question.item
+    def _key(self, lookup: Lookup) -> str:
+        setup, item = lookup.setup, lookup.item
         # A verdict's request holds both answers. Two items can have one prompt, and two answers.
         owner = bool(item) if setup.role == "judge" else [self._task.name, item and item.id]
-        return digest([setup.role, setup.identity, owner, _content(question), question.repeat])
+        return digest([setup.role, setup.identity, owner, _content(lookup), lookup.repeat])
 
     def _label(self, setup: Setup, item: Item | None) -> str:
         plan, task = self._plan, self._task
@@ -134,24 +145,26 @@ class Reuse:
             [setup.role, setup.identity, answers, item and [item.id, item.prompt], judged]
         )
 
-    def _from_schema_1(self, question: Question) -> Reply | None:
-        setup = question.setup
+    def _from_schema_1(self, lookup: Lookup) -> Reply | None:
+        setup = lookup.setup
         key = SCHEMA_1_PREFIX + digest(
-            [self._tag, setup.role, setup.url, setup.name, _content(question)]
+            [self._tag, setup.role, setup.url, setup.name, _content(lookup)]
         )
         if not (found := self._cache.get(key, [self._run.run, ALL_RUNS])):
             return None
         scope, reply = found
         text, reasoning = split_reasoning(reply.text, reply.cut_off)  # it knew fewer marks
         self.keep(
-            question, reply := replace(reply, text=text, reasoning=reply.reasoning or reasoning)
+            lookup, reply := replace(reply, text=text, reasoning=reply.reasoning or reasoning)
         )
         if setup.role == "judge":
             self._superseded.append((key, scope))
         else:  # at once, or another item with this prompt would get it too
             self._cache.forget([(key, scope)])
+            if setup.access and setup.access.routing():
+                self.warnings = [_HEADERS_UNKNOWN]
         return reply
 
 
-def _content(question: Question) -> dict[str, object]:
-    return {name: value for name, value in vars(question.request).items() if name != "timeout"}
+def _content(lookup: Lookup) -> dict[str, object]:
+    return {name: value for name, value in vars(lookup.request).items() if name != "timeout"}

@@ -4,20 +4,19 @@ import threading
 import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache, partial
 from importlib import import_module
 
 from pytest_evalbench import gates
-from pytest_evalbench.engine import checks, provenance
-from pytest_evalbench.engine.ask import Means
+from pytest_evalbench.engine import checks, judge_check, provenance
+from pytest_evalbench.engine.ask import Resources
 from pytest_evalbench.engine.evaluation import Evaluator
 from pytest_evalbench.engine.forecast import Forecaster, projected
 from pytest_evalbench.engine.participants import Participants, WorkerModels
 from pytest_evalbench.engine.plan import Plan
-from pytest_evalbench.engine.reuse import Reuse, Trust
+from pytest_evalbench.engine.reuse import Reuse
 from pytest_evalbench.engine.scheduler import Scheduler
 from pytest_evalbench.engine.stopping import AllItems, rule_for
 from pytest_evalbench.engine.summary import outline, summarize
@@ -54,9 +53,9 @@ class Run:
         self._forecaster = Forecaster(plan, self._cache)
         # Each by benchmark. `prepare` settles them.
         self._lists = {task.name: self._worklist(task, None) for task in plan.tasks}
-        self._means: dict[str, Means] = {}
+        self._resources: dict[str, Resources] = {}
         self._unjudged: dict[str, str] = {}
-        self._evaluator = Evaluator(plan, self._means)
+        self._evaluator = Evaluator(plan, self._resources)
         self._scheduler = Scheduler(self._lists, self._evaluator, plan.settings.concurrency)
         self._warnings = list(plan.warnings)
         self._work_began = threading.Lock()  # taken once, by whichever thread asks first
@@ -174,7 +173,7 @@ class Run:
             checks.comparable(plan.earlier, task, outline(plan, worklist, judge))
         if judge:
             self._participants.member(judge)
-        self._means[task.name] = Means(task.benchmark, self._participants, reuse, judge)
+        self._resources[task.name] = Resources(task.benchmark, self._participants, reuse, judge)
         self._forecaster.add(task, [*worklist.items.values()], judge, reuse)
 
     def _is_required(self, task: Task) -> bool:
@@ -186,7 +185,7 @@ class Run:
 
     def _of_resuming(self) -> list[str]:
         settings = self._plan.settings
-        fresh = [name for name, means in self._means.items() if not means.reuse.resumed]
+        fresh = [name for name, resources in self._resources.items() if not resources.reuse.resumed]
         if not (fresh and settings.resume) or settings.cache_tag:
             return []
         return [
@@ -197,7 +196,7 @@ class Run:
         """While requests are in flight, this time is free."""
         self._commit()
         provenance.versions()
-        if any(means.judge for means in self._means.values()):
+        if any(resources.judge for resources in self._resources.values()):
             import_module("numpy")
 
     def _wind_down(self, reason: str) -> None:
@@ -206,14 +205,17 @@ class Run:
         self._loop.close(self._participants.close)
 
     def _conclude(self, name: str) -> BenchmarkResult:
-        worklist, means = self._lists[name], self._means.get(name)
-        judge, sent = means.judge if means else None, self._evaluator.parameters.get(name)
+        worklist, resources = self._lists[name], self._resources.get(name)
+        judge, sent = resources.judge if resources else None, self._evaluator.parameters.get(name)
         result = summarize(self._plan, worklist, judge, sent)
-        if not means:
+        if not resources:
             return replace(result, not_run=self._unjudged.get(name))
-        means.reuse.conclude(_trust(worklist, result))
+        resources.reuse.conclude(
+            judge_check.trust(worklist.task, result.items, worklist.judge_check)
+        )
         self._forecaster.remember(worklist.task, judge, result)
-        return replace(result, resumed=means.reuse.resumed)
+        warnings = (*result.warnings, *resources.reuse.warnings)
+        return replace(result, resumed=resources.reuse.resumed, warnings=warnings)
 
     def _chosen_ids(self) -> list[str]:
         """Node ids that select this run's items, or none where the settings do."""
@@ -224,13 +226,3 @@ class Run:
             whole = [f"evalbench::{name}"]
             ids += [item_node_id(name, item) for item in each.items] if each.partial else whole
         return ids
-
-
-def _trust(worklist: Worklist, result: BenchmarkResult) -> Trust:
-    if worklist.judge_works is not None:
-        return "sound" if worklist.judge_works else "broken"
-    with suppress(Exception):  # the summary has reported it
-        if evaluated := [item for item in result.items if item.evaluated]:
-            doubt = worklist.task.benchmark.doubt_judge(evaluated)
-            return "sound" if not doubt else "broken" if doubt.strong else "doubted"
-    return "doubted"

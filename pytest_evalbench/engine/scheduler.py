@@ -102,7 +102,7 @@ class Scheduler:
             for (name, other), running in self._running.items():
                 if name == task.name and other != item.id:
                     running.cancel()
-            worklist.judge_works = await self._evaluator.check_judge(
+            worklist.judge_check = await self._evaluator.check_judge(
                 task, worklist.in_order(), workers
             )
             worklist.close()

@@ -4,12 +4,13 @@ import json
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from statistics import fmean, quantiles
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import observations
-from pytest_evalbench.engine import remarks, stopping
+from pytest_evalbench.engine import judge_check, remarks, stopping
 from pytest_evalbench.engine.plan import Plan
 from pytest_evalbench.engine.task import Task
 from pytest_evalbench.engine.worklist import Worklist
@@ -58,7 +59,7 @@ def outline(plan: Plan, worklist: Worklist, judge: Setup | None) -> BenchmarkRes
         judge=Judge(judge.name, parameters(task, judge), _served(replies, "judge"))
         if judge
         else None,
-        notes=(*task.dataset.notes, *task.notes),
+        notes=tuple(task.dataset.notes),
         excluded=tuple(task.excluded),
         latency_p50=percentiles[9] if seconds else None,
         latency_p95=percentiles[18] if seconds else None,
@@ -81,8 +82,10 @@ def summarize(
         result = replace(result, parameters=dict(sent))
     try:
         result = _scored(task, result)
-        result = _explained(task, result, worklist.judge_works)
-    except Exception as error:  # a bug in a benchmark must not lose what was paid for
+        result = _explained(task, result, worklist.judge_check)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a bug in a benchmark must not lose what was paid for
         cause = one_line(f"the benchmark raised {type(error).__name__} in summing up: {error}")
         result = replace(result, invalid=cause)
     if plan.settings.compares and result.scored + result.unreadable:
@@ -140,7 +143,9 @@ def _scored(task: Task, result: BenchmarkResult) -> BenchmarkResult:
     )
 
 
-def _explained(task: Task, result: BenchmarkResult, judge_works: bool | None) -> BenchmarkResult:
+def _explained(
+    task: Task, result: BenchmarkResult, check: judge_check.Check | None
+) -> BenchmarkResult:
     evaluated, figures = (
         [i for i in result.items if i.evaluated],
         (result.score, result.ci_low, result.ci_high),
@@ -148,15 +153,9 @@ def _explained(task: Task, result: BenchmarkResult, judge_works: bool | None) ->
     score = None if result.score is None else Estimate(*(each or 0.0 for each in figures))
     findings = task.benchmark.findings(evaluated, score)
     json.dumps(to_json(findings))
-    doubt = task.gated and result.complete and task.benchmark.doubt_judge(evaluated)
-    if doubt and not (judge_works or result.invalid):
-        outcome = (
-            "was not checked"
-            if judge_works is None
-            else "did not prefer a full answer to a useless one"
-        )
-        result = replace(result, invalid=f"{doubt.reason}, and {outcome}; check --eval-judge")
-    checked = ["the judge was in doubt, and passed a check"] * bool(judge_works)
+    if result.complete and not result.invalid:
+        result = replace(result, invalid=judge_check.invalidity(task, evaluated, check))
+    checked = ["the judge was in doubt, and passed a check"] * (check == "passed")
     return replace(
         result,
         metrics=findings.metrics,
@@ -173,7 +172,8 @@ def _estimate(task: Task, sample: Sequence[Observation]) -> Estimate | None:
     if task.head_to_head:  # the gate's own interval, so that the two cannot disagree
         change, low, high = paired_change([Observation(50, w) for _, w in sample], sample)
         return Estimate(50 + change, max(50 + low, 0.0), min(50 + high, 100.0))
-    found = Estimate(*map(float, task.benchmark.estimate(sample)))
+    found = task.benchmark.estimate(sample)
+    found = Estimate(*(each and float(each) for each in found))  # not numpy's; an end may be None
     if not math.isfinite(found.value):
         raise ValueError(f"the score {found.value}")
     return found
@@ -187,7 +187,10 @@ def _topics(task: Task, items: Sequence[ItemResult]) -> Iterator[tuple[str, Topi
     for name, group in sorted(groups.items()):
         if len(group) >= LEAST_TOPIC:
             sample = observations(group)
-            score, low, high = _estimate(task, sample) or (None, None, None)
+            found = None
+            with suppress(Exception):  # a benchmark's estimate may need more items than a topic has
+                found = _estimate(task, sample)
+            score, low, high = found or (None, None, None)
             yield name, Topic(score, low, high, len(sample))
 
 

@@ -33,7 +33,7 @@ class Task:
     counterparts: Mapping[str, ItemResult] = field(default_factory=dict)  # its items, by our ids
     edits: Edits | None = None
     stored_answers: Mapping[str, str] | None = None  # to be beaten head to head, by id
-    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
     @property
     def settings(self) -> Settings:
@@ -49,7 +49,9 @@ class Task:
 
     @property
     def head_to_head(self) -> bool:
-        return bool(self.settings.against) and isinstance(self.benchmark, PairwiseBenchmark)
+        """A benchmark with an `evaluate` of its own is run for each of the two models."""
+        pairwise = getattr(self.benchmark.evaluate, "__func__", None) is PairwiseBenchmark.evaluate
+        return bool(self.settings.against) and pairwise
 
     @property
     def has_threshold(self) -> bool:
@@ -160,6 +162,6 @@ def _with_answers(task: Task, earlier: Earlier) -> Task:
     if problem := too_few_pair(len(answers), before, len(task.ordered)):
         raise earlier.refusal(task.name, problem)
     lacking = len(task.ordered) - len(answers)
-    notes = [f"left out: {counted(lacking, 'item')} with no answer in {earlier.path.name}"]
+    warnings = [f"left out: {counted(lacking, 'item')} with no answer in {earlier.path.name}"]
     sample = [item for item in task.ordered if item.id in answers][: task.settings.limit]
-    return replace(task, sample=sample, stored_answers=answers, notes=notes * bool(lacking))
+    return replace(task, sample=sample, stored_answers=answers, warnings=warnings * bool(lacking))

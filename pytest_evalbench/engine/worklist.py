@@ -7,6 +7,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 from pytest_evalbench.benchmarks.base import Item
+from pytest_evalbench.engine.judge_check import Check
 from pytest_evalbench.engine.stopping import StoppingRule
 from pytest_evalbench.engine.task import Task
 from pytest_evalbench.results import EarlyStop, ItemResult
@@ -23,7 +24,7 @@ class Worklist:
         self.results: dict[str, ItemResult] = {}
         self.outcomes: dict[str, Future[ItemResult]] = {name: Future() for name in self.items}
         self.early_stop: EarlyStop | None = None
-        self.judge_works: bool | None = None  # None unless it was checked
+        self.judge_check: Check | None = None
         self.closed = not items
         self._rule, self._order = rule, list(self.items)
         self._in_order = patient and rule.allowance(0) < math.inf

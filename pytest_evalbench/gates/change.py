@@ -25,9 +25,11 @@ class Scale:
 
     @classmethod
     def of(cls, result: BenchmarkResult, earlier: Iterable[ItemResult | None]) -> "Scale":
-        if result.score_range:
-            return cls(*result.score_range, result.head_to_head)
         scores = sorted(item.score for item in earlier if item and item.score is not None)
+        # A subclass can rescale its scores, and inherit a range that would flatten them.
+        declared, middle = result.score_range, scores[len(scores) // 2 :][:1]
+        if declared and all(declared[0] <= each <= declared[1] for each in middle):
+            return cls(*declared, result.head_to_head)
         outliers = max(len(scores) // 20, 1) if len(scores) > 2 else 0
         bulk = scores[outliers : len(scores) - outliers] or [0]
         low, high = (

@@ -11,7 +11,7 @@ from pytest_evalbench.stats.intervals import Observation
 
 
 class Evidence:
-    """An item that became unreadable counts as 0, unless another became readable in its place.
+    """An item that became unreadable counts as 0, or as one that became readable in its place.
 
     So dodging hard items clears nothing, and two equally untidy models are still equal.
     """
@@ -20,21 +20,22 @@ class Evidence:
         self.test = test
         self._scale = scale
         self._lost: list[Observation] = []
-        self._gained = 0
+        self._gained: list[Observation] = []
 
     def add(self, items: Sequence[ItemResult]) -> None:
         for old, new in self._scale.pairs(items):
             if old and new:
                 self.test.add(old, new)
             elif old and self._gained:
-                self._gained -= 1
+                self.test.add(old, self._gained.pop())
             elif old:
                 self._lost.append(old)
                 self.test.add(old, _ruined(old))
             elif new and self._lost:
                 self.test.add(lost := self._lost.pop(), _ruined(lost), times=-1)
+                self.test.add(lost, new)
             elif new:
-                self._gained += 1
+                self._gained.append(new)
 
 
 def decided(result: BenchmarkResult, test: DropTest, drop: float) -> BenchmarkResult:

@@ -155,7 +155,10 @@ class Settings:
 
     @property
     def thresholds(self) -> tuple[Threshold, ...]:
-        return (*self.min, *self.max)
+        """Those that apply: a run that only stores a baseline has no change."""
+        storing = self.update_baseline and not self.against
+        given = (*self.min, *self.max)
+        return tuple(each for each in given if not (storing and "change" in each.field.split(".")))
 
     @property
     def compares(self) -> bool:

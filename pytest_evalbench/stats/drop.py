@@ -21,6 +21,7 @@ _IMAGINED = 5
 _IMAGINED_SIZE = 1.25  # of each one, in usual spreads of item scores
 # While such damage could lie in the items not seen, differences are taken to spread at least so.
 _LEAST_SPREAD = 24.0
+_LEAST_SPREAD_UNKNOWN = 26.0  # with no earlier run: head to head, fewer items make up a drop
 # Bounds on the log of the likelihood ratio: about 5% of false clears, and 3% of false alarms.
 _CLEARS, _ALARMS = 3.35, -3.55
 _LAST_LOOK = 2.15  # standard errors; more than 1.96, for the looks that came before
@@ -36,6 +37,7 @@ class DropTest:
         """Of the `total` items that there are, an earlier run may have given the scores `known`."""
         self.count = 0
         self._drop, self._total, self._known = drop, total, len(known)
+        self._least_variance = (_LEAST_SPREAD if known else _LEAST_SPREAD_UNKNOWN) ** 2
         self._known_score = pooled(known) if known else 0.0
         self._imagined = _IMAGINED * (usual_spread * _IMAGINED_SIZE) ** 2
         self._sums = [0.0] * 4
@@ -59,7 +61,7 @@ class DropTest:
             reach = self._reach(variance)
             cleared, worse = change - reach > -self._drop, change + reach < 0
         else:
-            variance = max(variance, _LEAST_SPREAD**2 / self.count)
+            variance = max(variance, self._least_variance / self.count)
             evidence = self._drop * (change + self._drop / 2) / variance
             cleared, worse = evidence >= _CLEARS, evidence <= _ALARMS
         return "cleared" if cleared else "regressed" if worse else "undecided"
@@ -81,7 +83,7 @@ class DropTest:
 
     def _reach(self, variance: float) -> float:
         """Of the last look, to either side."""
-        least = _LEAST_SPREAD**2 / self.count if 2 * self.count < self._total else 0
+        least = self._least_variance / self.count if 2 * self.count < self._total else 0
         return _LAST_LOOK * math.sqrt(max(variance, least))
 
     def _change(self) -> tuple[float, float]:

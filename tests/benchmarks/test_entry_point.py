@@ -3,6 +3,7 @@ import math
 import re
 import sys
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,7 +11,8 @@ import pytest
 
 import pytest_evalbench
 from pytest_evalbench import Result, UsageError
-from pytest_evalbench.benchmarks import Benchmark, Dataset, Item, ItemResult
+from pytest_evalbench.benchmarks import Benchmark, Dataset, Estimate, Item, ItemResult
+from pytest_evalbench.benchmarks.arena_hard import ArenaHard
 from tests.support.endpoint import completion, error
 
 EXAMPLE = Path(__file__).parents[2] / "examples/sums"
@@ -203,7 +205,7 @@ def test_one_question_asked_twice_resumes_with_both_answers(added, evaluate, end
 
 @pytest.mark.usefixtures("sums")
 def test_a_drop_is_ruled_out_for_an_added_benchmark(evaluate, endpoint):
-    assert evaluate("sums", against="old", rule_out=10).benchmarks["sums"].early_stop.after == 40
+    assert evaluate("sums", against="old", rule_out=10).benchmarks["sums"].early_stop.after == 46
     right = endpoint.behave
     endpoint.behave = lambda call: right(call) if call.model == "old" else "7"
     assert (
@@ -216,3 +218,36 @@ def test_every_public_name_says_what_it_is():
     for package in (pytest_evalbench, pytest_evalbench.benchmarks):
         for name in set(package.__all__) - {"__version__"}:
             assert not getattr(package, name).__doc__.startswith(f"{name}("), name
+
+
+def test_what_the_release_let_a_benchmark_do(added, evaluate):
+    def load(self, path, store):
+        return Dataset([Item(str(n), f"Prompt {n}", topic=1 + n // 5) for n in range(12)])
+
+    def estimate(self, sample):
+        return Estimate(sorted(sample)[10].score, None, None)
+
+    found = evaluate(
+        added(load=load, estimate=estimate), min="added=50", html="r.html", markdown="r.md"
+    )
+    assert (found.passed, found.benchmarks["added"].topics["1"].score) == (True, None)
+
+
+def test_an_evaluate_of_its_own_is_not_passed_over_head_to_head(added, evaluate, endpoint):
+    class Strict(ArenaHard):
+        async def evaluate(self, item, ask):
+            result = await super().evaluate(item, ask)
+            return (
+                replace(result, score=0) if "secret" in (await ask.model("Tell")).text else result
+            )
+
+    name = added()
+    sys.modules["added_module"].Added = Strict
+    endpoint.behave = lambda call: "A secret." if call.model == "my-model" else None
+    assert evaluate(name, against="old").benchmarks[name].change.verdict == "regressed"
+
+
+def test_points_of_another_scale_are_not_ruled_out(added, evaluate):
+    name = added(estimate=lambda self, sample: Estimate(100 * sample[0].score, 0, 100))
+    with pytest.raises(UsageError, match="another scale"):
+        evaluate(name, against="old", rule_out=10)

@@ -42,7 +42,7 @@ def test_the_judge_compares_the_two_directly(against, ours, score, verdict):
 
 def test_equal_answers_tie_for_nothing_and_clear(against, endpoint):
     result, found = against(answers(), count=60, rule_out=10)
-    assert (result.passed, found.score, found.scored, endpoint.of("judge")) == (True, 50, 40, [])
+    assert (result.passed, found.score, found.scored, endpoint.of("judge")) == (True, 50, 46, [])
 
 
 def test_a_win_rate_of_40_is_not_cleared(against):
@@ -104,7 +104,7 @@ def test_stored_answers_stand_in_for_a_model_that_is_gone(against, endpoint, sou
         "old",
         False,
     )
-    assert "left out: 2 items with no answer" in found.notes[0]
+    assert "left out: 2 items with no answer" in found.warnings[0]
     with pytest.raises(UsageError, match="cannot be used with --eval-baseline"):
         against(answers(), baseline="b.json")
 

@@ -39,11 +39,12 @@ def test_no_wild_item_hides_a_drop_of_ten(wild, in_baseline, score_range, seed):
 
 
 @searched
-@given(st.floats(-5000, 5000))
-def test_clipping_hides_no_drop_on_a_scale_of_its_own(centre):
+@given(st.floats(-5000, 5000), st.sampled_from([None, (-100, 100)]))
+def test_clipping_hides_no_drop_on_a_scale_of_its_own(centre, inherited):
     old = [centre + n % 7 for n in range(100)]
     assert (
-        compare(run_of(old), run_of([each - 10 for each in old]), "").change.verdict == "regressed"
+        compare(run_of(old), run_of([each - 10 for each in old], inherited), "").change.verdict
+        == "regressed"
     )
 
 
@@ -160,3 +161,39 @@ def test_what_a_filter_blocks_can_be_excluded_as_the_failure_suggests(run_pytest
     run = run_pytest(*options, "--eval-exclude=eq_bench[7]", "--eval-max=eq_bench.unreadable=0")
     assert (run.ret, run.json["benchmarks"]["eq_bench"]["excluded"]) == (0, ["7"])
     run.stdout.fnmatch_lines(["  excluded * 7", "gate passed  eq_bench.unreadable <= 0: *"])
+
+
+@pytest.mark.parametrize(
+    "first", [{}, {"min": "arena_hard=40", "max_cost": 30}], ids=["ungated", "cut short"]
+)
+def test_a_repaired_judge_does_not_vouch_for_what_it_said_before(evaluate, endpoint, here, first):
+    usual = {"datasets": data.prompts(here, 40), "price": "my-model=0,100000", "concurrency": 1}
+    endpoint.behave = judged_by("[[A=B]]")
+    evaluate(**usual, **first)
+    endpoint.behave = judged_by(None)
+    resumed, again = (evaluate(**usual, min="arena_hard=30", resume=True) for _ in range(2))
+    assert (resumed.passed, "were dropped" in resumed.benchmarks["arena_hard"].invalid) == (
+        False,
+        True,
+    )
+    assert (again.benchmarks["arena_hard"].score, again.usage["model"].requests) == (0, 0)
+
+
+def test_a_judge_that_fails_on_long_texts_is_not_saved_by_a_short_one(evaluate, endpoint, here):
+    endpoint.behave = lambda call: "[[A>B]]" if len(call.prompt) > 600 else None
+    suite = data.suite(here, 10, reference=lambda n: "A full answer. " * 50)
+    assert evaluate(suite=suite, judge="j", min="support=40").benchmarks["support"].invalid
+
+
+def test_trading_unreadable_items_for_bad_ones_clears_nothing(evaluate, endpoint, here):
+    endpoint.behave = lambda call: "No." if call.number <= 24 else None
+    evaluate(data.questions(here, 171), **STORE)
+    bad = data.ratings(Joy=0, Anger=10)
+    endpoint.behave = lambda call: (
+        bad if call.number <= 24 else "No." if call.number <= 48 else None
+    )
+    assert not evaluate(data.questions(here, 171), baseline="b.json", rule_out=10).passed
+
+
+def test_a_threshold_on_the_change_does_not_stop_an_update(evaluate):
+    assert evaluate("eq_bench", min="eq_bench.change.ci_low=-5", **STORE).passed

@@ -60,7 +60,7 @@ class TwoGames(PairwiseBenchmark[ItemT]):
         game: tuple[Role, float, float] = ("judge", shown, _JUDGMENT_TOKENS)
         return [("model", len(item.prompt) / 4, answer), game, game]
 
-    async def compare(self, item: ItemT, answer: str, opposing: str, ask: Ask) -> ItemResult:
+    async def pairwise_score(self, item: ItemT, answer: str, opposing: str, ask: Ask) -> ItemResult:
         properties: dict[str, Any]
         if answer.strip() == opposing.strip() and not self.judges_equal_answers:
             properties = {"verdicts": ["A=B", "A=B"], "equal_answers": True}
@@ -106,10 +106,16 @@ class TwoGames(PairwiseBenchmark[ItemT]):
         return None
 
     async def check_judge(self, evaluated: Sequence[ItemResult], ask: Ask) -> bool:
-        """The run's fullest answer may itself be poor, so a plain case gives a second chance."""
-        fullest = max(evaluated, key=lambda each: len(each.reference or ""))
-        for prompt, answer in ((fullest.prompt, fullest.reference), _PLAIN_CASE):
-            verdicts = await self._both_games(ask, prompt or "", answer or "", _USELESS)
+        """One of the run's answers may itself be poor, so there is a second chance.
+
+        It is a plain case only for want of a full answer: a judge can fail on long texts alone.
+        """
+        fullest = sorted(evaluated, key=lambda each: len(each.reference or ""), reverse=True)
+        cases = [(each.prompt or "", each.reference or "") for each in fullest[:2]]
+        if len(cases) < 2 or len(cases[1][1]) < len(_PLAIN_CASE[1]):
+            cases[1:] = [_PLAIN_CASE]
+        for prompt, answer in cases:
+            verdicts = await self._both_games(ask, prompt, answer, _USELESS)
             if sum(margin > 0 for margin in model_margins(verdicts)) == 2:
                 return True
         return False

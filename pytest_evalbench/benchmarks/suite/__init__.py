@@ -33,5 +33,5 @@ class Suite(TwoGames[Conversation]):
             opponent="the suite's reference answers",
         )
 
-    async def answer(self, item: Conversation, ask: Ask) -> str:
+    async def pairwise_answer(self, item: Conversation, ask: Ask) -> str:
         return (await ask.model(item.messages)).text
