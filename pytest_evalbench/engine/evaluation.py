@@ -1,7 +1,7 @@
 """Evaluates one item: alone, beside the model to beat, or head to head with it."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -85,12 +85,12 @@ class Evaluator:
         if isinstance(benchmark, PairwiseBenchmark) and task.head_to_head:
             opposing = _answer_to_beat(benchmark, item, theirs) if theirs else _stored(task, item)
             answer, other = await see_through(benchmark.pairwise_answer(item, ours), opposing)
-            result = await _checked(benchmark.pairwise_score(item, answer, other, ours), item)
+            result = _checked(await benchmark.pairwise_score(item, answer, other, ours), item)
             return replace(result, reference=other)
         if not theirs:
-            return await _checked(benchmark.evaluate(item, ours), item)
-        both = (_checked(benchmark.evaluate(item, ask), item) for ask in (ours, theirs))
-        result, other_result = await see_through(*both)
+            return _checked(await benchmark.evaluate(item, ours), item)
+        both = await see_through(benchmark.evaluate(item, ours), benchmark.evaluate(item, theirs))
+        result, other_result = (_checked(each, item) for each in both)
         if other_result.status == "error":
             raise Fault("rejected", "model to beat", other_result.reason or "")
         own = (replace(r, role="model") if r.role == "against" else r for r in theirs.replies)
@@ -128,9 +128,8 @@ async def _stored(task: Task, item: Item) -> str:
     return answer
 
 
-async def _checked(work: Awaitable[ItemResult], item: Item) -> ItemResult:
+def _checked(result: ItemResult, item: Item) -> ItemResult:
     """A NaN would compare as no regression, and what JSON cannot hold would cost the report."""
-    result = await work
     if result.id != item.id or result.status == "skipped":
         raise ValueError(f"a result with the id {result.id!r} and the status {result.status!r}")
     score = None if result.score is None else float(result.score)

@@ -12,7 +12,7 @@ from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.accounts import Budget
 from pytest_evalbench.models.base import Fault, Model
 from pytest_evalbench.models.in_process import load_models
-from pytest_evalbench.models.limiter import Limiter
+from pytest_evalbench.models.limiter import Limiter, room_for_connections
 from pytest_evalbench.models.participant import Participant
 from pytest_evalbench.models.retry import Retries
 from pytest_evalbench.models.setup import TITLES, Setup, judge_setup
@@ -41,6 +41,9 @@ class Participants:
         self._endpoints: dict[str, Endpoint] = {}
         self._limiters: dict[str, Limiter] = {}
         self._listing_waits = False
+        settings = plan.settings
+        addresses = 1 + len({settings.judge_api_url, settings.against_api_url} - {None})
+        self._connections = min(settings.concurrency, room_for_connections() // addresses or 1)
 
     def load(self, judged: bool) -> None:
         """Loads the endpoints' client, and the in-process models unless the workers do."""
@@ -61,9 +64,8 @@ class Participants:
         if (key := (setup.role, setup.name)) not in self._members:
             settings = self._plan.settings
             model = self._loaded.get(setup.role) if setup.in_process else self._connect(setup)
-            limiter = self._limiters.setdefault(
-                setup.url or setup.name, Limiter(settings.concurrency)
-            )
+            ceiling = settings.concurrency if setup.in_process else self._connections
+            limiter = self._limiters.setdefault(setup.url or setup.name, Limiter(ceiling))
             account = self.budget.open(setup.role, setup.name)
             self._members[key] = Participant(
                 setup, model, limiter, account, self.redactor, settings
@@ -100,6 +102,14 @@ class Participants:
             elif task.needs_judge:
                 lacking[task.name] = f"no judge; {self._way_to_judge([])}"
         return judges, lacking
+
+    def check_files(self) -> list[str]:
+        if not self._endpoints or self._connections == self._plan.settings.concurrency:
+            return []
+        return [
+            f"--eval-concurrency would mean too many open files, so it is {self._connections}; "
+            "raise the limit with ulimit -n"
+        ]
 
     def check_prices(self) -> list[str]:
         """Warnings for a budget that cannot count everything."""

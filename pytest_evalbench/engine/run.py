@@ -157,6 +157,7 @@ class Run:
         judges, self._unjudged = self._loop.submit(participants.find_judges(tasks)).result()
         for worklist, reuse in zip(lists, reuses, strict=True):
             self._equip(worklist, judges.get(worklist.task.name), reuse)
+        self._warnings += participants.check_files()
         if plan.settings.max_cost is not None:
             self._warnings += participants.check_prices()
         for reuse in reuses:

@@ -3,12 +3,24 @@
 import asyncio
 import heapq
 import itertools
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 # Five replies win back the place that one 429 took. So the limit falls only while more than one
 # request in six is turned away, and stray 429s cost no speed.
 _RECOVERY = 0.2
+_SPARE_FILES = 32  # for pytest, the cache and the reports
+
+
+def room_for_connections() -> int:
+    """Each takes a file descriptor, and with none left it is pytest that fails."""
+    if sys.platform == "win32":
+        return sys.maxsize
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return sys.maxsize if limit == resource.RLIM_INFINITY else max(limit - _SPARE_FILES, 1)
 
 
 class Limiter:

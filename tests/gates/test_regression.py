@@ -46,7 +46,8 @@ def test_the_verdicts(compare, points, verdict):
 def test_a_drop_can_be_allowed(compare):
     result, change = compare(off_by(lambda n: 4), max_drop=16)
     assert change.ci_low < -16 < change.ci_high < 0
-    assert result.passed
+    assert (result.passed, change.verdict) == (True, "worse")
+    assert result.gates[1].message.startswith("worse, but not shown to exceed the allowed drop")
 
 
 def test_dodging_questions_is_a_regression(compare):

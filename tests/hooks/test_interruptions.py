@@ -121,3 +121,11 @@ def test_a_log_gets_plain_lines_ever_more_seldom(tmp_path, monkeypatch):
     lines = (tmp_path / "log").read_text().split("\n")[1:-1]
     assert [line.split()[1] for line in lines] == ["5/100", "10/100", "20/100", "40/100"]
     assert lines[-1] == "evalbench: 40/100 items done, 16 in flight, 1 retry, about 60 s left"
+
+
+def test_a_log_says_at_once_what_the_run_waits_for(tmp_path, monkeypatch):
+    monkeypatch.setattr(progress, "_TICK_SECONDS", 0)
+    states = [Progress(0, 9, 0, 1, 1, waiting_for="the server to load the model")] * 3
+    with (tmp_path / "log").open("w") as log, progress.Ticker(lambda: states and states.pop(), log):
+        wait_until(lambda: not states)
+    assert (tmp_path / "log").read_text().count("waiting for the server to load the model") == 1

@@ -198,3 +198,10 @@ def test_no_proxy_is_honoured(evaluate, monkeypatch):
     monkeypatch.setenv("ALL_PROXY", "socks5://127.0.0.1:1")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     assert evaluate("eq_bench", limit=1).passed
+
+
+def test_requests_in_flight_leave_pytest_some_open_files(evaluate, endpoint, here, monkeypatch):
+    monkeypatch.setattr("resource.getrlimit", lambda _: (36, 36))
+    endpoint.behave = lambda call: endpoint.fill(4)
+    (warning,) = evaluate(data.questions(here, 20)).warnings
+    assert (endpoint.peak, "ulimit -n" in warning) == (4, True)
