@@ -1,7 +1,5 @@
 """The `Ask` that a benchmark is given for one item. It keeps the item's transcript."""
 
-import itertools
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -43,8 +41,6 @@ class ItemAsk:
     first_parameters: dict[str, Any] | None = None
     lookups: list[Lookup] = field(default_factory=list)
     _replies: dict[int, Reply] = field(default_factory=dict)
-    _repeats: Counter[str] = field(default_factory=Counter)
-    _numbers: "itertools.count[int]" = field(default_factory=itertools.count)
 
     @property
     def replies(self) -> list[Reply]:
@@ -98,9 +94,9 @@ class ItemAsk:
         self, setup: Setup, request: Request, label: str, is_final: Callable[[str], object] | None
     ) -> Reply:
         reuse, participant = self.resources.reuse, self.resources.participants.member(setup)
-        number, sameness = next(self._numbers), repr((setup.role, request))
-        lookup = Lookup(setup, self.item, request, self._repeats[sameness], is_final)
-        self._repeats[sameness] += 1
+        number = len(self.lookups)
+        repeat = sum(each.setup is setup and each.request == request for each in self.lookups)
+        lookup = Lookup(reuse.benchmark, setup, self.item, request, repeat, is_final)
         self.lookups.append(lookup)
         if reply := reuse.find(lookup):
             participant.account.note_cached()

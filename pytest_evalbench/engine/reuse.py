@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Literal
 
 from pytest_evalbench.benchmarks.base import Item
@@ -29,11 +30,19 @@ _HEADERS_UNKNOWN = (
 class Lookup:
     """A request, with all else that says which stored reply is its own."""
 
+    benchmark: str
     setup: Setup
     item: Item | None  # None for a check of the judge, which no other run can answer
     request: Request
     repeat: int  # how often the item has sent this request before
     is_final: Callable[[str], object] | None = None
+
+    @cached_property
+    def key(self) -> str:
+        setup, item = self.setup, self.item
+        # A verdict's request holds both answers. Two items can have one prompt, and two answers.
+        owner = bool(item) if setup.role == "judge" else [self.benchmark, item and item.id]
+        return digest([setup.role, setup.identity, owner, _content(self), self.repeat])
 
 
 class Reuse:
@@ -50,8 +59,10 @@ class Reuse:
         self._run = self._resumed or Resumed(uuid.uuid4().hex, now, finished=False)
         self._answers_scope = f"~tag {digest(self._tag)}" if self._tag else self._run.run
         self._shared = [ALL_RUNS] if task.gated else [ALL_RUNS, _UNGATED_RUNS]
+        self.benchmark = task.name
         self.inherited: set[str] = set()  # ids whose verdicts came from a judge not yet trusted
         self.warnings: list[str] = []
+        self._labels: dict[tuple[str, object], str] = {}
         self._entered = False
         self._reused = 0
         # By key: where it is, where it should go, and its item.
@@ -70,7 +81,7 @@ class Reuse:
             self._cache.enter(self._run, *self._entry)
 
     def find(self, lookup: Lookup) -> Reply | None:
-        key, role = self._key(lookup), lookup.setup.role
+        key, role = lookup.key, lookup.setup.role
         scopes = [self._run.run]
         if lookup.item and role != "against":
             scopes += [self._answers_scope, *(self._shared if role == "judge" else ())]
@@ -89,12 +100,12 @@ class Reuse:
 
     def keep(self, lookup: Lookup, reply: Reply) -> None:
         scope = self._answers_scope if lookup.setup.role == "model" else self._run.run
-        key = self._key(lookup)
+        key = lookup.key
         self._cache.put(key, scope, self._label(lookup.setup, lookup.item), reply)
         self._note(lookup, key, scope, reply)
 
     def drop(self, lookups: Sequence[Lookup]) -> None:
-        self._cache.forget((self._key(each), self._run.run) for each in lookups)
+        self._cache.forget((each.key, self._run.run) for each in lookups)
 
     def held(self, setup: Setup, items: Sequence[Item]) -> Counter[str]:
         """By id, the replies of this role that are there to be reused."""
@@ -129,13 +140,13 @@ class Reuse:
         elif self._tag and setup.role == "model":
             self._tagged.append((key, scope, scope, self._label(setup, item)))
 
-    def _key(self, lookup: Lookup) -> str:
-        setup, item = lookup.setup, lookup.item
-        # A verdict's request holds both answers. Two items can have one prompt, and two answers.
-        owner = bool(item) if setup.role == "judge" else [self._task.name, item and item.id]
-        return digest([setup.role, setup.identity, owner, _content(lookup), lookup.repeat])
-
     def _label(self, setup: Setup, item: Item | None) -> str:
+        """Names an item's replies of one role, for the forecast to count."""
+        if (known := (setup.role, item and item.id)) not in self._labels:
+            self._labels[known] = self._new_label(setup, item)
+        return self._labels[known]
+
+    def _new_label(self, setup: Setup, item: Item | None) -> str:
         plan, task = self._plan, self._task
         opposing = plan.against and [plan.against.identity, self._run.run]
         stored = item and task.stored_answers and task.stored_answers.get(item.id)

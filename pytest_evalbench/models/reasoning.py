@@ -50,7 +50,7 @@ def split_reasoning(reply: str, cut_off: bool = False) -> tuple[str, str | None]
     while block := _block_at(reply, position, cut_off):
         thoughts.append(block[0])
         position = block[1]
-    if not thoughts and (end := _end_of_templates_thought(reply)):
+    if not thoughts and _END.search(reply) and (end := _end_of_templates_thought(reply)):
         thoughts, position = [reply[: end.start()]], end.end()
     return (reply[position:].strip(), "\n".join(thoughts).strip()) if thoughts else (reply, None)
 
