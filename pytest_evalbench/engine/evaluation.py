@@ -29,10 +29,9 @@ class Evaluator:
     """Raises only `OverBudget`: any other trouble is the item's result, and never its score."""
 
     def __init__(self, plan: Plan, resources: Mapping[str, Resources]) -> None:
-        self.costs: dict[str, list[float]] = defaultdict(
-            list
-        )  # of the items paid for, by benchmark
-        self.parameters: dict[str, dict[str, Any] | None] = {}  # None where items differ in them
+        # By benchmark: the cost of each item paid for, and the parameters that all were sent.
+        self.costs: dict[str, list[float]] = defaultdict(list)
+        self.parameters: dict[str, dict[str, Any] | None] = {}
         self._plan, self._resources = plan, resources
 
     async def evaluate(
@@ -48,14 +47,8 @@ class Evaluator:
         try:
             result = await self._score(task, item, ours, theirs)
         except Exception as error:
-            result, fault = task.blank(item), self._as_fault(error)
-        failures = [ask.failure for ask in asks if ask.failure]
-        faults = sorted(
-            (f for f in failures if isinstance(f, Fault)), key=lambda f: f.kind != "lasting"
-        )
-        if failures and not faults:
-            raise failures[0]
-        if fault := faults[0] if faults else fault:
+            result, fault = task.blank(item), self._as_fault(task, error)
+        if fault := _failure_of(asks) or fault:
             reason = one_line(str(fault), limit=600)
             result = ItemResult(item.id, "error", reason=reason, traceback=fault.traceback)
         self._note_spending(task, asks)
@@ -96,13 +89,11 @@ class Evaluator:
         own = (replace(r, role="model") if r.role == "against" else r for r in theirs.replies)
         return replace(result, baseline=replace(other_result, replies=tuple(own)))
 
-    def _as_fault(self, error: Exception) -> Fault:
+    def _as_fault(self, task: Task, error: Exception) -> Fault:
         if isinstance(error, Fault):
             return error
-        redactor = next(iter(self._resources.values())).participants.redactor
-        return Fault(
-            "rejected", f"the benchmark raised {type(error).__name__}", redactor.message(str(error))
-        )
+        detail = self._resources[task.name].participants.redactor.message(str(error))
+        return Fault("rejected", f"the benchmark raised {type(error).__name__}", detail)
 
     def _note_spending(self, task: Task, asks: Sequence[ItemAsk]) -> None:
         if cost := sum(ask.cost for ask in asks):
@@ -110,6 +101,15 @@ class Evaluator:
         if (sent := asks[0].first_parameters) is not None:
             same = self.parameters.setdefault(task.name, sent) == sent
             self.parameters[task.name] = sent if same else None
+
+
+def _failure_of(asks: Sequence[ItemAsk]) -> Fault | None:
+    """The gravest fault that the requests met. With none, a spent budget is raised."""
+    failures = [ask.failure for ask in asks if ask.failure]
+    faults = [each for each in failures if isinstance(each, Fault)]
+    if failures and not faults:
+        raise failures[0]
+    return max(faults, key=lambda fault: fault.kind == "lasting", default=None)
 
 
 async def _answer_to_beat(benchmark: PairwiseBenchmark[Any], item: Item, ask: ItemAsk) -> str:

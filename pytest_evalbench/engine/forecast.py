@@ -2,9 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 
-from pytest_evalbench.benchmarks.base import Item
+from pytest_evalbench.benchmarks.base import Benchmark, Item
 from pytest_evalbench.engine.plan import Plan
 from pytest_evalbench.engine.reuse import Reuse
 from pytest_evalbench.engine.summary import parameters, token_counts
@@ -12,86 +11,95 @@ from pytest_evalbench.engine.task import Task
 from pytest_evalbench.models.accounts import price_of
 from pytest_evalbench.models.cache import Cache
 from pytest_evalbench.models.setup import Setup, judge_setup
-from pytest_evalbench.results import BenchmarkResult, Forecast, Key, Usage
+from pytest_evalbench.results import BenchmarkResult, Forecast, Key, Role, Usage
 from pytest_evalbench.stats.drop import items_to_clear, usual_items
 from pytest_evalbench.text import counted, digest, dollars
 
+Requests = Sequence[tuple[Role, float, float]]  # each with its tokens in and out
 
-@dataclass(repr=False)
+
 class Forecaster:
-    plan: Plan
-    cache: Cache
-    costs: Counter[str] = field(default_factory=Counter)  # by benchmark, in dollars
-    _parts: dict[tuple[str, str], Counter[str]] = field(
-        default_factory=lambda: defaultdict(Counter)
-    )
-    _sources: set[str | None] = field(default_factory=set)
-    _warnings: list[str] = field(default_factory=list)
-    _usual_requests: float = 0
-    _usual_cost: float = 0
+    """Takes the benchmarks one by one, and gives the forecast for them all."""
+
+    def __init__(self, plan: Plan, cache: Cache) -> None:
+        self.costs: dict[str, float] = defaultdict(float)  # by benchmark, in dollars
+        self._plan, self._cache = plan, cache
+        self._parts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)  # by role and name
+        self._measured_by: set[str] = set()
+        self._guessed = False
+        self._warnings: list[str] = []
+        self._usual_requests = self._usual_cost = 0.0
 
     def add(self, task: Task, items: Sequence[Item], judge: Setup | None, reuse: Reuse) -> None:
-        plan, requests = self.plan, 0
-        usual = {item.id: task.benchmark.forecast(item) for item in items}
-        for setup in filter(None, (plan.model, plan.against, judge)):
-            kind = "judge" if setup is judge else "model"
-            twice = kind == "judge" and plan.against and not task.head_to_head
-            held, (counts, source) = reuse.held(setup, items), self._token_counts(task, setup)
-            part = Counter[str]()
-            for name, guesses in usual.items():
-                sizes = [counts or each[1:] for each in guesses if each[0] == kind] * (
-                    1 + bool(twice)
-                )
-                part["cached"] += min(held[name], len(sizes))
-                for read, written in sizes[held[name] :]:
-                    part.update(requests=1, input_tokens=round(read), output_tokens=round(written))
-            if part["requests"]:
-                self._sources.add(source)
-            if price := price_of(setup.name, plan.settings.price):
-                self.costs[task.name] += price.of(part["input_tokens"], part["output_tokens"])  # type: ignore[assignment]
-            self._parts[setup.role, setup.name] += part
-            requests += part["requests"]
         share = self._share(task, items)
-        self._usual_requests += share * requests
-        self._usual_cost += share * self.costs[task.name]
+        usual = {item.id: _usual_requests(task, item) for item in items}
+        for setup in filter(None, (self._plan.model, self._plan.against, judge)):
+            part = self._part(task, setup, usual, reuse.held(setup, items))
+            cost = self._cost(setup.name, part) or 0
+            self._parts[setup.role, setup.name] += part
+            self.costs[task.name] += cost
+            self._usual_requests += share * part["requests"]
+            self._usual_cost += share * cost
 
     def forecast(self) -> Forecast:
-        settings, usage = self.plan.settings, {}
-        for (role, name), part in self._parts.items():
-            price = price_of(name, settings.price)
-            cost = price.of(part["input_tokens"], part["output_tokens"]) if price else None
-            if part:
-                usage[f"{role} {name}"] = Usage(
-                    **part, estimated=True, cost=cost if part["requests"] else 0
-                )
+        usage = {
+            f"{role} {name}": Usage(**part, estimated=True, cost=self._cost(name, part))
+            for (role, name), part in self._parts.items()
+            if part
+        }
         requests = sum(each.requests for each in usage.values())
-        share = self._usual_requests / requests if settings.drop_to_rule_out and requests else None
-        sources = tuple(sorted(filter(None, self._sources)))
-        return Forecast(
-            usage, sources, None in self._sources, share, (*self._warnings, *self._of_budget())
-        )
+        stops = self._plan.settings.drop_to_rule_out and requests
+        share = self._usual_requests / requests if stops else None
+        warnings = (*self._warnings, *self._of_budget())
+        return Forecast(usage, tuple(sorted(self._measured_by)), self._guessed, share, warnings)
 
     def remember(self, task: Task, judge: Setup | None, result: BenchmarkResult) -> None:
         """Keeps a run's token counts for the next forecast."""
-        for setup in filter(None, (self.plan.model, self.plan.against, judge)):
+        for setup in filter(None, (self._plan.model, self._plan.against, judge)):
             if counts := result.tokens.get(setup.role):
-                self.cache.note_token_counts(_key(task, setup), counts)
+                self._cache.note_token_counts(_key(task, setup), counts)
 
-    def _token_counts(self, task: Task, setup: Setup) -> tuple[tuple[int, int] | None, str | None]:
-        if counts := self.cache.token_counts(_key(task, setup)):
-            return counts, "earlier runs"
-        stored = self.plan.earlier or self.plan.replaced
-        if before := stored and stored.result.benchmarks.get(task.name):
+    def _part(
+        self, task: Task, setup: Setup, usual: Mapping[str, Requests], held: Counter[str]
+    ) -> Counter[str]:
+        """One participant's requests and tokens, less what the cache holds."""
+        kind = "judge" if setup.role == "judge" else "model"
+        judges_both = kind == "judge" and self._plan.against and not task.head_to_head
+        part, to_buy = Counter[str](), []
+        for name, requests in usual.items():
+            sizes = [tokens for role, *tokens in requests if role == kind]
+            sizes *= 2 if judges_both else 1
+            part["cached"] += min(held[name], len(sizes))
+            to_buy += sizes[held[name] :]
+        measured = self._token_counts(task, setup) if to_buy else None
+        for read, written in (measured or each for each in to_buy):
+            part.update(requests=1, input_tokens=round(read), output_tokens=round(written))
+        return part
+
+    def _token_counts(self, task: Task, setup: Setup) -> tuple[int, int] | None:
+        if counts := self._cache.token_counts(_key(task, setup)):
+            self._measured_by.add("earlier runs")
+            return counts
+        stored = self._plan.earlier or self._plan.replaced
+        if stored and (before := stored.result.benchmarks.get(task.name)):
             replies = [reply for item in before.items for reply in item.replies]
             if counts := (before.tokens or token_counts(replies)).get(setup.role):
-                own = setup.role == "judge" or (stored and stored.result.model == setup.name)
-                self._sources |= set() if own else {None}  # another model may not have reasoned
-                return counts, "the baseline"
-        return None, None
+                self._measured_by.add("the baseline")
+                # Another model may not have reasoned.
+                self._guessed |= setup.role != "judge" and stored.result.model != setup.name
+                return counts
+        self._guessed = True
+        return None
+
+    def _cost(self, model: str, part: Counter[str]) -> float | None:
+        if not part["requests"]:
+            return 0
+        price = price_of(model, self._plan.settings.price)
+        return price.of(part["input_tokens"], part["output_tokens"]) if price else None
 
     def _share(self, task: Task, items: Sequence[Item]) -> float:
         """Of its items, those that a benchmark usually takes."""
-        if not (drop := self.plan.settings.drop_to_rule_out):
+        if not (drop := self._plan.settings.drop_to_rule_out):
             return 1
         spread = task.benchmark.usual_spread
         paired = sum(item.id in task.counterparts for item in items) if task.before else len(items)
@@ -104,7 +112,7 @@ class Forecaster:
         return 1 if task.has_threshold else min(usual_items(drop, spread) / len(items), 1)
 
     def _of_budget(self) -> Iterator[str]:
-        if (budget := self.plan.settings.max_cost) and self._usual_cost > budget:
+        if (budget := self._plan.settings.max_cost) and self._usual_cost > budget:
             yield (
                 f"this run is forecast at {dollars(self._usual_cost)}, over --eval-max-cost="
                 f"{budget:g}, so it will probably end incomplete"
@@ -114,15 +122,14 @@ class Forecaster:
 def forecast_only(plan: Plan, chosen: set[Key]) -> Forecast:
     """For `--collect-only`, which makes no cache, enters no run, and takes the judge to exist."""
     folder = plan.cache_folder
-    forecaster = Forecaster(plan, Cache(folder if folder and folder.is_dir() else None))
+    cache = Cache(folder if folder and folder.is_dir() else None)
+    forecaster = Forecaster(plan, cache)
     for task in plan.tasks:
         if items := [item for item in task.ordered if (task.name, item.id) in chosen]:
-            spec = task.may_judge and (plan.settings.judge or task.benchmark.official_judge)
-            judge = (
-                judge_setup(plan.settings, spec or "unnamed") if spec or task.needs_judge else None
-            )
-            forecaster.add(task, items, judge, Reuse(forecaster.cache, plan, task, items))
-    forecaster.cache.close()
+            spec = plan.settings.judge or task.benchmark.official_judge or "unnamed"
+            judge = judge_setup(plan.settings, spec) if task.may_judge else None
+            forecaster.add(task, items, judge, Reuse(cache, plan, task, items))
+    cache.close()
     return forecaster.forecast()
 
 
@@ -134,6 +141,13 @@ def projected(
         count * sum(paid) / len(paid) if (paid := costs.get(name)) else guess[name] * bool(count)
         for name, count in left.items()
     )
+
+
+def _usual_requests(task: Task, item: Item) -> Requests:
+    try:
+        return task.benchmark.forecast(item)
+    except Exception:  # a guess is not worth a run
+        return Benchmark.forecast(task.benchmark, item)
 
 
 def _key(task: Task, setup: Setup) -> str:

@@ -39,12 +39,10 @@ def outline(plan: Plan, worklist: Worklist, judge: Setup | None) -> BenchmarkRes
     """All of a benchmark's result that its own code has no part in."""
     task, items = worklist.task, tuple(worklist.in_order())
     replies = [reply for item in items for reply in item.replies]
-    if not (task.needs_judge or _of(replies, "judge") or (task.before and task.before.judge)):
-        judge = None
-    seconds = [each.latency for each in _of(replies, "model") if each.latency is not None]
-    percentiles = quantiles(
-        seconds * 2 if len(seconds) == 1 else seconds or [0, 0], n=20, method="inclusive"
-    )
+    judged_by = None
+    if judge and (task.needs_judge or _of(replies, "judge") or (task.before and task.before.judge)):
+        judged_by = Judge(judge.name, parameters(task, judge), _served(replies, "judge"))
+    latency_p50, latency_p95 = _latencies(_of(replies, "model"))
     return BenchmarkResult(
         title=task.benchmark.title,
         available=len(task.dataset.items),
@@ -56,13 +54,11 @@ def outline(plan: Plan, worklist: Worklist, judge: Setup | None) -> BenchmarkRes
         protocol=dict(task.dataset.protocol),
         parameters=parameters(task, plan.model),
         served=_served(replies, "model"),
-        judge=Judge(judge.name, parameters(task, judge), _served(replies, "judge"))
-        if judge
-        else None,
+        judge=judged_by,
         notes=tuple(task.dataset.notes),
         excluded=tuple(task.excluded),
-        latency_p50=percentiles[9] if seconds else None,
-        latency_p95=percentiles[18] if seconds else None,
+        latency_p50=latency_p50,
+        latency_p95=latency_p95,
         opponent=plan.counterpart if task.head_to_head else task.dataset.opponent,
         head_to_head=task.head_to_head,
         score_range=task.benchmark.score_range,
@@ -93,14 +89,10 @@ def summarize(
         if drop := plan.settings.drop_to_rule_out:
             result = decided(result, stopping.evidence(task, drop, result.items).test, drop)
     thresholds = (each for each in plan.settings.thresholds if each.benchmark == task.name)
-    warnings = (
-        *remarks.warnings(plan, task, result),
-        *result.warnings,
-        *flattered(thresholds, result),
-    )
-    return replace(
-        result, warnings=warnings, deviations=tuple(remarks.deviations(plan, task, judge, result))
-    )
+    warnings = [*remarks.warnings(plan, task, result), *result.warnings]
+    warnings += flattered(thresholds, result)
+    deviations = tuple(remarks.deviations(plan, task, judge, result))
+    return replace(result, warnings=tuple(warnings), deviations=deviations)
 
 
 def parameters(task: Task, setup: Setup) -> dict[str, Any]:
@@ -146,13 +138,11 @@ def _scored(task: Task, result: BenchmarkResult) -> BenchmarkResult:
 def _explained(
     task: Task, result: BenchmarkResult, check: judge_check.Check | None
 ) -> BenchmarkResult:
-    evaluated, figures = (
-        [i for i in result.items if i.evaluated],
-        (result.score, result.ci_low, result.ci_high),
-    )
+    evaluated = [item for item in result.items if item.evaluated]
+    figures = (result.score, result.ci_low, result.ci_high)
     score = None if result.score is None else Estimate(*(each or 0.0 for each in figures))
     findings = task.benchmark.findings(evaluated, score)
-    json.dumps(to_json(findings))
+    json.dumps(to_json(findings))  # it raises now what would later cost the result file
     if result.complete and not result.invalid:
         result = replace(result, invalid=judge_check.invalidity(task, evaluated, check))
     checked = ["the judge was in doubt, and passed a check"] * (check == "passed")
@@ -196,13 +186,20 @@ def _topics(task: Task, items: Sequence[ItemResult]) -> Iterator[tuple[str, Topi
 
 def _counts(items: Sequence[ItemResult]) -> dict[str, Any]:
     statuses = Counter(item.status for item in items)
-    names = {
-        "scored": "scored",
-        "unreadable": "unreadable",
-        "errors": "error",
-        "skipped": "skipped",
+    return {
+        "scored": statuses["scored"],
+        "unreadable": statuses["unreadable"],
+        "errors": statuses["error"],
+        "skipped": statuses["skipped"],
     }
-    return {name: statuses[status] for name, status in names.items()}  # type: ignore[index]
+
+
+def _latencies(replies: Sequence[Reply]) -> tuple[float | None, float | None]:
+    seconds = [each.latency for each in replies if each.latency is not None]
+    if len(seconds) < 2:
+        return (seconds[0], seconds[0]) if seconds else (None, None)
+    twentieths = quantiles(seconds, n=20, method="inclusive")
+    return twentieths[9], twentieths[18]
 
 
 def _of(replies: Sequence[Reply], role: str) -> list[Reply]:

@@ -1,5 +1,7 @@
 """Frozen records of what a run found. docs/results.md describes their JSON form."""
 
+from pytest_evalbench.results.item import ItemResult, Key, Reply, Role, item_node_id
+from pytest_evalbench.results.progress import Forecast, Progress
 from pytest_evalbench.results.records import (
     LEAST_TOPIC,
     OWN_NUMBERS,
@@ -8,21 +10,14 @@ from pytest_evalbench.results.records import (
     Data,
     EarlyStop,
     Edits,
-    Forecast,
     Gate,
-    ItemResult,
     Judge,
-    Key,
     Metric,
-    Progress,
-    Reply,
     Resumed,
-    Role,
     Sensitivity,
     Topic,
     Usage,
     Verdict,
-    item_node_id,
     metric_fields,
 )
 from pytest_evalbench.results.result import Result

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.results.records import ItemResult
+from pytest_evalbench.results.item import ItemResult
 from pytest_evalbench.results.result import Result
 from pytest_evalbench.results.stored import FORMAT, parse_json, to_json, without_blanks
 

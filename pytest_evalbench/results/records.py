@@ -1,106 +1,12 @@
-"""What a run finds out, from one reply up to one benchmark."""
+"""What a run finds out about a benchmark, and what it spends and checks."""
 
-import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Status = Literal["scored", "unreadable", "error", "skipped"]
-Key = tuple[str, str]  # a benchmark's name and an item's id
-Role = Literal["model", "judge", "against"]
+from pytest_evalbench.results.item import ItemResult
+
 Verdict = Literal["regressed", "worse", "improved", "no detectable change", "cleared", "undecided"]
 GateKind = Literal["validity", "threshold", "regression", "readability", "baseline", "output"]
-_HUGE = 1e15  # squares and sums of anything smaller stay finite
-
-
-@dataclass(frozen=True)
-class Reply:
-    """What a model wrote. `text` is the answer alone: any reasoning is in `reasoning`.
-
-    `finish_reason` is "length" for a reply that was cut off at the token limit.
-    """
-
-    text: str
-    reasoning: str | None = None
-    finish_reason: str | None = None
-    served: str | None = None  # the model that the endpoint says it ran
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    deviations: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    role: Role = "model"
-    label: str = ""
-    latency: float | None = None  # in seconds; None for a reply from the cache
-    notes: tuple[str, ...] = ()  # what an application returned beside its text
-    cost: float | None = None  # in dollars, where an application gave it
-
-    @property
-    def cut_off(self) -> bool:
-        return self.finish_reason == "length"
-
-    @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Reply":
-        tuples: dict[str, Any] = {k: tuple(v) for k, v in content.items() if isinstance(v, list)}
-        return cls(**content | tuples)
-
-
-@dataclass(frozen=True)
-class ItemResult:
-    """What became of one item. A benchmark gives the fields up to `properties`, and any `ratings`.
-
-    A "scored" item has a finite `score`. An "unreadable" one has none, and a `reason`: it is left
-    out of the mean. "error" and "skipped" make the run incomplete. `properties` are JSON values.
-    """
-
-    id: str
-    status: Status
-    score: float | None = None
-    weight: float = 1.0  # its share in the pooled score: for Arena-Hard, its battles
-    reason: str | None = None
-    properties: dict[str, Any] = field(default_factory=dict)  # small; also the test's properties
-    baseline_score: float | None = None
-    prompt: str | None = None
-    reference: str | None = None
-    ratings: dict[str, dict[str, float]] = field(default_factory=dict)  # series -> label -> 0..10
-    replies: tuple[Reply, ...] = ()
-    baseline: "ItemResult | None" = None  # the same item in the run that this one is compared with
-    content_hash: str | None = None  # where runs are paired by content, and not by id
-    traceback: str | None = None
-    counted: str | None = None  # the series of `ratings` that the score is of
-
-    @property
-    def evaluated(self) -> bool:
-        return self.status in ("scored", "unreadable")
-
-    @property
-    def answer(self) -> str | None:
-        """The model's last reply."""
-        return next((each.text for each in reversed(self.replies) if each.role == "model"), None)
-
-    @property
-    def topic(self) -> str | None:
-        return str(topic) if (topic := self.properties.get("topic")) else None
-
-    @property
-    def change(self) -> float | None:
-        if self.score is None or self.baseline_score is None:
-            return None
-        return self.score - self.baseline_score
-
-    @property
-    def became_unreadable(self) -> bool:
-        return self.status == "unreadable" and self.baseline_score is not None
-
-    def check(self) -> None:
-        """Raises `ValueError` for what would spoil a comparison, or could not be written."""
-        if self.status not in ("scored", "unreadable", "error", "skipped"):
-            raise ValueError(f"the item {self.id} has the status {self.status!r}")
-        scored = self.score is not None
-        if (self.status == "scored") != scored or not abs(self.score or 0) < _HUGE:
-            raise ValueError(f"the item {self.id} is {self.status} with the score {self.score}")
-        if not 1 / _HUGE < self.weight < _HUGE:
-            raise ValueError(f"the item {self.id} has the weight {self.weight}")
-        json.dumps([self.weight, self.properties, self.ratings], allow_nan=False)
 
 
 @dataclass(frozen=True)
@@ -299,31 +205,3 @@ class Usage:
     output_tokens: int = 0
     estimated: bool = False  # some replies came without a count of tokens
     cost: float | None = None
-
-
-@dataclass(frozen=True)
-class Progress:
-    done: int
-    total: int
-    in_flight: int
-    retries: int
-    seconds: float
-    spent: float | None = None  # in dollars, as far as prices are known
-    projected: float | None = None  # if every item is run
-    waiting_for: str | None = None
-
-
-@dataclass(frozen=True)
-class Forecast:
-    """What a run is about to spend."""
-
-    usage: dict[str, Usage]  # by role and name
-    measured_by: tuple[str, ...] = ()  # where token counts came from
-    guessed: bool = False  # some had to go by the length of the texts, which misses reasoning
-    usual_share: float | None = None  # under --eval-rule-out
-    warnings: tuple[str, ...] = ()
-
-
-def item_node_id(benchmark: str, item_id: str) -> str:
-    """As pytest spells it, which is in ASCII."""
-    return f"evalbench::{benchmark}[{item_id.encode('unicode_escape').decode()}]"

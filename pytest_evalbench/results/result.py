@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.results.records import BenchmarkResult, Gate, ItemResult, Usage
+from pytest_evalbench.results.item import ItemResult
+from pytest_evalbench.results.records import BenchmarkResult, Gate, Usage
 from pytest_evalbench.results.stored import FORMAT, read_result, to_json
 
 if TYPE_CHECKING:

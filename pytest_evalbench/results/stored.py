@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.results.records import BenchmarkResult, ItemResult, Topic
+from pytest_evalbench.results.item import ItemResult
+from pytest_evalbench.results.records import BenchmarkResult, Topic
 from pytest_evalbench.text import well_formed
 
 FORMAT = 2

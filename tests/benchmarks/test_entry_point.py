@@ -228,7 +228,10 @@ def test_what_the_release_let_a_benchmark_do(added, evaluate):
         return Estimate(sorted(sample)[10].score, None, None)
 
     found = evaluate(
-        added(load=load, estimate=estimate), min="added=50", html="r.html", markdown="r.md"
+        added(load=load, estimate=estimate, forecast=None),
+        min="added=50",
+        html="r.html",
+        markdown="r.md",
     )
     assert (found.passed, found.benchmarks["added"].topics["1"].score) == (True, None)
 
