@@ -7,10 +7,12 @@ DATA ?= $(firstword $(wildcard $(or $(EVALBENCH_FIXTURES),../shared)/official) e
 
 .PHONY: demo test lint test-browser test-models test-packaging bench bench-local simulate
 
+# Near temperature 0, so small a model rates every emotion 0, which is unreadable.
 demo: .venv-local/ready
 	.venv-local/bin/pytest --model=$(DEMO_MODEL) --eval-judge=$(DEMO_MODEL) \
-		--eval-data=starter --eval-limit=4 --html=report.html \
-		--eval-generation-config='{"max_tokens": 120}' --eval-judge-config='{"max_tokens": 40}'
+		--eval-data=starter --eval-limit=6 --html=report.html \
+		--eval-generation-config='{"max_tokens": 120, "temperature": 0.5}' \
+		--eval-judge-config='{"max_tokens": 40}'
 
 test: .venv/ready
 	.venv/bin/pytest -n2 --dist=worksteal
