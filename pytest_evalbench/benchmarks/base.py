@@ -15,7 +15,7 @@ from pytest_evalbench.stats.intervals import Estimate, Observation, mean_interva
 from pytest_evalbench.text import digest
 
 T = TypeVar("T")
-fingerprint = digest
+fingerprint = digest  # its released name
 
 
 @dataclass(frozen=True)
