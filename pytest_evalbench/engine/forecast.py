@@ -33,7 +33,7 @@ class Forecaster:
     def add(self, task: Task, items: Sequence[Item], judge: Setup | None, reuse: Reuse) -> None:
         share = self._share(task, items)
         usual = {item.id: _usual_requests(task, item) for item in items}
-        for setup in filter(None, (self._plan.model, self._plan.against, judge)):
+        for setup in self._plan.setups(judge):
             part = self._part(task, setup, usual, reuse.held(setup, items))
             cost = self._cost(setup.name, part) or 0
             self._parts[setup.role, setup.name] += part
@@ -55,7 +55,7 @@ class Forecaster:
 
     def remember(self, task: Task, judge: Setup | None, result: BenchmarkResult) -> None:
         """Keeps a run's token counts for the next forecast."""
-        for setup in filter(None, (self._plan.model, self._plan.against, judge)):
+        for setup in self._plan.setups(judge):
             if counts := result.tokens.get(setup.role):
                 self._cache.note_token_counts(_key(task, setup), counts)
 
@@ -63,7 +63,7 @@ class Forecaster:
         self, task: Task, setup: Setup, usual: Mapping[str, Requests], held: Counter[str]
     ) -> Counter[str]:
         """One participant's requests and tokens, less what the cache holds."""
-        kind = "judge" if setup.role == "judge" else "model"
+        kind = setup.protocol_role
         judges_both = kind == "judge" and self._plan.against and not task.head_to_head
         part, to_buy = Counter[str](), []
         for name, requests in usual.items():

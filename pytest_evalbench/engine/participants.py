@@ -56,7 +56,7 @@ class Participants:
         specs = {role: s for role, s in plan.in_process().items() if judged or role != "judge"}
         if not self._on_workers:
             self._loaded = load_models(specs, plan.folder, plan.settings.concurrency)
-        for setup in filter(None, (plan.model, plan.against)):
+        for setup in plan.setups():
             self.member(setup)
 
     def member(self, setup: Setup) -> Participant:

@@ -37,6 +37,10 @@ class Plan:
             return self.against.name
         return f"{self.against.name} with another {other[0].replace('_', ' ')}"
 
+    def setups(self, judge: Setup | None = None) -> list[Setup]:
+        """Those who are asked in a benchmark that has this judge."""
+        return [each for each in (self.model, self.against, judge) if each]
+
     def in_process(self) -> dict[Role, ModelSpec]:
         """The models that are not at an endpoint."""
         specs: dict[Role, ModelSpec | None] = {

@@ -23,10 +23,10 @@ def deviations(
         yield f"judged head to head against {plan.counterpart}, so this is not the official score"
     if result.judge and official and result.judge.name != official:
         yield f"the judge is {result.judge.name}, not the official {official}"
-    for setup in filter(None, (plan.model, plan.against, judge if result.judge else None)):
+    for setup in plan.setups(judge if result.judge else None):
         if setup.system_prompt:
             yield f"the {TITLES[setup.role]} has a system prompt"
-        protocol = task.benchmark.parameters("judge" if setup.role == "judge" else "model")
+        protocol = task.benchmark.parameters(setup.protocol_role)
         used = overlay(protocol, setup.config) if setup.takes_parameters else protocol
         if changed := [
             name for name in {**protocol, **used} if used.get(name) != protocol.get(name)

@@ -88,7 +88,7 @@ class Reuse:
         if found := self._cache.get(key, scopes):
             scope, reply = found
             unchecked = scope == self._run.run and key not in self._verdicts
-            self._note(lookup, key, scope, reply)
+            self._note(lookup, scope, reply)
         elif self._cache.has_schema_1 and lookup.item and (old := self._from_schema_1(lookup)):
             reply, unchecked = old, True
         else:
@@ -100,9 +100,8 @@ class Reuse:
 
     def keep(self, lookup: Lookup, reply: Reply) -> None:
         scope = self._answers_scope if lookup.setup.role == "model" else self._run.run
-        key = lookup.key
-        self._cache.put(key, scope, self._label(lookup.setup, lookup.item), reply)
-        self._note(lookup, key, scope, reply)
+        self._cache.put(lookup.key, scope, self._label(lookup.setup, lookup.item), reply)
+        self._note(lookup, scope, reply)
 
     def drop(self, lookups: Sequence[Lookup]) -> None:
         self._cache.forget((each.key, self._run.run) for each in lookups)
@@ -129,8 +128,8 @@ class Reuse:
             own = [each for each in verdicts if each[1:3] == (self._run.run, ALL_RUNS)]
             self._cache.move(((k, at, _UNGATED_RUNS, item) for k, at, _, item in own), copy=True)
 
-    def _note(self, lookup: Lookup, key: str, scope: str, reply: Reply) -> None:
-        setup, item = lookup.setup, lookup.item
+    def _note(self, lookup: Lookup, scope: str, reply: Reply) -> None:
+        setup, item, key = lookup.setup, lookup.item, lookup.key
         if setup.role == "judge":
             # Only an endpoint's name says what judged: a function's code can change under it.
             final = setup.url and lookup.is_final and lookup.is_final(reply.text)

@@ -92,8 +92,8 @@ class DropRule:
 
 def rule_for(task: Task) -> StoppingRule:
     settings, max_weight = task.settings, task.benchmark.max_weight
-    if settings.drop_to_rule_out and not task.has_threshold:
-        return DropRule(task, settings.drop_to_rule_out)
+    if task.stops_at_drop:
+        return DropRule(task, task.stops_at_drop)
     if settings.early_stop and task.has_threshold and max_weight:
         minimum = next(each.bound for each in settings.min if each.benchmark == task.name)
         return ThresholdRule(task, minimum, max_weight)

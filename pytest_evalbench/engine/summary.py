@@ -96,7 +96,7 @@ def summarize(
 
 
 def parameters(task: Task, setup: Setup) -> dict[str, Any]:
-    protocol = task.benchmark.parameters("judge" if setup.role == "judge" else "model")
+    protocol = task.benchmark.parameters(setup.protocol_role)
     return overlay(protocol, setup.config) if setup.takes_parameters else {}
 
 

@@ -58,6 +58,11 @@ class Task:
         return any(each.benchmark == self.name for each in self.settings.thresholds)
 
     @property
+    def stops_at_drop(self) -> float | None:
+        """The drop whose test ends this benchmark. One with a threshold runs all its items."""
+        return None if self.has_threshold else self.settings.drop_to_rule_out
+
+    @property
     def gated(self) -> bool:
         return bool(self.has_threshold or self.settings.compares or self.settings.baseline)
 
@@ -137,8 +142,7 @@ def _with_scores(task: Task, earlier: Earlier) -> Task:
     task = replace(task, before=before, counterparts=paired)
     if task.benchmark.pairs_by_content and not before.sample:
         task = replace(task, edits=edits(before.items, [*map(task.blank, task.dataset.items)]))
-    stops_itself = task.settings.drop_to_rule_out and not task.has_threshold
-    if stops_itself and not too_few_pair(len(paired), before, len(task.ordered)):
+    if task.stops_at_drop and not too_few_pair(len(paired), before, len(task.ordered)):
         sample = [item for item in task.ordered if item.id in paired][: task.settings.limit]
         task = replace(task, sample=sample)
     return task

@@ -52,7 +52,7 @@ class Participant:
         request = replace(request, timeout=self._settings.timeout)
         try:
             reply = await self._persist(model, request, rank)
-            if reply.cut_off and not _shows_reasoning(reply):
+            if reply.cut_off and not _starved(reply):
                 reply = await self._rule_out_reasoning(model, request, rank, reply)
         except Fault as fault:
             if fault.kind == "lasting":
@@ -102,7 +102,7 @@ class Participant:
                 outcome = await self._attempt(model, asked, sent, deviations)
                 if isinstance(outcome, Fault) and outcome.kind == "lasting" and not roomy:
                     self._lasting = outcome  # before its place goes to the next request
-            starved = isinstance(outcome, Reply) and outcome.cut_off and _shows_reasoning(outcome)
+            starved = isinstance(outcome, Reply) and _starved(outcome)
             remediable = starved or (isinstance(outcome, Fault) and outcome.remedy)
             if remediable and adapted < _MOST_ADAPTATIONS:
                 following, _ = self._adaptations.apply(asked, roomy)
@@ -142,7 +142,7 @@ class Participant:
         self._adaptations.note_accepted(asked, sent)
         reply = self._tidy(raw, sent, deviations)
         self._reasons |= bool(reply.reasoning or reply.reasoning_tokens)
-        if reply.cut_off and _shows_reasoning(reply):
+        if _starved(reply):
             self._adaptations.raise_cap(asked)
         return reply
 
@@ -188,8 +188,10 @@ class Participant:
         )
 
 
-def _shows_reasoning(reply: Reply) -> bool:
-    return bool(reply.reasoning or reply.reasoning_tokens) or not reply.text.strip()
+def _starved(reply: Reply) -> bool:
+    """Whether reasoning plainly used up the cap."""
+    reasoned = bool(reply.reasoning or reply.reasoning_tokens) or not reply.text.strip()
+    return reply.cut_off and reasoned
 
 
 def _looks_cut(request: Request, reply: Reply) -> bool:

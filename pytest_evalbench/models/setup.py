@@ -37,6 +37,11 @@ class Setup:
         return runs_in_process(self.spec)
 
     @property
+    def protocol_role(self) -> Role:
+        """A benchmark knows two roles: to it, the model to beat is a model like the other."""
+        return "judge" if self.role == "judge" else "model"
+
+    @property
     def takes_parameters(self) -> bool:
         return not self.name.startswith("py:")
 

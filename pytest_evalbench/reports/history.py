@@ -100,11 +100,7 @@ def _drift(runs: Sequence[Entry]) -> Drift:
     """Each run is measured against its items' own means, so that other items are no drift."""
     scale = Scale.of(runs[0].benchmark, runs[0].benchmark.items)
     tables = [
-        {
-            item.content_hash or item.id: seen
-            for item in run.benchmark.items
-            if (seen := scale.observe(item))
-        }
+        {item.key: seen for item in run.benchmark.items if (seen := scale.observe(item))}
         for run in runs
     ]
     return drift(*levels(tables))

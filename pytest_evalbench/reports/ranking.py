@@ -8,7 +8,7 @@ from pytest_evalbench.gates.change import chance_of_fall, compare
 from pytest_evalbench.reports import wording
 from pytest_evalbench.reports.series import Entry, benchmark_names, difference, sort_out
 from pytest_evalbench.reports.terminal import columns
-from pytest_evalbench.results import BenchmarkResult, ItemResult, Result
+from pytest_evalbench.results import BenchmarkResult, Result
 from pytest_evalbench.stats.intervals import pooled, sign_test
 from pytest_evalbench.text import counted, one_line
 
@@ -65,7 +65,7 @@ def _places(entries: list[Entry]) -> Iterator[Place]:
     def standing(entry: Entry) -> float:
         items = entry.benchmark.items
         if len(shared) == len(items) or not (
-            on_shared := observations(i for i in items if _key(i) in shared)
+            on_shared := observations(i for i in items if i.key in shared)
         ):
             return entry.benchmark.score or 0
         return pooled(on_shared)
@@ -86,12 +86,8 @@ def _places(entries: list[Entry]) -> Iterator[Place]:
 
 def _shared_items(entries: list[Entry]) -> set[str]:
     """Runs of different samples are ranked on what they have in common."""
-    taken = [set(map(_key, entry.benchmark.items)) for entry in entries]
+    taken = [{item.key for item in entry.benchmark.items} for entry in entries]
     return set.intersection(*taken) if taken else set()
-
-
-def _key(item: ItemResult) -> str:
-    return item.content_hash or item.id
 
 
 def _lines(name: str, ranking: Ranking) -> Iterator[str]:

@@ -71,6 +71,11 @@ class ItemResult:
         return self.status in ("scored", "unreadable")
 
     @property
+    def key(self) -> str:
+        """What the item is known by from run to run."""
+        return self.content_hash or self.id
+
+    @property
     def answer(self) -> str | None:
         """The model's last reply."""
         return next((each.text for each in reversed(self.replies) if each.role == "model"), None)
