@@ -47,7 +47,7 @@ def thresholds(settings: Settings, tasks: Sequence[Task]) -> None:
             topics={n: Topic(0, 0, 0, 0, change) for n in sizes if sizes[n] >= LEAST_TOPIC},
         )
         fields = figures(empty)
-        for each in (each for each in settings.thresholds if each.benchmark == task.name):
+        for each in task.thresholds:
             steps = each.field.split(".")
             if not each.upper and each.field in ("errors", "unreadable"):
                 problem = f"a threshold is a minimum here; for {each.field}, use --eval-max"

@@ -109,7 +109,7 @@ class Forecaster:
                 f"enough: unless most answers stay the same, it takes about {needed} to rule out "
                 f"a drop of {drop:g}"
             )
-        return 1 if task.has_threshold else min(usual_items(drop, spread) / len(items), 1)
+        return 1 if task.thresholds else min(usual_items(drop, spread) / len(items), 1)
 
     def _of_budget(self) -> Iterator[str]:
         if (budget := self._plan.settings.max_cost) and self._usual_cost > budget:

@@ -182,7 +182,7 @@ class Run:
         settings, stored = self._plan.settings, self._plan.earlier or self._plan.replaced
         in_baseline = stored and stored.result.benchmarks.get(task.name, BenchmarkResult()).scored
         named = settings.datasets or settings.suite or settings.against
-        return bool(named or task.has_threshold or in_baseline)
+        return bool(named or task.thresholds or in_baseline)
 
     def _of_resuming(self) -> list[str]:
         settings = self._plan.settings

@@ -94,7 +94,7 @@ def rule_for(task: Task) -> StoppingRule:
     settings, max_weight = task.settings, task.benchmark.max_weight
     if task.stops_at_drop:
         return DropRule(task, task.stops_at_drop)
-    if settings.early_stop and task.has_threshold and max_weight:
+    if settings.early_stop and task.thresholds and max_weight:
         minimum = next(each.bound for each in settings.min if each.benchmark == task.name)
         return ThresholdRule(task, minimum, max_weight)
     return AllItems()

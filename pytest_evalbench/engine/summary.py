@@ -21,6 +21,7 @@ from pytest_evalbench.models.base import overlay
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.results import (
     LEAST_TOPIC,
+    LEVEL,
     BenchmarkResult,
     ItemResult,
     Judge,
@@ -88,9 +89,8 @@ def summarize(
         result = measured(result, plan.counterpart, plan.settings.max_drop)
         if drop := plan.settings.drop_to_rule_out:
             result = decided(result, stopping.evidence(task, drop, result.items).test, drop)
-    thresholds = (each for each in plan.settings.thresholds if each.benchmark == task.name)
     warnings = [*remarks.warnings(plan, task, result), *result.warnings]
-    warnings += flattered(thresholds, result)
+    warnings += flattered(task.thresholds, result)
     deviations = tuple(remarks.deviations(plan, task, judge, result))
     return replace(result, warnings=tuple(warnings), deviations=deviations)
 
@@ -160,8 +160,8 @@ def _estimate(task: Task, sample: Sequence[Observation]) -> Estimate | None:
     if not sample:
         return None
     if task.head_to_head:  # the gate's own interval, so that the two cannot disagree
-        change, low, high = paired_change([Observation(50, w) for _, w in sample], sample)
-        return Estimate(50 + change, max(50 + low, 0.0), min(50 + high, 100.0))
+        change, low, high = paired_change([Observation(LEVEL, w) for _, w in sample], sample)
+        return Estimate(LEVEL + change, max(LEVEL + low, 0.0), min(LEVEL + high, 100.0))
     found = task.benchmark.estimate(sample)
     found = Estimate(*(each and float(each) for each in found))  # not numpy's; an end may be None
     if not math.isfinite(found.value):

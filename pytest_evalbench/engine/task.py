@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from pytest_evalbench.benchmarks.arena_hard.data import FAILED_REQUEST
 from pytest_evalbench.benchmarks.base import Benchmark, Dataset, Item, PairwiseBenchmark
 from pytest_evalbench.datasets.store import STARTER, DataStore, file_hash, manifest
 from pytest_evalbench.engine.earlier import Earlier
@@ -17,6 +18,7 @@ from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.results import BenchmarkResult, Data, Edits, ItemResult, item_node_id
 from pytest_evalbench.results.baseline import answers_path
 from pytest_evalbench.settings import Settings
+from pytest_evalbench.settings.values import Threshold
 from pytest_evalbench.text import counted, digest
 
 
@@ -54,17 +56,17 @@ class Task:
         return bool(self.settings.against) and pairwise
 
     @property
-    def has_threshold(self) -> bool:
-        return any(each.benchmark == self.name for each in self.settings.thresholds)
+    def thresholds(self) -> list[Threshold]:
+        return [each for each in self.settings.thresholds if each.benchmark == self.name]
 
     @property
     def stops_at_drop(self) -> float | None:
         """The drop whose test ends this benchmark. One with a threshold runs all its items."""
-        return None if self.has_threshold else self.settings.drop_to_rule_out
+        return None if self.thresholds else self.settings.drop_to_rule_out
 
     @property
     def gated(self) -> bool:
-        return bool(self.has_threshold or self.settings.compares or self.settings.baseline)
+        return bool(self.thresholds or self.settings.compares or self.settings.baseline)
 
     def blank(self, item: Item) -> ItemResult:
         """The result of an item that has not run."""
@@ -161,7 +163,7 @@ def _with_answers(task: Task, earlier: Earlier) -> Task:
     for item in task.ordered:
         stored = by_id.get((item.id, item.prompt)) or by_prompt.get(item.prompt)
         answer, _ = split_reasoning(stored.answer or "") if stored else ("", None)
-        if answer.strip() not in ("", "$ERROR$"):  # to beat a failure would prove nothing
+        if answer.strip() not in ("", FAILED_REQUEST):  # to beat a failure would prove nothing
             answers[item.id] = answer
     if problem := too_few_pair(len(answers), before, len(task.ordered)):
         raise earlier.refusal(task.name, problem)

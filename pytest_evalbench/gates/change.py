@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 from pytest_evalbench.gates.pairing import beside, counterparts
 from pytest_evalbench.gates.validity import unusable
-from pytest_evalbench.results import BenchmarkResult, Change, ItemResult, Verdict
+from pytest_evalbench.results import LEVEL, BenchmarkResult, Change, ItemResult, Verdict
 from pytest_evalbench.stats import intervals
 from pytest_evalbench.stats.intervals import Estimate, Observation
 
 FALSE_ALARMS = 0.025  # as for the lower side of a 95% interval
-_LEVEL = 50.0
 
 Pair = tuple[Observation | None, Observation | None]  # before and after; None is unreadable
 
@@ -46,7 +45,7 @@ class Scale:
     def pairs(self, items: Iterable[ItemResult]) -> Iterator[Pair]:
         for item in items:
             if item.evaluated and self.head_to_head:
-                yield Observation(_LEVEL, item.weight), self.observe(item)
+                yield Observation(LEVEL, item.weight), self.observe(item)
             elif item.evaluated and item.baseline and item.baseline.evaluated:
                 yield self.observe(item.baseline), self.observe(item)
 
@@ -116,7 +115,7 @@ def _change(items: Sequence[ItemResult], scale: Scale, name: str) -> Change:
         mean=estimate.value,
         ci_low=estimate.low,
         ci_high=estimate.high,
-        baseline_score=_LEVEL if scale.head_to_head else intervals.pooled(as_scored),
+        baseline_score=LEVEL if scale.head_to_head else intervals.pooled(as_scored),
         detectable_drop=intervals.detectable_drop(estimate, len(scored)),
     )
 

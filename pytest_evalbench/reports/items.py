@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from pytest_evalbench.benchmarks.arena_hard.verdicts import MARGINS, in_words
-from pytest_evalbench.results import BenchmarkResult, ItemResult, Result, item_node_id
+from pytest_evalbench.results import LEVEL, BenchmarkResult, ItemResult, Result, item_node_id
 from pytest_evalbench.text import counted, one_line
 
 _LISTED = 5
@@ -23,7 +23,7 @@ class Passage(NamedTuple):
 def change(benchmark: BenchmarkResult, item: ItemResult) -> float | None:
     """From the baseline's score or, head to head, from a tie. A lost score fell all the way."""
     if benchmark.head_to_head:
-        return None if item.score is None else item.score - 50
+        return None if item.score is None else item.score - LEVEL
     return -max(item.baseline_score or 0, 1) if item.became_unreadable else item.change
 
 

@@ -1,11 +1,13 @@
 """What a run has shown and what it has not, in the words that every report leads with."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from pytest_evalbench.results import BenchmarkResult, Gate, Result
 from pytest_evalbench.text import counted
 
 Level = Literal["passed", "inconclusive", "ungated", "failed"]
+WORST_FIRST: tuple[Level, ...] = ("failed", "inconclusive", "passed", "ungated")
 _TITLES: dict[Level, str] = {
     "passed": "Passed",
     "inconclusive": "Inconclusive",
@@ -22,11 +24,9 @@ class Banner(NamedTuple):
 
 
 def banner(result: Result) -> Banner:
-    levels = {level_of(gate, result) for gate in result.gates}
-    ranked: tuple[Level, ...] = ("failed", "inconclusive", "passed")
-    level = next(
-        (each for each in ranked if each in levels), "ungated" if result.passed else "failed"
-    )
+    level = _worst(result.gates, result)
+    if level == "ungated" and not result.passed:
+        level = "failed"
     shown, not_shown = [], []
     for name, benchmark in result.benchmarks.items():
         gates = [gate for gate in result.gates if gate.benchmark == name and _is_of_quality(gate)]
@@ -71,10 +71,13 @@ def level_of(gate: Gate, result: Result) -> Level:
     return "passed" if _is_of_quality(gate) else "ungated"
 
 
+def benchmark_level(result: Result, name: str) -> Level:
+    return _worst((gate for gate in result.gates if gate.benchmark == name), result)
+
+
 def verdict(result: Result, name: str) -> str:
     """A word or two on one benchmark's gates."""
     benchmark = result.benchmarks[name]
-    levels = {level_of(gate, result) for gate in result.gates if gate.benchmark == name}
     found = benchmark.change.verdict if benchmark.change else None
     if benchmark.not_run or not benchmark.selected:
         return "not run"
@@ -84,15 +87,19 @@ def verdict(result: Result, name: str) -> str:
         return "invalid"
     if found in ("regressed", "undecided"):
         return str(found)
-    word = next(
-        (each for each in ("failed", "inconclusive", "passed") if each in levels), "not gated"
-    )
+    level = benchmark_level(result, name)
+    word = "not gated" if level == "ungated" else level
     return ", ".join(filter(None, (word, found)))
 
 
 def fallen_topics(benchmark: BenchmarkResult) -> list[str]:
     changes = {name: topic.change for name, topic in benchmark.topics.items()}
     return [name for name, change in changes.items() if change and change.verdict == "regressed"]
+
+
+def _worst(gates: Iterable[Gate], result: Result) -> Level:
+    levels = {level_of(gate, result) for gate in gates}
+    return next((each for each in WORST_FIRST if each in levels), "ungated")
 
 
 def _is_of_quality(gate: Gate) -> bool:

@@ -4,6 +4,7 @@ from pytest_evalbench.results.item import ItemResult, Key, Reply, Role, item_nod
 from pytest_evalbench.results.progress import Forecast, Progress
 from pytest_evalbench.results.records import (
     LEAST_TOPIC,
+    LEVEL,
     OWN_NUMBERS,
     BenchmarkResult,
     Change,
@@ -26,6 +27,7 @@ from pytest_evalbench.results.stored import FORMAT
 __all__ = [
     "FORMAT",
     "LEAST_TOPIC",
+    "LEVEL",
     "OWN_NUMBERS",
     "BenchmarkResult",
     "Change",

@@ -8,7 +8,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
-from pytest_evalbench.stats.intervals import Estimate, Observation, pooled
+from pytest_evalbench.stats.intervals import Z_POWER, Estimate, Observation, pooled
 from pytest_evalbench.stats.student import Z
 
 Decision = Literal["cleared", "regressed", "undecided"]
@@ -25,7 +25,6 @@ _LEAST_SPREAD_UNKNOWN = 26.0  # with no earlier run: head to head, fewer items m
 # Bounds on the log of the likelihood ratio: about 5% of false clears, and 3% of false alarms.
 _CLEARS, _ALARMS = 3.35, -3.55
 _LAST_LOOK = 2.15  # standard errors; more than 1.96, for the looks that came before
-_Z_POWER = 0.8416
 
 
 class DropTest:
@@ -121,7 +120,7 @@ class DropTest:
 
 def items_to_clear(drop: float, usual_spread: float) -> int:
     """The items that must be there for an equally good model to be cleared four times in five."""
-    return math.ceil(((_LAST_LOOK + _Z_POWER) * usual_spread / drop) ** 2)
+    return math.ceil(((_LAST_LOOK + Z_POWER) * usual_spread / drop) ** 2)
 
 
 def usual_items(drop: float, usual_spread: float) -> int:

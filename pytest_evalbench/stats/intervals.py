@@ -10,8 +10,8 @@ from pytest_evalbench.stats.student import t_below, t_critical
 # real item scores: a large sample does not feel it, and a few equal scores still get a width.
 _PRIOR_SPREAD = 25.0
 _USUAL_ITEMS = 15
-_Z_POWER = 0.8416  # the normal quantile for a power of 80%
-_Z_DETECT = 1.96 + _Z_POWER
+Z_POWER = 0.8416  # the normal quantile for a power of 80%
+_Z_DETECT = 1.96 + Z_POWER
 
 
 class Observation(NamedTuple):
@@ -64,7 +64,7 @@ def paired_change(before: Sequence[Observation], after: Sequence[Observation]) -
 def detectable_drop(estimate: Estimate, count: int) -> float:
     """The drop that a paired test as precise as `estimate` catches four times in five."""
     t = t_critical(_degrees(count))
-    return (t + _Z_POWER) * (estimate.value - estimate.low) / t
+    return (t + Z_POWER) * (estimate.value - estimate.low) / t
 
 
 def chance_of_fall(estimate: Estimate, count: int) -> float:
@@ -93,7 +93,7 @@ def power_of(sample: Sequence[Observation], drop: float, usual_spread: float) ->
     squares = math.fsum(r * r for r in residuals(sample)) + _USUAL_ITEMS * usual_spread**2
     spread = math.sqrt(squares / (count - 1 + _USUAL_ITEMS))
     needed = math.ceil((_Z_DETECT * spread / drop) ** 2) + 2  # two more make up for t's tails
-    return (t_critical(_degrees(count)) + _Z_POWER) * spread / math.sqrt(count), needed
+    return (t_critical(_degrees(count)) + Z_POWER) * spread / math.sqrt(count), needed
 
 
 def sign_test(worse: int, better: int) -> float:

@@ -11,7 +11,7 @@ from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.text import counted, one_line
 
 _IDS = ("uid", "question_id", "id")
-_FAILED_REQUEST = "$ERROR$"  # as the authors' tool writes it
+FAILED_REQUEST = "$ERROR$"  # as the authors' tool writes it
 
 
 def locate(path: Path, baseline_name: str) -> tuple[Path, Path | None]:
@@ -69,8 +69,8 @@ def read_prompts(
 def stored_answer(row: Row, what: str, value: Any) -> str:
     """An answer from a file, under the checks that a live one gets."""
     answer, _ = split_reasoning(row.text(what, value))
-    if answer.strip() == _FAILED_REQUEST:
-        raise row.error(f"the {what} is {_FAILED_REQUEST}, the mark of a failed request")
+    if answer.strip() == FAILED_REQUEST:
+        raise row.error(f"the {what} is {FAILED_REQUEST}, the mark of a failed request")
     if not answer.strip():
         raise row.error(f"the {what} is all reasoning")
     return answer

@@ -16,6 +16,7 @@ from pytest_evalbench.models.local.hardware import speed_up
 from pytest_evalbench.models.local.markers import Decoder
 from pytest_evalbench.models.local.network import Network
 from pytest_evalbench.models.local.writing import Writing, decoding_rules
+from pytest_evalbench.models.rules import OVER_WINDOW
 from pytest_evalbench.results import Reply
 
 _LEAD_IN = "My final verdict is:"
@@ -122,5 +123,5 @@ class LocalModel:
         tokens = self._tokenizer(text, add_special_tokens=False, return_tensors="pt").input_ids
         if tokens.shape[1] >= self._window:
             detail = f"{tokens.shape[1]} tokens, and the model takes {self._window}"
-            raise Fault("rejected", "the prompt is over the context window", detail)
+            raise Fault("rejected", OVER_WINDOW, detail)
         return tokens.to(self._model.device)

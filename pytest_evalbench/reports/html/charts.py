@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from pytest_evalbench.results import BenchmarkResult, Gate, ItemResult, Result, metric_fields
+from pytest_evalbench.results import LEVEL, BenchmarkResult, Gate, ItemResult, Result, metric_fields
 
 _TICKS = 5
 _BINS = 20
@@ -154,7 +154,7 @@ def _gauge(
 def _counterpart(benchmark: BenchmarkResult) -> Iterator[Mark]:
     change = benchmark.change
     if benchmark.head_to_head:
-        yield Mark("level", f"level with {benchmark.opponent}", 50)
+        yield Mark("level", f"level with {benchmark.opponent}", LEVEL)
     elif change and (score := change.baseline_score) is not None:
         yield Mark("baseline", f"baseline, {change.baseline_model}: {score:.1f}", score)
 

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from pytest_evalbench.reports import items
-from pytest_evalbench.results import BenchmarkResult, ItemResult
+from pytest_evalbench.results import LEVEL, BenchmarkResult, ItemResult
 
 _STATUSES = ("error", "unreadable", "scored", "skipped")
 _MOVES = ("fell", "rose", "lost", "tied", "won")
 _PREVIEW = 150
-_LEVEL = 50
 
 
 class Row(NamedTuple):
@@ -63,4 +62,4 @@ def _moves(change: float | None, win_rate: float | None) -> Iterator[str]:
     if change:
         yield "fell" if change < 0 else "rose"
     if win_rate is not None:
-        yield "lost" if win_rate < _LEVEL else "won" if win_rate > _LEVEL else "tied"
+        yield "lost" if win_rate < LEVEL else "won" if win_rate > LEVEL else "tied"

@@ -8,7 +8,6 @@ from pytest_evalbench.reports.html import listing
 from pytest_evalbench.reports.outcome import Level
 from pytest_evalbench.results import BenchmarkResult, Gate, Result
 
-_WORST_FIRST: tuple[Level, ...] = ("failed", "inconclusive", "passed", "ungated")
 _LEADS = 3
 
 
@@ -35,17 +34,12 @@ def measure(benchmark: BenchmarkResult) -> str:
 
 def gates(result: Result) -> list[tuple[Level, Gate]]:
     levelled = [(outcome.level_of(gate, result), gate) for gate in result.gates]
-    return sorted(levelled, key=lambda each: _WORST_FIRST.index(each[0]))
-
-
-def level(result: Result, name: str) -> Level:
-    """That of the benchmark's worst gate."""
-    return next((each for each, gate in gates(result) if gate.benchmark == name), "ungated")
+    return sorted(levelled, key=lambda each: outcome.WORST_FIRST.index(each[0]))
 
 
 def leads(result: Result, name: str) -> list[listing.Row]:
     """The items most likely to explain a benchmark's missed gate."""
-    if level(result, name) != "failed":
+    if outcome.benchmark_level(result, name) != "failed":
         return []
     benchmark = result.benchmarks[name]
     rows = [row for row in listing.rows(benchmark) if row.item.status != "skipped"]
