@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from benchmarks.fixtures import OFFICIAL
 from benchmarks.simulation import (
     Run,
     chance,
@@ -21,12 +22,12 @@ from benchmarks.simulation import (
     score,
     trials,
 )
-from pytest_evalbench.benchmarks import Dataset, ItemResult, Settings, registry
+from pytest_evalbench.benchmarks import ItemResult, Settings, registry
 from pytest_evalbench.benchmarks.arena_hard.verdicts import MARGINS, battles
 from pytest_evalbench.benchmarks.base import observations
-from pytest_evalbench.engine.stopping import DropRule, evidence
-from pytest_evalbench.engine.task import Task
-from pytest_evalbench.results import Data
+from pytest_evalbench.engine.execution.stopping import DropRule, evidence
+from pytest_evalbench.engine.planning.sampling import load_task
+from pytest_evalbench.engine.planning.task import Task
 
 DROP = 10
 TRIALS = 4000
@@ -100,8 +101,8 @@ def attempt(task: Task, pairs: Pairs, change: float, true_score: float) -> Trial
 
 
 def task_of(name: str, **settings: object) -> Task:
-    benchmark = registry.BUILT_IN[name](Settings(**settings))
-    return Task(name, benchmark, Dataset([]), Data("official", ""), [], [], [])
+    given = Settings(model="candidate", data=OFFICIAL, **settings)
+    return load_task(name, registry.BUILT_IN[name](given), None)
 
 
 def row(title: str, found: Sequence[Trial]) -> None:

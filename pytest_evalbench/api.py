@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pytest_evalbench.engine.plan import make_plan
+from pytest_evalbench.engine.planning.plan import make_plan
 from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.reports import terminal

@@ -186,6 +186,10 @@ class PairwiseBenchmark(Benchmark[ItemT]):
         """Gets one model's answer."""
         return (await ask.model(item.prompt)).text
 
+    def pairwise_can_oppose(self, answer: str) -> bool:
+        """Whether the other model's answer is a real one. To beat a failure would prove nothing."""
+        return bool(answer.strip())
+
     @abstractmethod
     async def pairwise_score(self, item: ItemT, answer: str, opposing: str, ask: Ask) -> ItemResult:
         """Scores the model's `answer`."""

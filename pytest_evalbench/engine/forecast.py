@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from pytest_evalbench.benchmarks.base import Benchmark, Item
-from pytest_evalbench.engine.plan import Plan
-from pytest_evalbench.engine.reuse import Reuse
-from pytest_evalbench.engine.summary import parameters, token_counts
-from pytest_evalbench.engine.task import Task
-from pytest_evalbench.models.accounts import price_of
+from pytest_evalbench.engine.execution.reuse import Reuse
+from pytest_evalbench.engine.planning.plan import Plan
+from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.models.accounts import price_of, token_counts
 from pytest_evalbench.models.cache import Cache
 from pytest_evalbench.models.setup import Setup, judge_setup
 from pytest_evalbench.results import BenchmarkResult, Forecast, Key, Role, Usage
@@ -22,7 +22,7 @@ class Forecaster:
     """Takes the benchmarks one by one, and gives the forecast for them all."""
 
     def __init__(self, plan: Plan, cache: Cache) -> None:
-        self.costs: dict[str, float] = defaultdict(float)  # by benchmark, in dollars
+        self._costs: dict[str, float] = defaultdict(float)  # by benchmark, in dollars
         self._plan, self._cache = plan, cache
         self._parts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)  # by role and name
         self._measured_by: set[str] = set()
@@ -30,14 +30,14 @@ class Forecaster:
         self._warnings: list[str] = []
         self._usual_requests = self._usual_cost = 0.0
 
-    def add(self, task: Task, items: Sequence[Item], judge: Setup | None, reuse: Reuse) -> None:
-        share = self._share(task, items)
-        usual = {item.id: _usual_requests(task, item) for item in items}
-        for setup in self._plan.setups(judge):
-            part = self._part(task, setup, usual, reuse.held(setup, items))
+    def add(self, task: Task, reuse: Reuse) -> None:
+        share, held = self._share(task), reuse.held(task.setups)
+        usual = {item.id: _usual_requests(task, item) for item in task.items}
+        for setup in task.setups:
+            part = self._part(task, setup, usual, held)
             cost = self._cost(setup.name, part) or 0
             self._parts[setup.role, setup.name] += part
-            self.costs[task.name] += cost
+            self._costs[task.name] += cost
             self._usual_requests += share * part["requests"]
             self._usual_cost += share * cost
 
@@ -53,24 +53,32 @@ class Forecaster:
         warnings = (*self._warnings, *self._of_budget())
         return Forecast(usage, tuple(sorted(self._measured_by)), self._guessed, share, warnings)
 
-    def remember(self, task: Task, judge: Setup | None, result: BenchmarkResult) -> None:
+    def to_come(self, task: Task, paid: Sequence[float], left: int) -> float:
+        """What the items `left` will cost: as those `paid` for or, failing any, as forecast."""
+        return left * sum(paid) / len(paid) if paid else self._costs[task.name] * bool(left)
+
+    def remember(self, task: Task, result: BenchmarkResult) -> None:
         """Keeps a run's token counts for the next forecast."""
-        for setup in self._plan.setups(judge):
+        for setup in task.setups:
             if counts := result.tokens.get(setup.role):
                 self._cache.note_token_counts(_key(task, setup), counts)
 
     def _part(
-        self, task: Task, setup: Setup, usual: Mapping[str, Requests], held: Counter[str]
+        self,
+        task: Task,
+        setup: Setup,
+        usual: Mapping[str, Requests],
+        held: Counter[tuple[Role, str]],
     ) -> Counter[str]:
         """One participant's requests and tokens, less what the cache holds."""
         kind = setup.protocol_role
-        judges_both = kind == "judge" and self._plan.against and not task.head_to_head
+        judges_both = kind == "judge" and task.against and not task.head_to_head
         part, to_buy = Counter[str](), []
         for name, requests in usual.items():
             sizes = [tokens for role, *tokens in requests if role == kind]
             sizes *= 2 if judges_both else 1
-            part["cached"] += min(held[name], len(sizes))
-            to_buy += sizes[held[name] :]
+            part["cached"] += min(held[setup.role, name], len(sizes))
+            to_buy += sizes[held[setup.role, name] :]
         measured = self._token_counts(task, setup) if to_buy else None
         for read, written in (measured or each for each in to_buy):
             part.update(requests=1, input_tokens=round(read), output_tokens=round(written))
@@ -80,7 +88,7 @@ class Forecaster:
         if counts := self._cache.token_counts(_key(task, setup)):
             self._measured_by.add("earlier runs")
             return counts
-        stored = self._plan.earlier or self._plan.replaced
+        stored = self._plan.stored
         if stored and (before := stored.result.benchmarks.get(task.name)):
             replies = [reply for item in before.items for reply in item.replies]
             if counts := (before.tokens or token_counts(replies)).get(setup.role):
@@ -97,11 +105,11 @@ class Forecaster:
         price = price_of(model, self._plan.settings.price)
         return price.of(part["input_tokens"], part["output_tokens"]) if price else None
 
-    def _share(self, task: Task, items: Sequence[Item]) -> float:
+    def _share(self, task: Task) -> float:
         """Of its items, those that a benchmark usually takes."""
         if not (drop := self._plan.settings.drop_to_rule_out):
             return 1
-        spread = task.benchmark.usual_spread
+        items, spread = task.items, task.benchmark.usual_spread
         paired = sum(item.id in task.counterparts for item in items) if task.before else len(items)
         if paired < (needed := items_to_clear(drop, spread)):
             self._warnings.append(
@@ -124,23 +132,14 @@ def forecast_only(plan: Plan, chosen: set[Key]) -> Forecast:
     folder = plan.cache_folder
     cache = Cache(folder if folder and folder.is_dir() else None)
     forecaster = Forecaster(plan, cache)
-    for task in plan.tasks:
-        if items := [item for item in task.ordered if (task.name, item.id) in chosen]:
+    for task in (each.select(chosen) for each in plan.tasks):
+        if task.may_judge:
             spec = plan.settings.judge or task.benchmark.official_judge or "unnamed"
-            judge = judge_setup(plan.settings, spec) if task.may_judge else None
-            forecaster.add(task, items, judge, Reuse(cache, plan, task, items))
+            task = replace(task, judge=judge_setup(plan.settings, spec))
+        if task.items:
+            forecaster.add(task, Reuse(cache, task))
     cache.close()
     return forecaster.forecast()
-
-
-def projected(
-    costs: Mapping[str, Sequence[float]], left: Mapping[str, int], guess: Mapping[str, float]
-) -> float:
-    """What the items `left` will cost: as those paid for so far or, failing any, as forecast."""
-    return sum(
-        count * sum(paid) / len(paid) if (paid := costs.get(name)) else guess[name] * bool(count)
-        for name, count in left.items()
-    )
 
 
 def _usual_requests(task: Task, item: Item) -> Requests:
@@ -151,4 +150,4 @@ def _usual_requests(task: Task, item: Item) -> Requests:
 
 
 def _key(task: Task, setup: Setup) -> str:
-    return digest([task.name, setup.name, setup.role == "judge", parameters(task, setup)])
+    return digest([task.name, setup.name, setup.role == "judge", task.parameters(setup)])

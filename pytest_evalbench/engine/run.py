@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -10,22 +10,22 @@ from functools import cache, partial
 from importlib import import_module
 
 from pytest_evalbench import gates
-from pytest_evalbench.engine import checks, judge_check, provenance
-from pytest_evalbench.engine.ask import Resources
-from pytest_evalbench.engine.evaluation import Evaluator
-from pytest_evalbench.engine.forecast import Forecaster, projected
-from pytest_evalbench.engine.participants import Participants, WorkerModels
-from pytest_evalbench.engine.plan import Plan
-from pytest_evalbench.engine.reuse import Reuse
-from pytest_evalbench.engine.scheduler import Scheduler
-from pytest_evalbench.engine.stopping import AllItems, rule_for
-from pytest_evalbench.engine.summary import outline, summarize
-from pytest_evalbench.engine.task import Task
-from pytest_evalbench.engine.worklist import Worklist
+from pytest_evalbench.engine.execution import judge_check
+from pytest_evalbench.engine.execution.evaluator import Evaluator
+from pytest_evalbench.engine.execution.reuse import Reuse
+from pytest_evalbench.engine.execution.scheduler import Scheduler
+from pytest_evalbench.engine.execution.stopping import rule_for
+from pytest_evalbench.engine.execution.worklist import Worklist
+from pytest_evalbench.engine.forecast import Forecaster
+from pytest_evalbench.engine.planning.judges import find_judges, needs_listing
+from pytest_evalbench.engine.planning.plan import Plan, in_process
+from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.engine.summary import provenance
+from pytest_evalbench.engine.summary.benchmark import outline, summarize
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.cache import Cache
 from pytest_evalbench.models.loop import BackgroundLoop
-from pytest_evalbench.models.setup import Setup
+from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.results import (
     BenchmarkResult,
     Forecast,
@@ -35,7 +35,7 @@ from pytest_evalbench.results import (
     Result,
     item_node_id,
 )
-from pytest_evalbench.settings.command import repeat_command
+from pytest_evalbench.settings.command import model_name, repeat_command
 
 _FIRST_ROUND_SECONDS = 0.5  # for the first requests to go out undisturbed
 
@@ -49,14 +49,9 @@ class Run:
         self._started_at, self._clock = datetime.now(UTC), time.monotonic()
         self._loop = BackgroundLoop()
         self._cache = Cache(plan.cache_folder)
-        self._participants = Participants(plan, on_workers)
+        self._participants = Participants(plan.settings)
         self._forecaster = Forecaster(plan, self._cache)
-        # Each by benchmark. `prepare` settles them.
-        self._lists = {task.name: self._worklist(task, None) for task in plan.tasks}
-        self._resources: dict[str, Resources] = {}
-        self._unjudged: dict[str, str] = {}
-        self._evaluator = Evaluator(plan, self._resources)
-        self._scheduler = Scheduler(self._lists, self._evaluator, plan.settings.concurrency)
+        self._schedule(plan.tasks, {})  # so that a run that never gets ready has a result too
         self._warnings = list(plan.warnings)
         self._work_began = threading.Lock()  # taken once, by whichever thread asks first
         self._commit = cache(partial(provenance.commit_of, plan.folder))
@@ -64,12 +59,12 @@ class Run:
 
     def prepare(self, chosen: Collection[Key] | None = None) -> Forecast:
         """Settles the items and the judges, and raises any `UsageError` before a model request."""
-        if chosen is not None:
-            self._lists |= {task.name: self._worklist(task, chosen) for task in self._plan.tasks}
-        if lists := [each for each in self._lists.values() if each.items]:
-            self._set_up(lists)
+        tasks = [task if chosen is None else task.select(chosen) for task in self._plan.tasks]
+        self._schedule(tasks, {})
+        if any(task.items for task in tasks):
+            self._set_up(tasks)
         forecast = self._forecaster.forecast()
-        self._warnings += [*self._of_resuming(), *forecast.warnings]
+        self._warnings += forecast.warnings
         return replace(forecast, warnings=tuple(self._warnings))
 
     @property
@@ -93,18 +88,20 @@ class Run:
         self._loop.call(self._scheduler.stop, reason)
 
     def progress(self) -> Progress:
-        lists = {name: each for name, each in self._lists.items() if name not in self._unjudged}
-        left = {name: len(each.items) - len(each.results) for name, each in lists.items()}
-        budget, costs = self._participants.budget, self._evaluator.costs
-        to_come = projected(costs, left, self._forecaster.costs)
+        lists = [each for each in self._lists.values() if not each.task.not_run]
+        budget, evaluators, whole_cost = self._participants.budget, self._evaluators, 0.0
+        for each in lists:
+            paid = evaluators[each.task.name].costs if each.task.name in evaluators else []
+            left = len(each.items) - len(each.results)
+            whole_cost += sum(paid) + self._forecaster.to_come(each.task, paid, left)
         return Progress(
-            sum(len(each.results) for each in lists.values()),
-            sum(len(each.items) for each in lists.values()),
+            sum(len(each.results) for each in lists),
+            sum(len(each.items) for each in lists),
             self._participants.in_flight,
             sum(account.counts["retries"] for account in budget.accounts),
             time.monotonic() - self._clock,
             spent := budget.spent,
-            None if spent is None else max(spent, sum(map(sum, list(costs.values()))) + to_come),
+            None if spent is None else max(spent, whole_cost),
             self._participants.waiting_for,
         )
 
@@ -116,12 +113,12 @@ class Run:
         """Stops whatever is unfinished for `reason`, and sums up."""
         self._wind_down(reason)
         settings, stopped = self._plan.settings, self._scheduler.stopped
-        benchmarks = {name: self._conclude(name) for name in self._lists}
+        benchmarks = {name: self._conclude(each) for name, each in self._lists.items()}
         self._cache.end_run(not (stopped or any(each.errors for each in benchmarks.values())))
         self._cache.close()
         verdicts = gates.check(benchmarks, stopped, settings)
         return Result(
-            model=self._plan.model.name,
+            model=model_name(settings.model),
             passed=all(gate.passed for gate in verdicts),
             gates=tuple(verdicts),
             stopped=stopped,
@@ -132,72 +129,54 @@ class Run:
             started=self._started_at.isoformat(timespec="seconds"),
             seconds=time.monotonic() - self._clock,
             versions=dict(provenance.versions()),
-            setup=provenance.setup(self._plan),
+            setup=provenance.setup(self._plan.tasks[0]),
             benchmarks=benchmarks,
             label=settings.label or "",
             commit=self._commit(),
         )
 
-    def _worklist(self, task: Task, chosen: Collection[Key] | None) -> Worklist:
-        items = task.sample
-        if chosen is not None:
-            items = [item for item in task.ordered if (task.name, item.id) in chosen]
-        rule = rule_for(task) if items == task.sample else AllItems()
-        return Worklist(task, items, rule, patient=not self._on_workers)
+    def _schedule(self, tasks: Sequence[Task], evaluators: Mapping[str, Evaluator]) -> None:
+        patient, self._evaluators = not self._on_workers, evaluators
+        self._lists = {task.name: Worklist(task, rule_for(task), patient) for task in tasks}
+        self._scheduler = Scheduler(self._lists, evaluators, self._plan.settings.concurrency)
 
-    def _set_up(self, lists: Sequence[Worklist]) -> None:
-        plan, participants, tasks = self._plan, self._participants, [each.task for each in lists]
-        participants.load(judged=any(task.may_judge for task in tasks))
-        reuses = [Reuse(self._cache, plan, each.task, [*each.items.values()]) for each in lists]
+    def _set_up(self, tasks: Sequence[Task]) -> None:
+        participants, wanted = self._participants, [task for task in tasks if task.items]
+        specs = {} if self._on_workers else in_process(wanted)
+        participants.load(wanted[0].setups, specs, self._plan.folder)
+        reuses = {task.name: Reuse(self._cache, task) for task in wanted}
         # The run is entered just before its first request, which can be for the list of models.
         # One that is refused without any must not hide the run before it.
-        if not plan.settings.judge and any(task.benchmark.official_judge for task in tasks):
-            for reuse in reuses:
-                reuse.enter()
-        judges, self._unjudged = self._loop.submit(participants.find_judges(tasks)).result()
-        for worklist, reuse in zip(lists, reuses, strict=True):
-            self._equip(worklist, judges.get(worklist.task.name), reuse)
-        self._warnings += participants.check_files()
-        if plan.settings.max_cost is not None:
-            self._warnings += participants.check_prices()
-        for reuse in reuses:
+        for reuse in reuses.values() if any(map(needs_listing, tasks)) else ():
             reuse.enter()
+        tasks = self._loop.submit(find_judges(tasks, participants)).result()
+        evaluators = {}
+        for task in tasks:
+            if task.not_run and self._plan.requires(task):
+                raise UsageError(f"{task.name} has {task.not_run}")
+            if task.items and not task.not_run:
+                evaluators[task.name] = self._evaluator(task, reuses[task.name])
+        self._warnings += participants.check_limits()
+        for reuse in reuses.values():
+            reuse.enter()
+        if anew := ", ".join(name for name in evaluators if reuses[name].starts_anew):
+            lack = "--eval-resume found no earlier run of this model to resume"
+            self._warnings.append(f"{lack}, for {anew}")
+        self._schedule(tasks, evaluators)
 
-    def _equip(self, worklist: Worklist, judge: Setup | None, reuse: Reuse) -> None:
-        plan, task = self._plan, worklist.task
-        if reason := self._unjudged.get(task.name):
-            if self._is_required(task):
-                raise UsageError(f"{task.name} has {reason}")
-            worklist.close(reason)
-            return
-        if plan.earlier and not task.head_to_head:
-            checks.comparable(plan.earlier, task, outline(plan, worklist, judge))
-        if judge:
-            self._participants.member(judge)
-        self._resources[task.name] = Resources(task.benchmark, self._participants, reuse, judge)
-        self._forecaster.add(task, [*worklist.items.values()], judge, reuse)
-
-    def _is_required(self, task: Task) -> bool:
-        """Whether the user asked for this benchmark, so that skipping it would be a false pass."""
-        settings, stored = self._plan.settings, self._plan.earlier or self._plan.replaced
-        in_baseline = stored and stored.result.benchmarks.get(task.name, BenchmarkResult()).scored
-        named = settings.datasets or settings.suite or settings.against
-        return bool(named or task.thresholds or in_baseline)
-
-    def _of_resuming(self) -> list[str]:
-        settings = self._plan.settings
-        fresh = [name for name, resources in self._resources.items() if not resources.reuse.resumed]
-        if not (fresh and settings.resume) or settings.cache_tag:
-            return []
-        return [
-            f"--eval-resume found no earlier run of this model to resume, for {', '.join(fresh)}"
-        ]
+    def _evaluator(self, task: Task, reuse: Reuse) -> Evaluator:
+        if compared := self._plan.compared:
+            compared.check_comparable(task, outline(task, [*map(task.blank, task.items)]))
+        if task.judge:
+            self._participants.member(task.judge)
+        self._forecaster.add(task, reuse)
+        return Evaluator(task, self._participants, reuse)
 
     def _load_for_summary(self) -> None:
         """While requests are in flight, this time is free."""
         self._commit()
         provenance.versions()
-        if any(resources.judge for resources in self._resources.values()):
+        if any(each.task.judge for each in self._lists.values()):
             import_module("numpy")
 
     def _wind_down(self, reason: str) -> None:
@@ -205,25 +184,20 @@ class Run:
         self.stop(reason)
         self._loop.close(self._participants.close)
 
-    def _conclude(self, name: str) -> BenchmarkResult:
-        worklist, resources = self._lists[name], self._resources.get(name)
-        judge, sent = resources.judge if resources else None, self._evaluator.parameters.get(name)
-        result = summarize(self._plan, worklist, judge, sent)
-        if not resources:
-            return replace(result, not_run=self._unjudged.get(name))
-        resources.reuse.conclude(
-            judge_check.trust(worklist.task, result.items, worklist.judge_check)
-        )
-        self._forecaster.remember(worklist.task, judge, result)
-        warnings = (*result.warnings, *resources.reuse.warnings)
-        return replace(result, resumed=resources.reuse.resumed, warnings=warnings)
+    def _conclude(self, worklist: Worklist) -> BenchmarkResult:
+        if not (evaluator := self._evaluators.get(worklist.task.name)):
+            return summarize(worklist, [])
+        result, reuse = summarize(worklist, evaluator.first_parameters), evaluator.reuse
+        reuse.conclude(judge_check.trust(worklist.task, result.items, worklist.judge_check))
+        self._forecaster.remember(worklist.task, result)
+        return replace(result, resumed=reuse.resumed, warnings=(*result.warnings, *reuse.warnings))
 
     def _chosen_ids(self) -> list[str]:
         """Node ids that select this run's items, or none where the settings do."""
-        if not any(worklist.partial for worklist in self._lists.values()):
+        if not any(worklist.task.partial for worklist in self._lists.values()):
             return []
         ids = []
         for name, each in self._lists.items():
             whole = [f"evalbench::{name}"]
-            ids += [item_node_id(name, item) for item in each.items] if each.partial else whole
+            ids += [item_node_id(name, item) for item in each.items] if each.task.partial else whole
         return ids

@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from pytest_evalbench.engine.planning.plan import in_process
 from pytest_evalbench.hooks.channel import Channel
 from pytest_evalbench.hooks.collection import Catalog
 from pytest_evalbench.hooks.session import Session
@@ -25,7 +26,7 @@ class Controller:
         self._session, self._catalog = session, catalog
         self._workers: dict[object, Worker] = {}
         # Workers that compute take their items one by one, so that none is left with a long queue.
-        if session.plan.in_process() and config.getoption("maxschedchunk") is None:
+        if in_process(session.plan.tasks) and config.getoption("maxschedchunk") is None:
             config.option.maxschedchunk = 1
 
     def pytest_configure_node(self, node: Any) -> None:
@@ -34,7 +35,7 @@ class Controller:
         node.workerinput["evalbench"] = {
             "channel": raw,
             "catalog": self._catalog,
-            "models": self._session.plan.in_process(),
+            "models": in_process(self._session.plan.tasks),
             "concurrency": self._session.plan.settings.concurrency,
         }
 
@@ -59,7 +60,7 @@ class Worker:
         self.keys: dict[str, Key] | None = None  # by node id
         self.error: str | None = None
         self._channel, self._session = channel, session
-        self._models = {role: RemoteModel(self, role) for role in session.plan.in_process()}
+        self._models = {role: RemoteModel(self, role) for role in in_process(session.plan.tasks)}
         self._numbers = itertools.count()
         self._pending: dict[int, Future[Reply]] = {}
         channel.listen(self._receive)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from pytest_evalbench.engine.plan import Plan
+from pytest_evalbench.engine.planning.plan import Plan, in_process
 from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.hooks.collection import chosen_keys
@@ -48,7 +48,9 @@ class Session:
             return (yield)
         _mark_pytest_cache(session.config, self.plan)
         distributed = session.config.pluginmanager.has_plugin("dsession")
-        run = self.run = Run(self.plan, on_workers=distributed and bool(self.plan.in_process()))
+        run = self.run = Run(
+            self.plan, on_workers=distributed and bool(in_process(self.plan.tasks))
+        )
         with orderly_interrupts():
             try:
                 if not distributed:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_evalbench.engine.plan import Plan, make_plan
+from pytest_evalbench.engine.planning.plan import Plan, make_plan
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.hooks.arguments import take_node_ids
 from pytest_evalbench.hooks.collection import Catalog, Collection

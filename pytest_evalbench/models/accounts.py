@@ -1,8 +1,9 @@
 """Counts requests, tokens and dollars, and holds a run to its budget."""
 
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cache
+from statistics import fmean
 
 from pytest_evalbench.models.base import Request
 from pytest_evalbench.results import Reply, Role, Usage
@@ -79,6 +80,18 @@ class Budget:
 
 def price_of(model: str, given: Mapping[str, Price]) -> Price | None:
     return given.get(model) or (None if model.startswith(("hf:", "py:")) else _list_price(model))
+
+
+def token_counts(replies: Sequence[Reply]) -> dict[str, tuple[int, int]]:
+    """By role, a reply's mean tokens in and out."""
+    counts = defaultdict(list)
+    for each in replies:
+        if each.input_tokens:
+            counts[str(each.role)].append((each.input_tokens, each.output_tokens or 0))
+    return {
+        role: (round(fmean(n for n, _ in pairs)), round(fmean(n for _, n in pairs)))
+        for role, pairs in sorted(counts.items())
+    }
 
 
 def _tokens(request: Request, reply: Reply) -> tuple[int, int]:

@@ -39,6 +39,11 @@ class Request:
     timeout: float = 600.0
 
     @property
+    def content(self) -> dict[str, object]:
+        """All that shapes the reply."""
+        return {name: value for name, value in vars(self).items() if name != "timeout"}
+
+    @property
     def characters(self) -> int:
         return sum(len(message["content"]) for message in self.messages)
 

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_evalbench.benchmarks import Item, ItemResult
-from pytest_evalbench.engine.evaluation import Outcome
-from pytest_evalbench.engine.scheduler import Scheduler
-from pytest_evalbench.engine.stopping import AllItems
-from pytest_evalbench.engine.worklist import Worklist
+from pytest_evalbench.engine.execution.evaluator import Outcome
+from pytest_evalbench.engine.execution.scheduler import Scheduler
+from pytest_evalbench.engine.execution.stopping import AllItems
+from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.models.accounts import OverBudget
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.limiter import Limiter
@@ -18,21 +18,21 @@ from tests.support import clock
 
 
 class Evaluator:
-    def __init__(self, concurrency, before=None):
-        self.limiter, self.before = Limiter(concurrency), before
-        self.started, self.sent = {}, []
+    def __init__(self, task, limiter, before, log):
+        self.task, self.limiter, self.before = task, limiter, before
+        self.started, self.sent = log.started, log.sent
 
-    async def evaluate(self, task, item, ranks, workers):
+    async def evaluate(self, item, ranks, workers):
         self.started[item.id] = clock.now()
         if self.before and (fault := await self.before(int(item.prompt))):
             return Outcome(ItemResult(item.id, "error"), fault)
-        for role in ("model", "judge") if task.needs_judge else ("model",):
+        for role in ("model", "judge") if self.task.needs_judge else ("model",):
             async with self.limiter.slot(ranks[role]):
                 self.sent.append(f"{role} {item.id}")
                 await asyncio.sleep(1)
         return Outcome(ItemResult(item.id, "scored", 50))
 
-    async def check_judge(self, task, results, workers):
+    async def check_judge(self, results, workers):
         return None
 
 
@@ -49,21 +49,21 @@ class StopAfter:
 
 
 def worklist(name, count, judged=True, rule=None):
-    task = SimpleNamespace(
-        name=name, needs_judge=judged, blank=lambda i: ItemResult(i.id, "skipped")
-    )
     items = [Item(f"{name}{n}", str(n)) for n in range(count)]
-    return Worklist(task, items, rule or AllItems(), patient=True)
+    task = SimpleNamespace(name=name, items=items, needs_judge=judged, not_run=None)
+    task.blank = lambda item: ItemResult(item.id, "skipped")
+    return Worklist(task, rule or AllItems(), patient=True)
 
 
 def schedule(*lists, concurrency=2, before=None):
     async def work():
-        evaluator = Evaluator(concurrency, before)
-        scheduler = Scheduler({each.task.name: each for each in lists}, evaluator, concurrency)
+        limiter, log = Limiter(concurrency), SimpleNamespace(started={}, sent=[])
+        evaluators = {each.task.name: Evaluator(each.task, limiter, before, log) for each in lists}
+        scheduler = Scheduler({each.task.name: each for each in lists}, evaluators, concurrency)
         scheduler.work_ahead()
         for each in lists:
             await asyncio.gather(*map(asyncio.wrap_future, each.outcomes.values()))
-        return SimpleNamespace(**vars(evaluator), seconds=clock.now(), stopped=scheduler.stopped)
+        return SimpleNamespace(**vars(log), seconds=clock.now(), stopped=scheduler.stopped)
 
     return clock.run(work())
 

@@ -1,7 +1,7 @@
 import pytest
 
 from pytest_evalbench import UsageError
-from pytest_evalbench.engine.plan import make_plan
+from pytest_evalbench.engine.planning.plan import make_plan
 from pytest_evalbench.engine.run import Run
 from pytest_evalbench.reports.progress import describe
 from pytest_evalbench.settings.parsing import Given, parse

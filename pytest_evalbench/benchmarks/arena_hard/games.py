@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
 from pytest_evalbench.benchmarks.arena_hard import tallies
+from pytest_evalbench.benchmarks.arena_hard.data import FAILED_REQUEST
 from pytest_evalbench.benchmarks.arena_hard.judge_prompt import JudgePrompt
 from pytest_evalbench.benchmarks.arena_hard.style import style_controlled
 from pytest_evalbench.benchmarks.arena_hard.verdicts import (
@@ -59,6 +60,9 @@ class TwoGames(PairwiseBenchmark[ItemT]):
         shown = sum(len(message["content"]) for message in messages) / 4 + 2 * answer
         game: tuple[Role, float, float] = ("judge", shown, _JUDGMENT_TOKENS)
         return [("model", len(item.prompt) / 4, answer), game, game]
+
+    def pairwise_can_oppose(self, answer: str) -> bool:
+        return answer.strip() not in ("", FAILED_REQUEST)
 
     async def pairwise_score(self, item: ItemT, answer: str, opposing: str, ask: Ask) -> ItemResult:
         properties: dict[str, Any]

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_evalbench.models.cache.database import SCHEMA_1_PREFIX, is_local, open_database
 from pytest_evalbench.results import Reply, Resumed
@@ -34,6 +34,13 @@ _PRUNE = (
     """,
     "DELETE FROM token_counts WHERE used < :ancient",
 )
+
+
+class Move(NamedTuple):
+    key: str
+    scope: str
+    target: str  # its new scope, which may be the same
+    item: str
 
 
 class Cache:
@@ -85,8 +92,8 @@ class Cache:
         row = (key, scope, item, time.time(), content)
         self._write("REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", [row])
 
-    def move(self, moves: Iterable[tuple[str, str, str, str]], copy: bool = False) -> None:
-        """Each move is a key, its scope, its new scope and its item. It renews the reply."""
+    def move(self, moves: Iterable[Move], copy: bool = False) -> None:
+        """A move also renews the reply, so that it is not pruned."""
         query = "UPDATE OR REPLACE replies SET scope = ?3, item = ?4, used = ?5"
         if copy:
             query = "REPLACE INTO replies SELECT key, ?3, ?4, ?5, reply FROM replies"

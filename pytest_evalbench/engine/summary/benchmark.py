@@ -6,19 +6,18 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from statistics import fmean, quantiles
+from statistics import quantiles
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import observations
-from pytest_evalbench.engine import judge_check, remarks, stopping
-from pytest_evalbench.engine.plan import Plan
-from pytest_evalbench.engine.task import Task
-from pytest_evalbench.engine.worklist import Worklist
+from pytest_evalbench.engine.execution import judge_check, stopping
+from pytest_evalbench.engine.execution.worklist import Worklist
+from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.engine.summary import remarks
 from pytest_evalbench.gates.change import measured
 from pytest_evalbench.gates.rule_out import decided
 from pytest_evalbench.gates.thresholds import flattered
-from pytest_evalbench.models.base import overlay
-from pytest_evalbench.models.setup import Setup
+from pytest_evalbench.models.accounts import token_counts
 from pytest_evalbench.results import (
     LEAST_TOPIC,
     LEVEL,
@@ -36,31 +35,31 @@ from pytest_evalbench.text import one_line
 _NOTABLE_DROP = 5
 
 
-def outline(plan: Plan, worklist: Worklist, judge: Setup | None) -> BenchmarkResult:
+def outline(task: Task, results: Sequence[ItemResult]) -> BenchmarkResult:
     """All of a benchmark's result that its own code has no part in."""
-    task, items = worklist.task, tuple(worklist.in_order())
+    items, judge = tuple(results), task.judge
     replies = [reply for item in items for reply in item.replies]
     judged_by = None
     if judge and (task.needs_judge or _of(replies, "judge") or (task.before and task.before.judge)):
-        judged_by = Judge(judge.name, parameters(task, judge), _served(replies, "judge"))
+        judged_by = Judge(judge.name, task.parameters(judge), _served(replies, "judge"))
     latency_p50, latency_p95 = _latencies(_of(replies, "model"))
     return BenchmarkResult(
         title=task.benchmark.title,
         available=len(task.dataset.items),
         selected=len(items),
         sample=len(task.sample) < len(task.ordered),
-        partial=worklist.partial,
-        early_stop=worklist.early_stop,
+        partial=task.partial,
+        not_run=task.not_run,
         data=task.data,
         protocol=dict(task.dataset.protocol),
-        parameters=parameters(task, plan.model),
+        parameters=task.parameters(task.model),
         served=_served(replies, "model"),
         judge=judged_by,
         notes=tuple(task.dataset.notes),
         excluded=tuple(task.excluded),
         latency_p50=latency_p50,
         latency_p95=latency_p95,
-        opponent=plan.counterpart if task.head_to_head else task.dataset.opponent,
+        opponent=task.compared_with if task.head_to_head else task.dataset.opponent,
         head_to_head=task.head_to_head,
         score_range=task.benchmark.score_range,
         edits=task.edits,
@@ -70,13 +69,12 @@ def outline(plan: Plan, worklist: Worklist, judge: Setup | None) -> BenchmarkRes
     )
 
 
-def summarize(
-    plan: Plan, worklist: Worklist, judge: Setup | None, sent: Mapping[str, Any] | None
-) -> BenchmarkResult:
-    """`sent` is the parameters of every item's first request, where those were all the same."""
-    task, result = worklist.task, outline(plan, worklist, judge)
-    if sent is not None and plan.model.takes_parameters:
-        result = replace(result, parameters=dict(sent))
+def summarize(worklist: Worklist, sent: Sequence[Mapping[str, Any]]) -> BenchmarkResult:
+    """`sent` has the parameters of each item's first request, which are recorded if all agree."""
+    task, settings = worklist.task, worklist.task.settings
+    result = replace(outline(task, worklist.in_order()), early_stop=worklist.early_stop)
+    if sent and task.model.takes_parameters and all(each == sent[0] for each in sent):
+        result = replace(result, parameters=dict(sent[0]))
     try:
         result = _scored(task, result)
         result = _explained(task, result, worklist.judge_check)
@@ -85,35 +83,18 @@ def summarize(
     except BaseException as error:  # a bug in a benchmark must not lose what was paid for
         cause = one_line(f"the benchmark raised {type(error).__name__} in summing up: {error}")
         result = replace(result, invalid=cause)
-    if plan.settings.compares and result.scored + result.unreadable:
-        result = measured(result, plan.counterpart, plan.settings.max_drop)
-        if drop := plan.settings.drop_to_rule_out:
+    if settings.compares and result.scored + result.unreadable:
+        result = measured(result, task.compared_with, settings.max_drop)
+        if drop := settings.drop_to_rule_out:
             result = decided(result, stopping.evidence(task, drop, result.items).test, drop)
-    warnings = [*remarks.warnings(plan, task, result), *result.warnings]
+    warnings = [*remarks.warnings(task, result), *result.warnings]
     warnings += flattered(task.thresholds, result)
-    deviations = tuple(remarks.deviations(plan, task, judge, result))
+    deviations = tuple(remarks.deviations(task, result))
     return replace(result, warnings=tuple(warnings), deviations=deviations)
 
 
-def parameters(task: Task, setup: Setup) -> dict[str, Any]:
-    protocol = task.benchmark.parameters(setup.protocol_role)
-    return overlay(protocol, setup.config) if setup.takes_parameters else {}
-
-
-def token_counts(replies: Sequence[Reply]) -> dict[str, tuple[int, int]]:
-    """By role, a reply's mean tokens in and out."""
-    counts = defaultdict(list)
-    for each in replies:
-        if each.input_tokens:
-            counts[str(each.role)].append((each.input_tokens, each.output_tokens or 0))
-    return {
-        role: (round(fmean(n for n, _ in pairs)), round(fmean(n for _, n in pairs)))
-        for role, pairs in sorted(counts.items())
-    }
-
-
 def _scored(task: Task, result: BenchmarkResult) -> BenchmarkResult:
-    items = tuple(stopping.settled(task, result.items))
+    items = tuple(task.settle(result.items))
     for item in items:
         item.check()
     sample = observations(items)
@@ -127,7 +108,7 @@ def _scored(task: Task, result: BenchmarkResult) -> BenchmarkResult:
         score=score.value if score else None,
         ci_low=score.low if score else None,
         ci_high=score.high if score else None,
-        invalid=stopping.invalid(task, items),
+        invalid=task.invalid(items),
         sensitivity=Sensitivity(*power) if power else None,
         topics=dict(_topics(task, items)),
         items=items,

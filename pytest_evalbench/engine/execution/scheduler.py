@@ -10,12 +10,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from pytest_evalbench.benchmarks.base import Item
-from pytest_evalbench.engine.ask import Ranks
-from pytest_evalbench.engine.evaluation import Evaluator
-from pytest_evalbench.engine.participants import WorkerModels
-from pytest_evalbench.engine.worklist import Worklist
+from pytest_evalbench.engine.execution.ask import Ranks
+from pytest_evalbench.engine.execution.evaluator import Evaluator
+from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.models.accounts import OverBudget
 from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.participants import WorkerModels
 from pytest_evalbench.results import Key
 
 _ROUNDS_AHEAD = 4  # items in progress for each place in flight, so that retries leave none empty
@@ -24,10 +24,10 @@ _HOPELESS = 10  # this many first items that fail alike show a lasting fault
 
 class Scheduler:
     def __init__(
-        self, lists: Mapping[str, Worklist], evaluator: Evaluator, concurrency: int
+        self, lists: Mapping[str, Worklist], evaluators: Mapping[str, Evaluator], concurrency: int
     ) -> None:
         self.stopped: str | None = None  # why the run ended before its items did
-        self._lists, self._evaluator, self._concurrency = lists, evaluator, concurrency
+        self._lists, self._evaluators, self._concurrency = lists, evaluators, concurrency
         self._running: dict[Key, asyncio.Task[None]] = {}
         self._failures: dict[Key, str] = {}
         self._started = 0
@@ -90,8 +90,8 @@ class Scheduler:
     async def _work(
         self, worklist: Worklist, item: Item, ranks: Ranks, workers: WorkerModels
     ) -> None:
-        task = worklist.task
-        result, fault = await self._evaluator.evaluate(task, item, ranks, workers)
+        evaluator = self._evaluators[worklist.task.name]
+        result, fault = await evaluator.evaluate(item, ranks, workers)
         if worklist.finished:
             return
         if fault and fault.kind == "lasting":
@@ -100,11 +100,9 @@ class Scheduler:
         self._review(worklist, item, fault)
         if worklist.finished and not worklist.closed:
             for (name, other), running in self._running.items():
-                if name == task.name and other != item.id:
+                if name == worklist.task.name and other != item.id:
                     running.cancel()
-            worklist.judge_check = await self._evaluator.check_judge(
-                task, worklist.in_order(), workers
-            )
+            worklist.judge_check = await evaluator.check_judge(worklist.in_order(), workers)
             worklist.close()
 
     def _review(self, worklist: Worklist, item: Item, fault: Fault | None) -> None:

@@ -4,9 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import Protocol
 
-from pytest_evalbench.engine.task import Task
+from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.gates.change import Scale
-from pytest_evalbench.gates.pairing import beside
 from pytest_evalbench.gates.rule_out import Evidence
 from pytest_evalbench.results import BenchmarkResult, EarlyStop, ItemResult
 from pytest_evalbench.stats.drop import FEWEST_ITEMS, DropTest
@@ -73,7 +72,7 @@ class DropRule:
         self._seen.append(result)
         if len(self._seen) < FEWEST_ITEMS:
             return None
-        items = settled(self._task, self._seen)
+        items = self._task.settle(self._seen)
         if self._weighed and items[: len(self._weighed)] == self._weighed:
             self._evidence.add(items[len(self._weighed) :])
         else:  # the first look, or the benchmark has restated earlier items
@@ -82,7 +81,7 @@ class DropRule:
         decision = self._evidence.test.decision(last=False)
         if decision == "undecided":
             return None
-        if decision == "cleared" and invalid(self._task, items):
+        if decision == "cleared" and self._task.invalid(items):
             return None  # by chance, perhaps: more items will tell
         return EarlyStop(self._drop, decision == "cleared", len(items), "drop")
 
@@ -92,6 +91,8 @@ class DropRule:
 
 def rule_for(task: Task) -> StoppingRule:
     settings, max_weight = task.settings, task.benchmark.max_weight
+    if task.partial:  # it is looked at, and not gated
+        return AllItems()
     if task.stops_at_drop:
         return DropRule(task, task.stops_at_drop)
     if settings.early_stop and task.thresholds and max_weight:
@@ -108,25 +109,3 @@ def evidence(task: Task, drop: float, items: Sequence[ItemResult]) -> Evidence:
     found = Evidence(DropTest(drop, task.benchmark.usual_spread, len(task.ordered), scores), scale)
     found.add(items)
     return found
-
-
-def settled(task: Task, items: Sequence[ItemResult]) -> list[ItemResult]:
-    """The items as their benchmark restates them, and likewise those of a model run beside."""
-    restated = list(task.benchmark.settle(items))
-    if task.before or not any(item.baseline for item in restated):
-        return restated
-    others = task.benchmark.settle([item.baseline for item in restated if item.baseline])
-    by_id = {other.id: other for other in others}
-    return [
-        item if item.baseline is by_id.get(item.id) else beside(item, by_id[item.id])
-        for item in restated
-    ]
-
-
-def invalid(task: Task, items: Sequence[ItemResult]) -> str | None:
-    """Why the model's items, or those of a model run beside it, make no score."""
-    if why := task.benchmark.invalid([item for item in items if item.evaluated]):
-        return why
-    others = [] if task.before else [item.baseline for item in items if item.baseline]
-    why = task.benchmark.invalid(others) if others else None
-    return why and f"for the model to beat, {why}"

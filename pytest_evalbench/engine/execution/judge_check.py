@@ -5,8 +5,8 @@ from contextlib import suppress
 from typing import Literal
 
 from pytest_evalbench.benchmarks.base import Ask, PairwiseBenchmark
-from pytest_evalbench.engine.reuse import Trust
-from pytest_evalbench.engine.task import Task
+from pytest_evalbench.engine.execution.reuse import Trust
+from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.results import ItemResult
 
 Check = Literal["passed", "failed", "stale"]  # stale: the judge works, but did not when it judged

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from pytest_evalbench.engine.plan import Plan
+from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.settings.access import public_url
 from pytest_evalbench.version import __version__
 
@@ -28,13 +28,14 @@ def commit_of(folder: Path) -> str | None:
     return None
 
 
-def setup(plan: Plan) -> dict[str, Any]:
-    settings = plan.settings
+def setup(task: Task) -> dict[str, Any]:
+    """Of the whole run, so any task gives the same."""
+    settings = task.settings
     names = ("limit", "order", "seed", "system_prompt", "cache_tag", "max_drop", "rule_out")
     urls = {n: getattr(settings, n) for n in ("api_url", "judge_api_url", "against_api_url")}
     return {
         **{name: url and public_url(url) for name, url in urls.items()},
         **{name: getattr(settings, name) for name in names},
-        "against": plan.counterpart if settings.against else None,
-        "against_system_prompt": plan.against.system_prompt if plan.against else None,
+        "against": task.compared_with if settings.against else None,
+        "against_system_prompt": task.against.system_prompt if task.against else None,
     }

@@ -1,39 +1,32 @@
-"""One benchmark's items on their way through a run: waiting, recorded, and handed to the tests."""
+"""One task's items on their way through a run: waiting, recorded, and handed to the tests."""
 
 import math
 from collections import deque
-from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 
-from pytest_evalbench.benchmarks.base import Item
-from pytest_evalbench.engine.judge_check import Check
-from pytest_evalbench.engine.stopping import StoppingRule
-from pytest_evalbench.engine.task import Task
+from pytest_evalbench.engine.execution.judge_check import Check
+from pytest_evalbench.engine.execution.stopping import StoppingRule
+from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.results import EarlyStop, ItemResult
 
 
 class Worklist:
-    def __init__(
-        self, task: Task, items: Sequence[Item], rule: StoppingRule, patient: bool
-    ) -> None:
+    def __init__(self, task: Task, rule: StoppingRule, patient: bool) -> None:
         """If tests are `patient`, none gets a result that the rule could still set aside."""
         self.task = task
-        self.items = {item.id: item for item in items}
-        self.waiting = deque(items)
+        self.items = {item.id: item for item in task.items}
+        self.waiting = deque(task.items)
         self.results: dict[str, ItemResult] = {}
         self.outcomes: dict[str, Future[ItemResult]] = {name: Future() for name in self.items}
         self.early_stop: EarlyStop | None = None
         self.judge_check: Check | None = None
-        self.closed = not items
+        self.closed = not task.items
         self._rule, self._order = rule, list(self.items)
         self._in_order = patient and rule.allowance(0) < math.inf
         self._seen = 0
-
-    @property
-    def partial(self) -> bool:
-        """Whether -k, --lf or an id chose the items."""
-        return self.items.keys() != {item.id for item in self.task.sample}
+        if task.not_run:
+            self.close(task.not_run)
 
     @property
     def ready(self) -> bool:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pytest_evalbench.benchmarks.base import Benchmark, Item
-from pytest_evalbench.engine.participants import Participants, WorkerModels
-from pytest_evalbench.engine.reuse import Lookup, Reuse
+from pytest_evalbench.benchmarks.base import Item
+from pytest_evalbench.engine.execution.reuse import Lookup, Reuse
+from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.models.accounts import OverBudget
 from pytest_evalbench.models.base import Fault, Messages, Request, overlay
+from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.results import Reply, Role
 from pytest_evalbench.text import well_formed
@@ -19,26 +20,18 @@ _NO_JUDGE = Fault(
 )
 
 
-@dataclass(frozen=True, repr=False)
-class Resources:
-    """What the items of one benchmark ask with."""
-
-    benchmark: Benchmark[Any]
-    participants: Participants
-    reuse: Reuse
-    judge: Setup | None
-
-
 @dataclass(repr=False)
 class ItemAsk:
-    resources: Resources
+    task: Task
+    participants: Participants
+    reuse: Reuse
     answering: Setup  # the model, or the model to beat
     item: Item | None  # None for a check of the judge
     ranks: Ranks
     workers: WorkerModels
     failure: Fault | OverBudget | None = None  # kept here too, as a benchmark could swallow it
     cost: float = 0.0
-    first_parameters: dict[str, Any] | None = None
+    sent: list[dict[str, Any]] = field(default_factory=list)  # the model's parameters, unwarmed
     lookups: list[Lookup] = field(default_factory=list)
     _replies: dict[int, Reply] = field(default_factory=dict)
 
@@ -52,7 +45,7 @@ class ItemAsk:
 
     @property
     def parameters(self) -> Mapping[str, Any]:
-        return overlay(self.resources.benchmark.parameters("model"), self.answering.config)
+        return overlay(self.task.benchmark.parameters("model"), self.answering.config)
 
     async def model(
         self, prompt: str | Messages, *, attempt: int = 1, warmer: float = 0, **parameters: Any
@@ -63,11 +56,8 @@ class ItemAsk:
             messages.insert(
                 0, {"role": "system", "content": "\n\n".join([setup.system_prompt, *own])}
             )
-        sent = overlay(
-            overlay(self.resources.benchmark.parameters("model"), parameters), setup.config
-        )
-        if self.first_parameters is None:
-            self.first_parameters = dict(sent)
+        sent = overlay(overlay(self.task.benchmark.parameters("model"), parameters), setup.config)
+        self.sent.append(dict(sent))
         if warmer and "temperature" in sent:
             sent["temperature"] = round(sent["temperature"] + warmer, 6)
         turn = sum(message["role"] == "user" for message in messages)
@@ -82,10 +72,10 @@ class ItemAsk:
         is_final: Callable[[str], object] | None = None,
         choices: Sequence[str] = (),
     ) -> Reply:
-        if not (setup := self.resources.judge):
+        if not (setup := self.task.judge):
             self.failure = replace(_NO_JUDGE)
             raise self.failure
-        sent = overlay(self.resources.benchmark.parameters("judge"), setup.config)
+        sent = overlay(self.task.benchmark.parameters("judge"), setup.config)
         return await self._ask(
             setup, Request(_messages(messages), sent, 1, choices), label, is_final
         )
@@ -93,10 +83,10 @@ class ItemAsk:
     async def _ask(
         self, setup: Setup, request: Request, label: str, is_final: Callable[[str], object] | None
     ) -> Reply:
-        reuse, participant = self.resources.reuse, self.resources.participants.member(setup)
+        reuse, participant = self.reuse, self.participants.member(setup)
         number = len(self.lookups)
         repeat = sum(each.setup is setup and each.request == request for each in self.lookups)
-        lookup = Lookup(reuse.benchmark, setup, self.item, request, repeat, is_final)
+        lookup = Lookup(self.task.name, setup, self.item, request, repeat, is_final)
         self.lookups.append(lookup)
         if reply := reuse.find(lookup):
             participant.account.note_cached()

@@ -1,4 +1,4 @@
-"""What is refused, or warned of, before any request."""
+"""Options that cannot work together, or would have no effect."""
 
 import math
 from collections import Counter
@@ -7,13 +7,9 @@ from typing import Any
 
 from pytest_evalbench.benchmarks import registry
 from pytest_evalbench.benchmarks.base import Benchmark
-from pytest_evalbench.engine.earlier import Earlier
-from pytest_evalbench.engine.task import Task
+from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError, suggest
-from pytest_evalbench.gates.pairing import mismatch
 from pytest_evalbench.gates.thresholds import figures
-from pytest_evalbench.gates.validity import unusable_as_baseline
-from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.results import LEAST_TOPIC, BenchmarkResult, Change, Metric, Topic
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.values import normal_name
@@ -62,43 +58,8 @@ def thresholds(settings: Settings, tasks: Sequence[Task]) -> None:
             raise UsageError(f"{each.option}: {problem}")
 
 
-def nothing_is_lost(replaced: Earlier, tasks: Sequence[Task]) -> None:
-    """What leaves the baseline unnoticed is never gated again."""
-    kept = {name: each for name, each in replaced.result.benchmarks.items() if each.scored}
-    if lost := sorted(kept.keys() - {task.name for task in tasks}):
-        raise UsageError(
-            f"--eval-update-baseline: the baseline would lose {' and '.join(lost)}; "
-            "run that too, or delete the file first"
-        )
-    for task in tasks:
-        old = kept.get(task.name, BenchmarkResult())
-        other_data = old.data and old.data.source != task.data.source
-        fewer = len(task.sample) + len(task.excluded) < len(old.items)
-        if fewer and (len(task.sample) < len(task.ordered) or other_data):
-            raise UsageError(
-                f"--eval-update-baseline: {len(task.sample)} items of {task.name} would replace "
-                f"the baseline's {len(old.items)}; run as many, or delete the file first"
-            )
-
-
-def comparable(earlier: Earlier, task: Task, outline: BenchmarkResult) -> None:
-    before = task.before
-    problem = unusable_as_baseline(before) or mismatch(before, outline) if before else None
-    if problem or not before:
-        raise earlier.refusal(task.name, problem or "it is missing")
-
-
-def doubts(settings: Settings, tasks: Sequence[Task], earlier: Earlier | None) -> Iterator[str]:
-    if not earlier:
-        return
-    stored = {name for name, each in earlier.result.benchmarks.items() if each.scored}
-    for name in sorted(stored - {task.name for task in tasks}):
-        yield f"{earlier.option} has {name}, which this run lacks, so that is not gated"
-    if earlier.trouble:
-        yield f"the earlier run's answers are not shown: {earlier.trouble}"
-
-
-def idle_options(model: Setup, against: Setup | None) -> Iterator[str]:
+def idle_options(task: Task) -> Iterator[str]:
+    model, against = task.model, task.against
     if model.config and not model.takes_parameters:
         yield "a function gets no request parameters, so --eval-generation-config has no effect"
     if against and against.identity == model.identity and against.spec == model.spec:

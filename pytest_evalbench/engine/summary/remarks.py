@@ -4,26 +4,23 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pytest_evalbench.engine.plan import Plan
-from pytest_evalbench.engine.task import Task
+from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.models.base import overlay
-from pytest_evalbench.models.setup import TITLES, Setup
+from pytest_evalbench.models.setup import TITLES
 from pytest_evalbench.results import BenchmarkResult, Reply
 from pytest_evalbench.text import counted, one_line
 
 _MANY = 0.05  # of the items
 
 
-def deviations(
-    plan: Plan, task: Task, judge: Setup | None, result: BenchmarkResult
-) -> Iterator[str]:
+def deviations(task: Task, result: BenchmarkResult) -> Iterator[str]:
     yield from task.dataset.deviations
     official = task.benchmark.official_judge
     if task.head_to_head and task.benchmark.official_files:
-        yield f"judged head to head against {plan.counterpart}, so this is not the official score"
+        yield f"judged head to head against {task.compared_with}, so this is not the official score"
     if result.judge and official and result.judge.name != official:
         yield f"the judge is {result.judge.name}, not the official {official}"
-    for setup in plan.setups(judge if result.judge else None):
+    for setup in (each for each in task.setups if result.judge or each is not task.judge):
         if setup.system_prompt:
             yield f"the {TITLES[setup.role]} has a system prompt"
         protocol = task.benchmark.parameters(setup.protocol_role)
@@ -37,7 +34,7 @@ def deviations(
     yield from sorted(adapted)
 
 
-def warnings(plan: Plan, task: Task, result: BenchmarkResult) -> Iterator[str]:
+def warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
     yield from (*task.dataset.warnings, *task.warnings)
     yield from _of_poor_replies(task, result)
     seen = Counter(
@@ -47,9 +44,9 @@ def warnings(plan: Plan, task: Task, result: BenchmarkResult) -> Iterator[str]:
         yield f"for {counted(times, 'request')}, the {TITLES[role]}'s endpoint {what}"
     if judge := result.judge:
         names = {judge.name, *judge.served}
-        if names & {plan.model.name, *result.served}:
+        if names & {task.model.name, *result.served}:
             yield "the judge is the model under test, and judges favour their own answers"
-        elif plan.against and plan.against.name in names:
+        elif task.against and task.against.name in names:
             yield "the judge is the model to beat, and judges favour their own answers"
     if before := task.before:
         shared = sum(item.id in task.counterparts for item in result.items)

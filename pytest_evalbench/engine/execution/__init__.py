@@ -1,0 +1,1 @@
+"""Takes each item from its task to its result."""

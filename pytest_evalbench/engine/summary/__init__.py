@@ -1,0 +1,1 @@
+"""Turns the items' results into the benchmarks', for the gates."""

@@ -1,0 +1,138 @@
+"""Connects or loads a run's models."""
+
+import asyncio
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from pytest_evalbench.errors import UsageError
+from pytest_evalbench.models.accounts import Budget
+from pytest_evalbench.models.base import Fault, Model
+from pytest_evalbench.models.in_process import load_models
+from pytest_evalbench.models.limiter import Limiter, room_for_connections
+from pytest_evalbench.models.participant import Participant
+from pytest_evalbench.models.retry import Retries
+from pytest_evalbench.models.setup import TITLES, Setup
+from pytest_evalbench.results import Role
+from pytest_evalbench.settings import Settings, flag_of
+from pytest_evalbench.settings.access import Access, secrets
+from pytest_evalbench.settings.values import ModelSpec
+from pytest_evalbench.text import Redactor
+
+if TYPE_CHECKING:
+    from pytest_evalbench.models.endpoint import Endpoint
+
+WorkerModels = Mapping[Role, Model]  # the in-process models of the xdist worker that has a test
+_LISTING_SECONDS = 30
+
+
+class Listing(NamedTuple):
+    names: list[str]
+    trouble: str | None = None  # why there are none
+
+
+class Participants:
+    """Those at one address share a connection pool and a limit. All share the budget."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.budget = Budget(settings.price, settings.max_cost)
+        self.redactor = Redactor(secrets(settings))
+        self._settings = settings
+        self._members: dict[tuple[Role, str], Participant] = {}
+        self._loaded: dict[Role, Model] = {}
+        self._endpoints: dict[str, Endpoint] = {}
+        self._limiters: dict[str, Limiter] = {}
+        self._listing_waits = False
+        addresses = 1 + len({settings.judge_api_url, settings.against_api_url} - {None})
+        self._connections = min(settings.concurrency, room_for_connections() // addresses or 1)
+
+    def load(
+        self, setups: Sequence[Setup], in_process: Mapping[Role, ModelSpec], folder: Path
+    ) -> None:
+        """Does what is slow: imports the endpoints' client, and loads these in-process models."""
+        if any(setup.url for setup in setups):
+            # aiohttp spends its import on certificates, which a second core can read.
+            threading.Thread(target=import_module, args=["aiohttp"]).start()
+            import_module("openai")
+        self._loaded = load_models(in_process, folder, self._settings.concurrency)
+        for setup in setups:
+            self.member(setup)
+
+    def member(self, setup: Setup) -> Participant:
+        """The first call makes it, and raises `UsageError` if it has no endpoint."""
+        if (key := (setup.role, setup.name)) not in self._members:
+            settings = self._settings
+            model = self._loaded.get(setup.role) if setup.in_process else self._connect(setup)
+            ceiling = settings.concurrency if setup.in_process else self._connections
+            limiter = self._limiters.setdefault(setup.url or setup.name, Limiter(ceiling))
+            account = self.budget.open(setup.role, setup.name)
+            self._members[key] = Participant(
+                setup, model, limiter, account, self.redactor, settings
+            )
+        return self._members[key]
+
+    @property
+    def in_flight(self) -> int:
+        return sum(limiter.in_flight for limiter in list(self._limiters.values()))
+
+    @property
+    def waiting_for(self) -> str | None:
+        loading = [TITLES[each.setup.role] for each in list(self._members.values()) if each.loading]
+        whose = loading[0] if loading else "model" if self._listing_waits else None
+        return whose and f"the server to load the {whose}"
+
+    async def list_models(self, access: Access) -> Listing:
+        retries = Retries(min(self._settings.retries, 2), Limiter(1))
+        timeout = min(self._settings.timeout, _LISTING_SECONDS)
+        try:
+            while True:
+                try:
+                    return Listing(await self._endpoint(access).model_names(access, timeout))
+                except Fault as fault:
+                    self._listing_waits = fault.kind == "loading"
+                    await asyncio.sleep(retries.pause_after(fault))
+        except Fault as fault:
+            cause = self.redactor.message(fault.cause)
+            return Listing([], f"{access.url} gave no list of models ({cause})")
+        finally:
+            self._listing_waits = False
+
+    def check_limits(self) -> Iterator[str]:
+        """Warns where the concurrency or the budget cannot be what the user asked for."""
+        if self._endpoints and self._connections < self._settings.concurrency:
+            yield (
+                f"--eval-concurrency would mean too many open files, so it is {self._connections}; "
+                "raise the limit with ulimit -n"
+            )
+        members = self._members.values()
+        unknown = dict.fromkeys(each.setup.name for each in members if not each.account.price)
+        if unknown and self._settings.max_cost is not None:
+            problem = f"no price is known for {' or '.join(unknown)}; give one with --eval-price"
+            if not any(each.account.price for each in members):
+                raise UsageError(f"--eval-max-cost: {problem}")
+            yield f"--eval-max-cost counts only a part of the cost: {problem}"
+
+    async def close(self) -> None:
+        for endpoint in self._endpoints.values():
+            await endpoint.close()
+        for model in self._loaded.values():
+            await model.close()
+
+    def _connect(self, setup: Setup) -> Model:
+        from pytest_evalbench.models.endpoint import EndpointModel  # the SDK is slow to import
+
+        if not setup.access:
+            raise UsageError(
+                f"{flag_of(setup.role)}: no endpoint is given; set --eval-api-url or "
+                "OPENAI_BASE_URL or, for OpenAI's own API, OPENAI_API_KEY"
+            )
+        return EndpointModel(self._endpoint(setup.access), setup.access, setup.name)
+
+    def _endpoint(self, access: Access) -> "Endpoint":
+        from pytest_evalbench.models.endpoint import Endpoint
+
+        if access.url not in self._endpoints:
+            self._endpoints[access.url] = Endpoint(access)
+        return self._endpoints[access.url]
