@@ -4,6 +4,7 @@ import importlib
 import json
 import os
 import pkgutil
+import sqlite3
 
 import pytest
 
@@ -95,3 +96,13 @@ def pytest_terminal_summary(terminalreporter):
             "official data. EVALBENCH_FIXTURES names their folder: see docs/architecture.md.",
             yellow=True,
         )
+
+
+@pytest.fixture
+def make_caches_read_only(monkeypatch):
+    connect = sqlite3.connect  # file modes do not stop root
+
+    def read_only(path, **options):
+        return connect(path if path == ":memory:" else f"file:{path}?mode=ro", uri=True, **options)
+
+    return lambda: monkeypatch.setattr(sqlite3, "connect", read_only)

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sqlite3
 from pathlib import Path
 
 import pytest
@@ -43,12 +42,9 @@ def test_a_stored_cache_resumes_its_run_without_a_request(here, version):
     assert [(each.requests, each.cached) for each in result.usage.values()] == [(0, 4), (0, 4)]
 
 
-def test_a_read_only_cache_of_schema_1_is_still_read(here, monkeypatch):
+def test_a_read_only_cache_of_schema_1_is_still_read(here, make_caches_read_only):
     shutil.copy(SAMPLES / "cache-1.sqlite", cache.FILE_NAME)
-    connect = sqlite3.connect  # file modes do not stop root
-    monkeypatch.setattr(
-        sqlite3, "connect", lambda path, **more: connect(f"file:{path}?mode=ro", uri=True, **more)
-    )
+    make_caches_read_only()
     result = run("my-model", cache=here, resume=True, **OPTIONS)
     assert (result.passed, result.resumable) == (True, False)
 

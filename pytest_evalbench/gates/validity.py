@@ -4,11 +4,11 @@ import shlex
 from collections import defaultdict
 from collections.abc import Mapping
 
-from pytest_evalbench.models.rules import FILTERED
 from pytest_evalbench.results import BenchmarkResult, Gate
 from pytest_evalbench.text import counted
 
 _SHOWN = 5
+FILTERED = "filtered"  # the property of an item that a content filter failed
 MOST_EXCLUDED = 0.05  # of a benchmark's items
 
 
@@ -66,7 +66,9 @@ def _failures(result: BenchmarkResult) -> str:
 
 def _way_out(name: str, result: BenchmarkResult) -> str:
     """No retry gets a prompt past a content filter."""
-    blocked = [item.id for item in result.items if FILTERED in (item.reason or "")]
+    blocked = [
+        item.id for item in result.items if item.status == "error" and FILTERED in item.properties
+    ]
     if not 0 < len(blocked) <= MOST_EXCLUDED * result.available - len(result.excluded):
         return ""
     options = " ".join(f"--eval-exclude={shlex.quote(f'{name}[{each}]')}" for each in blocked)

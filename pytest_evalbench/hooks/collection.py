@@ -81,6 +81,5 @@ def chosen_keys(items: Iterable[pytest.Item]) -> dict[str, Key]:
 
 def _properties(benchmark: str, result: ItemResult) -> list[tuple[str, Any]]:
     named = {"benchmark": benchmark, "item_id": result.id, "status": result.status}
-    found: dict[str, Any] = {**named, "score": result.score}
-    found |= {f"property_{k}" if k in found else k: v for k, v in result.properties.items()}
+    found = result.with_properties({**named, "score": result.score})
     return [(name, value) for name, value in found.items() if value is not None]

@@ -6,7 +6,9 @@ from typing import Any
 
 from pytest_evalbench.models.base import CAP_NAMES, Fault, Messages, Remedy, Request
 from pytest_evalbench.models.caps import Caps
-from pytest_evalbench.models.rules import OVER_WINDOW
+from pytest_evalbench.models.rules import CAP_TOO_LARGE, OVER_WINDOW
+
+Deviations = dict[Remedy, str]  # each in words, by the change that it comes of
 
 _ROOM_TO_REASON = 8192
 _CHANGES: dict[Remedy, tuple[str, ...]] = {
@@ -30,37 +32,42 @@ class Adaptations:
         self._room = _ROOM_TO_REASON
         self._caps = Caps()
 
-    def apply(self, request: Request, roomy: bool = False) -> tuple[Request, list[str]]:
+    def apply(self, request: Request, roomy: bool = False) -> tuple[Request, Deviations]:
         """The request to send, and how it deviates. `roomy` tries it with room to reason."""
-        sent, messages, deviations = dict(request.parameters), request.messages, []
+        sent, messages = dict(request.parameters), request.messages
+        deviations: Deviations = {}
         if (cap := request.cap) is not None:
             name = next(name for name in CAP_NAMES if name in sent)
             if roomy or cap in self._starving_caps:
-                deviations.append(
+                deviations["raise_cap"] = (
                     f"reasoning used up {name}, so it was raised from {cap} to {self._room}"
                 )
                 cap = self._room
             sent[name], limit = self._caps.fit(cap, request)
             if sent[name] < cap:
-                deviations.append(f"{name} was too large, so it was lowered to {limit}")
+                deviations["lower_cap"] = f"{name} was too large, so it was lowered to {limit}"
             if name == self._refused_name:
                 other = CAP_NAMES[1 - CAP_NAMES.index(name)]
                 sent[other] = sent.pop(name)
-                deviations.append(f"{name} was refused, so {other} was sent")
+                deviations["rename_cap"] = f"{name} was refused, so {other} was sent"
         if "drop_temperature" in self._remedies and sent.pop("temperature", None) is not None:
-            deviations.append("temperature was refused, so it was left out")
+            deviations["drop_temperature"] = "temperature was refused, so it was left out"
         if "merge_system" in self._remedies and messages[0]["role"] == "system":
             messages = _without_system(messages)
-            deviations.append("the system role was refused, so its text leads the first message")
+            deviations["merge_system"] = (
+                "the system role was refused, so its text leads the first message"
+            )
         switched = "stream" in self._remedies and "switch_streaming" not in self._remedies
         if self._asked_to_stream or switched:
             sent["stream"] = True
             if "drop_stream_options" in self._remedies:
-                deviations.append("stream_options was refused, so it was left out")
+                deviations["drop_stream_options"] = "stream_options was refused, so it was left out"
             else:
                 sent.setdefault("stream_options", {"include_usage": True})
             if not self._asked_to_stream:
-                deviations.append("a plain request was refused or timed out, so it was streamed")
+                deviations["stream"] = (
+                    "a plain request was refused or timed out, so it was streamed"
+                )
         return replace(request, messages=messages, parameters=sent), deviations
 
     def learn(self, fault: Fault, asked: Request, sent: Request) -> None:
@@ -69,7 +76,7 @@ class Adaptations:
         # The caps know a prompt by its length, which merging its messages changes.
         measured = replace(sent, messages=asked.messages)
         if remedy == "lower_cap" and not self._blames_cap(fault, asked, measured):
-            fault.cause = fault.cause.replace("max_tokens is too large", OVER_WINDOW)
+            fault.cause = fault.cause.replace(CAP_TOO_LARGE, OVER_WINDOW)
         elif remedy and self._is_users(remedy):
             if fault.kind == "rejected":
                 advice = "That is your own setting, so it was not changed: see {config}"

@@ -16,6 +16,7 @@ FaultKind = Literal[
     "loading",  # passing, and worth minutes of waiting
     "unreachable",  # passing once the endpoint has answered, and lasting before that
     "rejected",  # this request will never succeed, though others may
+    "filtered",  # rejected, for what the prompt or the reply says
     "lasting",  # no request will
 ]
 Remedy = Literal[

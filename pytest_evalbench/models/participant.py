@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from pytest_evalbench.models.accounts import Account
-from pytest_evalbench.models.adaptations import Adaptations
+from pytest_evalbench.models.adaptations import Adaptations, Deviations
 from pytest_evalbench.models.base import MAX_REPLY_BYTES, Fault, Model, Request, reply_too_long
 from pytest_evalbench.models.limiter import Limiter
 from pytest_evalbench.models.reasoning import split_reasoning
@@ -51,8 +51,8 @@ class Participant:
         assert model
         request = replace(request, timeout=self._settings.timeout)
         try:
-            reply = await self._persist(model, request, rank)
-            if reply.cut_off and not _starved(reply):
+            reply, deviations = await self._persist(model, request, rank)
+            if reply.cut_off and not _starved(reply) and "raise_cap" not in deviations:
                 reply = await self._rule_out_reasoning(model, request, rank, reply)
         except Fault as fault:
             if fault.kind == "lasting":
@@ -72,16 +72,17 @@ class Participant:
                 if self._reasons:
                     self._adaptations.raise_cap(request)
                     return probe
-        if not self._reasons or any("raised from" in each for each in cut.deviations):
+        if not self._reasons:
             return cut  # a chatty model keeps the official cap
         self._adaptations.raise_cap(request)
-        return await self._persist(model, request, rank)
+        reply, _ = await self._persist(model, request, rank)
+        return reply
 
     async def _probe(self, model: Model, request: Request, rank: int) -> Reply:
         """A fault here may be of the larger cap alone, so it stops no other request."""
         while not self._probe_failure:
             try:
-                reply = await self._persist(model, request, rank, roomy=True)
+                reply, _ = await self._persist(model, request, rank, roomy=True)
             except Fault as fault:
                 if self._lasting or not self._adaptations.ask_for_less_room(request):
                     cause = "a reply was cut off, and asking with a higher cap to tell why failed"
@@ -92,7 +93,9 @@ class Participant:
                 return reply
         raise self._probe_failure
 
-    async def _persist(self, model: Model, asked: Request, rank: int, roomy: bool = False) -> Reply:
+    async def _persist(
+        self, model: Model, asked: Request, rank: int, roomy: bool = False
+    ) -> tuple[Reply, Deviations]:
         """Sends a request until it is answered: again at once if adapted, or else after a pause."""
         allowed = min(self._settings.retries, 2) if roomy else self._settings.retries
         retries, adapted = Retries(allowed, self.limiter), 0
@@ -110,15 +113,15 @@ class Participant:
                     adapted += 1
                     continue
             if isinstance(outcome, Reply):
-                return outcome
+                return outcome, deviations
             if outcome.kind == "rejected" and deviations:  # our own change may be the cause
-                outcome.detail = f"({'; '.join(deviations)}) {outcome.detail}"
+                outcome.detail = f"({'; '.join(deviations.values())}) {outcome.detail}"
             pause = retries.pause_after(outcome)
             self.account.note_retry()
             await asyncio.sleep(pause)
 
     async def _attempt(
-        self, model: Model, asked: Request, sent: Request, deviations: list[str]
+        self, model: Model, asked: Request, sent: Request, deviations: Deviations
     ) -> Reply | Fault:
         if self._lasting:
             raise self._lasting
@@ -146,7 +149,7 @@ class Participant:
             self._adaptations.raise_cap(asked)
         return reply
 
-    def _tidy(self, raw: Reply, request: Request, deviations: list[str]) -> Reply:
+    def _tidy(self, raw: Reply, request: Request, deviations: Deviations) -> Reply:
         parts = (raw.text, raw.reasoning or "", "".join(raw.notes))
         if any(len(part.encode(errors="replace")) > MAX_REPLY_BYTES for part in parts):
             raise reply_too_long()
@@ -168,7 +171,7 @@ class Participant:
             served=raw.served and clean(raw.served)[:200],
             finish_reason=raw.finish_reason and clean(raw.finish_reason)[:50],
             notes=tuple(map(clean, raw.notes)),
-            deviations=(*deviations, *raw.deviations),
+            deviations=(*deviations.values(), *raw.deviations),
             warnings=tuple(warnings),
         )
 

@@ -30,7 +30,7 @@ class Retries:
         earlier = limiter.holders if self._holders_seen is None else self._holders_seen
         others_accepted = bool(limiter.holders & earlier)
         self._holders_seen = set(limiter.holders)
-        if fault.kind in ("rejected", "lasting"):
+        if fault.kind in ("rejected", "filtered", "lasting"):
             raise fault
         if fault.kind == "loading":
             if self._waited_for_loading >= _LOADING_SECONDS:

@@ -17,7 +17,8 @@ class Rule(NamedTuple):
     remedy: Remedy | None = None
 
 
-FILTERED = "stopped by a content filter"
+_FILTERED = "stopped by a content filter"
+CAP_TOO_LARGE = "max_tokens is too large"
 OVER_WINDOW = "the prompt is over the context window"
 _ANY, _BAD = range(1000), (400, 422)
 _NOT_A_LIMIT = {*range(400, 600)} - {429}
@@ -41,7 +42,7 @@ ERRORS = (
          "rate_limit", "too much is in flight for the credit", _ADD_CREDIT),
     Rule("payment required", (402,), "", "lasting", "out of credit", _ADD_CREDIT),
     Rule("one request is over a limit by the minute", (413,), r"per min|\bTPM\b",
-         "rejected", "max_tokens is too large", _SLOW_DOWN, "lower_cap"),
+         "rejected", CAP_TOO_LARGE, _SLOW_DOWN, "lower_cap"),
     Rule("a limit by the minute", (429,), r"per (?:min|sec)|\b[TR]PM\b",
          "rate_limit", advice=_SLOW_DOWN),
     Rule("out of credit", _ANY,
@@ -59,7 +60,7 @@ ERRORS = (
          r"guardrail|flagged|prompt[_ ]injection|safety[_ ](?:check|system|filter|setting)|\bPII\b|"
          r"(?:request|prompt|input|content) (?:was |is )?blocked(?!.{0,20}(?:firewall|network))|"
          r"blocked by.{0,20}polic|inappropriate content|usage (?:polic|guideline)",
-         "rejected", FILTERED, "Use a deployment without that filter"),
+         "filtered", _FILTERED, "Use a deployment without that filter"),
     Rule("parallel requests fill the cache", (400, 500),
          r"context size (?:has been|was) exceeded|kv cache",
          "rate_limit", "the server's context is full",
@@ -80,7 +81,7 @@ ERRORS = (
     Rule("the cap is too large", _BAD,
          rf"{_CAP}.{{0,80}}(?:too (?:large|high|big)|range|exceed|greater than|less than|between|"
          rf"at most|above|maximum|<=|\d > \d)|range of {_CAP}",
-         "rejected", "max_tokens is too large", _PARAMETERS, "lower_cap"),
+         "rejected", CAP_TOO_LARGE, _PARAMETERS, "lower_cap"),
     Rule("the window is too small", _NOT_A_LIMIT,
          r"context[ _](?:length|size|window|limit)|model token limit|length of the messages",
          "rejected", OVER_WINDOW, _WINDOW, "lower_cap"),
@@ -111,7 +112,7 @@ CUT_OFF = r"length|max_?(?:output_?)?tokens|context_window|token_limit"
 ENDINGS = (
     Rule("a filtered reply", _ANY,
          r"filter|safety|recitation|block|prohibited|spii|sensitive|guardrail|toxic|^refusal",
-         "rejected", FILTERED),
+         "filtered", _FILTERED),
     Rule("a reply that broke off", _ANY,
          r"error|abort|insufficient|timeout|cancel|malformed|fail|interrupt|^other",
          "passing", "the reply broke off", _SERVER),

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Literal, NamedTuple
 
-from pytest_evalbench.benchmarks.arena_hard.verdicts import MARGINS, in_words
+from pytest_evalbench.reports import games
 from pytest_evalbench.results import LEVEL, BenchmarkResult, ItemResult, Result, item_node_id
 from pytest_evalbench.text import counted, one_line
 
@@ -50,10 +50,11 @@ def falls(name: str, benchmark: BenchmarkResult) -> list[str]:
     skipped, lines = preamble(benchmark), []
     for item in fallen[:_LISTED] + lost[:_LISTED]:
         now = item.status if item.score is None else f"{item.score:.1f}"
-        fall = games(item) if benchmark.head_to_head else f"{item.baseline_score:.1f} to {now}"
-        lines.append(
-            f"{item_node_id(name, item.id)}  {fall or now}  {preview(item, skipped)}".strip()
-        )
+        if not benchmark.head_to_head:
+            now = f"{item.baseline_score:.1f} to {now}"
+        elif played := games.played(item):
+            now = played.outcomes
+        lines.append(f"{item_node_id(name, item.id)}  {now}  {preview(item, skipped)}".strip())
     return lines
 
 
@@ -73,15 +74,6 @@ def preview(item: ItemResult, skipped: str = "", length: int = _PREVIEW) -> str:
     return "..." * (rest != prompt) + one_line(rest[: 10 * length], length)
 
 
-def games(item: ItemResult) -> str | None:
-    """The verdicts in words, where the item has Arena-Hard's."""
-    verdicts = item.properties.get("verdicts")
-    ours = isinstance(verdicts, list) and len(verdicts) == 2
-    if not (verdicts and ours and all(each in (None, *MARGINS) for each in verdicts)):
-        return None
-    return ", ".join(in_words(verdicts))
-
-
 def facts(benchmark: BenchmarkResult, item: ItemResult) -> Iterator[tuple[str, str]]:
     if item.topic:
         yield "topic", item.topic
@@ -90,9 +82,8 @@ def facts(benchmark: BenchmarkResult, item: ItemResult) -> Iterator[tuple[str, s
             continue
         score = each.status if each.score is None else f"{each.score:.1f}"
         yield f"{prefix}score", score + (f": {each.reason}" if each.reason else "")
-        if words := games(each):
-            labels = ", ".join(label or "none" for label in each.properties["verdicts"])
-            yield f"{prefix}verdicts", f"{words} ({labels})"
+        if played := games.played(each):
+            yield prefix + games.PROPERTY, f"{played.outcomes} ({played.labels})"
         for series, ratings in each.ratings.items():
             if not (prefix and item.ratings.get(series) == ratings and series != each.counted):
                 values = ", ".join(f"{name} {value:g}" for name, value in ratings.items())

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from pytest_evalbench.models.setup import TITLES
+from pytest_evalbench.reports import games
 from pytest_evalbench.reports.items import movement
 from pytest_evalbench.reports.outcome import fallen_topics, verdict
 from pytest_evalbench.results import BenchmarkResult, Metric, Result, Topic, Usage
@@ -13,12 +14,6 @@ from pytest_evalbench.text import counted, dollars
 _UNOFFICIAL = {
     "starter": "the model-labelled starter set, not the official benchmark",
     "custom": "your own data, not the official benchmark",
-}
-_HEALTH = {
-    "agreement": "the two games agree on {:.0f}%",
-    "position_a": "position A wins {:.0f}%",
-    "ties": "ties {:.0f}%",
-    "missing": "missing verdicts {:.0f}%",
 }
 
 
@@ -209,8 +204,5 @@ def _judging(benchmark: BenchmarkResult) -> Iterator[Fact]:
     if judge := benchmark.judge:
         served = f", served as {', '.join(judge.served)}" if judge.served else ""
         yield Fact("judge", judge.name + served)
-    health = benchmark.judge_health
-    if parts := [
-        form.format(health[k]) for k, form in _HEALTH.items() if health.get(k) is not None
-    ]:
-        yield Fact("judge's health", ", ".join(parts))
+    if health := games.judges_health(benchmark.judge_health):
+        yield Fact("judge's health", health)

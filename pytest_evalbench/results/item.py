@@ -48,12 +48,13 @@ class ItemResult:
 
     A "scored" item has a finite `score`. An "unreadable" one has none, and a `reason`: it is left
     out of the mean. "error" and "skipped" make the run incomplete. `properties` are JSON values.
+    Reports draw each series of `ratings` beside the one named "Reference".
     """
 
     id: str
     status: Status
     score: float | None = None
-    weight: float = 1.0  # its share in the pooled score: for Arena-Hard, its battles
+    weight: float = 1.0  # its share in the pooled score
     reason: str | None = None
     properties: dict[str, Any] = field(default_factory=dict)  # small; also the test's properties
     baseline_score: float | None = None
@@ -93,6 +94,10 @@ class ItemResult:
     @property
     def became_unreadable(self) -> bool:
         return self.status == "unreadable" and self.baseline_score is not None
+
+    def with_properties(self, own: dict[str, Any]) -> dict[str, Any]:
+        """`own` and the properties, of which none may take the place of a field."""
+        return own | {f"property_{k}" if k in own else k: v for k, v in self.properties.items()}
 
     def check(self) -> None:
         """Raises `ValueError` for what would spoil a comparison, or could not be written."""

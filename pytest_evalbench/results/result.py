@@ -90,7 +90,7 @@ class Result:
             return sum(known) if known and None not in known else None
 
         row = {"benchmark": benchmark, **{name: getattr(item, name) for name in _FIRST_COLUMNS}}
-        row |= {f"property_{k}" if k in row else k: v for k, v in item.properties.items()}
+        row = item.with_properties(row)
         more = {
             "model": self.model,
             "label": self.label,

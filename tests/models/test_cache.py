@@ -100,13 +100,10 @@ def test_an_unusable_cache_is_a_warning_and_is_left_alone(evaluate, here, damage
     assert "is not usable" in result.warnings[0]
 
 
-def test_a_read_only_cache_is_a_warning(evaluate, here, monkeypatch):
+def test_a_read_only_cache_is_a_warning(evaluate, here, make_caches_read_only):
     evaluate(data.prompts(here, 2), cache="first")
     shutil.copytree("first", "second")
-    connect = sqlite3.connect  # file modes do not stop root
-    monkeypatch.setattr(
-        sqlite3, "connect", lambda path, **more: connect(f"file:{path}?mode=ro", uri=True, **more)
-    )
+    make_caches_read_only()
     result = evaluate(data.prompts(here, 2), cache="second")
     assert (result.passed, result.usage["judge"].cached) == (True, 4)
     assert "readonly" in result.warnings[0]

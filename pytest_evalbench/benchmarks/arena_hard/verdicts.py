@@ -7,6 +7,7 @@ from pytest_evalbench.stats.intervals import Observation
 
 # How far each verdict favours A. A strong one is three battles.
 MARGINS = {"A>>B": 3, "A>B": 1, "A=B": 0, "B>A": -1, "B>>A": -3}
+SIDES = (-1, 1)  # the model is B in the first game, and A in the second
 _BY_MARGIN = {margin: verdict for verdict, margin in MARGINS.items()}
 _RELATIONS = {">>": 3, ">": 1, "=": 0, "<": -1, "<<": -3}
 _PAD = r"[\s*]{0,8}"
@@ -51,16 +52,9 @@ def clear_verdict(reply: str, cut_off: bool = False, answers: Sequence[str] = ()
 
 
 def model_margins(verdicts: Sequence[str | None]) -> list[int]:
-    """Each judged game from the model's side: it is B in the first game and A in the second."""
-    sides = zip((-1, 1), verdicts, strict=True)
+    """Each judged game from the model's side."""
+    sides = zip(SIDES, verdicts, strict=True)
     return [side * MARGINS[verdict] for side, verdict in sides if verdict]
-
-
-def in_words(verdicts: Sequence[str | None]) -> list[str]:
-    """Each game from the model's side, since `A>>B, B>>A` looks like a draw and is two losses."""
-    words = {3: "won heavily", 1: "won", 0: "tied", -1: "lost", -3: "lost heavily"}
-    sides = zip((-1, 1), verdicts, strict=True)
-    return [words[side * MARGINS[verdict]] if verdict else "no verdict" for side, verdict in sides]
 
 
 def battles(verdicts: Sequence[str | None]) -> Observation | None:

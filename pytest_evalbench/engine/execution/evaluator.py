@@ -10,6 +10,7 @@ from pytest_evalbench.engine.execution.ask import ItemAsk, Ranks
 from pytest_evalbench.engine.execution.reuse import Reuse
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.gates.pairing import beside
+from pytest_evalbench.gates.validity import FILTERED
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.results import ItemResult
@@ -46,6 +47,8 @@ class Evaluator:
         if fault := _failure_of(asks) or fault:
             reason = one_line(str(fault), limit=600)
             result = ItemResult(item.id, "error", reason=reason, traceback=fault.traceback)
+            if fault.kind == "filtered":
+                result = replace(result, properties={FILTERED: True})
         if cost := sum(ask.cost for ask in asks):
             self.costs.append(cost)
         self.first_parameters += asks[0].sent[:1]

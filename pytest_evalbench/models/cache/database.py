@@ -94,7 +94,7 @@ def _upgraded(database: sqlite3.Connection) -> sqlite3.Connection:
         if "readonly" not in str(error):
             raise
         with closing(database):  # its replies can still be read, from a copy
-            database.backup(copy := sqlite3.Connection(":memory:", 10, 0, None, False))
+            database.backup(copy := _connect(":memory:"))
         _migrate(copy)
         copy.execute("PRAGMA query_only = ON")
         return copy

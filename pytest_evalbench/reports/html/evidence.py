@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
-from pytest_evalbench.reports import items
+from pytest_evalbench.reports import games, items
 from pytest_evalbench.results import BenchmarkResult, ItemResult, Reply, Result, Role
 
 _TOP_RATING = 10
@@ -68,7 +68,7 @@ def ratings(item: ItemResult) -> Ratings | None:
 
 def properties(item: ItemResult) -> dict[str, str]:
     """Those that are not shown in another way."""
-    shown = {"topic", *["verdicts"] * bool(items.games(item))}
+    shown = {"topic", *[games.PROPERTY] * bool(games.played(item))}
     return {
         name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for name, value in item.properties.items()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from pytest_evalbench.reports import items
+from pytest_evalbench.reports import games, items
 from pytest_evalbench.results import LEVEL, BenchmarkResult, ItemResult
 
 _STATUSES = ("error", "unreadable", "scored", "skipped")
@@ -16,7 +16,7 @@ class Row(NamedTuple):
     item: ItemResult
     preview: str
     change: float | None  # from the baseline
-    games: str | None
+    played: games.Games | None
     moves: list[str]
 
 
@@ -52,10 +52,10 @@ def topics(benchmark: BenchmarkResult) -> dict[str, int]:
 
 def _row(benchmark: BenchmarkResult, item: ItemResult, preamble: str) -> Row:
     change = items.change(benchmark, item) if has_baseline(benchmark) else None
-    games = items.games(item)
-    judged = item.score if games or benchmark.head_to_head else None
+    played = games.played(item)
+    judged = item.score if played or benchmark.head_to_head else None
     preview = items.preview(item, preamble, _PREVIEW)
-    return Row(item, preview, change, games, list(_moves(change, judged)))
+    return Row(item, preview, change, played, list(_moves(change, judged)))
 
 
 def _moves(change: float | None, win_rate: float | None) -> Iterator[str]:

@@ -2,7 +2,6 @@
 
 from datetime import UTC, datetime
 
-from pytest_evalbench.benchmarks.suite import Suite
 from pytest_evalbench.reports import items, outcome
 from pytest_evalbench.reports.html import listing
 from pytest_evalbench.reports.outcome import Level
@@ -12,12 +11,12 @@ _LEADS = 3
 
 
 def title(name: str, benchmark: BenchmarkResult) -> str:
-    return name if benchmark.title in ("", Suite.title) else benchmark.title
+    return name if benchmark.is_suite else benchmark.title or name
 
 
 def marks(benchmark: BenchmarkResult) -> list[str]:
     """What keeps the score from being taken for the benchmark's usual one."""
-    published = benchmark.title != Suite.title
+    published = not benchmark.is_suite
     source = benchmark.data.source if benchmark.data and published else "official"
     found = {
         "head to head" + ", not the official score" * published: benchmark.head_to_head,

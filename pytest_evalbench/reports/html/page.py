@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from pytest_evalbench.reports import items, outcome, wording
+from pytest_evalbench.reports import games, items, outcome, wording
 from pytest_evalbench.reports.history import History
 from pytest_evalbench.reports.html import charts, clipping, evidence, links, listing, overview
 from pytest_evalbench.reports.html.timeline import timeline
@@ -50,6 +50,7 @@ def _environment() -> jinja2.Environment:
     environment.globals.update(
         charts=charts,
         evidence=evidence,
+        games=games,
         items=items,
         links=links,
         listing=listing,
