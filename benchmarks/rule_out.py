@@ -30,10 +30,12 @@ from pytest_evalbench.engine.planning.sampling import load_task
 from pytest_evalbench.engine.planning.task import Task
 
 DROP = 10
-TRIALS = 4000
+TRIALS = 6000
+TRIALS_AS_GOOD = 24_000  # its figure lies close to its target
 REAL_RUNS = 100
 REQUESTS = {"eq_bench": 171, "arena_hard": 1500}
-STRONG = 66  # on EQ-Bench, two runs below this differ far more than two checkpoints of one model
+WEAKEST = 9  # runs of EQ-Bench, which differ far more than two checkpoints of one model
+SUITE = 150  # prompts
 
 Pairs = list[tuple[ItemResult, ItemResult]]
 
@@ -53,39 +55,57 @@ def identical(runs: tuple[Run, Run]) -> Pairs:
     return [(old, old) for old, _ in as_good(runs)]
 
 
-def ruined(pairs: Pairs, runs: tuple[Run, Run], drop: float) -> Pairs:
-    """Sets items to 0, each with the chance that costs `drop` points."""
-    share = drop / fmean(map(score, runs))
+def ruined(pairs: Pairs, drop: float) -> Pairs:
+    """Sets items to 0, at random, until that costs as near to `drop` points as whole items can."""
+    scored = [new for _, new in pairs if new.score is not None]
+    left, hit = drop * sum(each.weight for each in scored), set()
+    for each in chance.sample(scored, len(scored)):
+        if left <= (cost := (each.score or 0) * each.weight) / 2:
+            break
+        left -= cost
+        hit.add(each.id)
+    return [(old, replace(new, score=0) if new.id in hit else new) for old, new in pairs]
+
+
+def ruined_by_chance(pairs: Pairs, drop: float) -> Pairs:
+    """The same cost only on average, so that about half of these candidates have lost less."""
+    share = drop / score([new for _, new in pairs])
     return [
         (old, replace(new, score=0) if new.score is not None and chance.random() < share else new)
         for old, new in pairs
     ]
 
 
-def a_tenth_lost(runs: tuple[Run, Run]) -> Pairs:
-    """The worst case: on top of the noise, each item has one chance in ten to lose 100 points."""
+def lowered(pairs: Pairs, drop: float, share: float) -> Pairs:
+    """This share of the items bears the whole drop."""
+    hit = set(chance.sample(range(len(pairs)), int(share * len(pairs) + chance.random())))
     return [
-        (
-            old,
-            replace(new, score=new.score - 100)
-            if new.score is not None and chance.random() < 0.1
-            else new,
-        )
-        for old, new in as_good(runs)
+        (old, replace(new, score=new.score - drop / share))
+        if index in hit and new.score is not None
+        else (old, new)
+        for index, (old, new) in enumerate(pairs)
     ]
 
 
-CANDIDATES: dict[str, tuple[float, Callable[[tuple[Run, Run]], Pairs]]] = {
+Candidates = dict[str, tuple[float, Callable[[tuple[Run, Run]], Pairs]]]
+CANDIDATES: Candidates = {
     "identical": (0, identical),
     "as good": (0, as_good),
-    "as good, less 10 points": (10, lambda runs: ruined(as_good(runs), runs, 10)),
-    "identical, less 10 points": (10, lambda runs: ruined(identical(runs), runs, 10)),
-    "as good, less 20 points": (20, lambda runs: ruined(as_good(runs), runs, 20)),
+    "as good, less 10 points": (10, lambda runs: ruined(as_good(runs), 10)),
+    "identical, less 10 points": (10, lambda runs: ruined(identical(runs), 10)),
+    "as good, less 20 points": (20, lambda runs: ruined(as_good(runs), 20)),
+    "as good, less 10 on average": (10, lambda runs: ruined_by_chance(as_good(runs), 10)),
+}
+BELOW_ZERO: Candidates = {  # as only EQ-Bench's scores can be
+    "as good, and all lose 10": (10, lambda runs: lowered(as_good(runs), 10, 1)),
+    "identical, and a tenth lose 100": (10, lambda runs: lowered(identical(runs), 10, 0.1)),
+    "as good, and a tenth lose 100": (10, lambda runs: lowered(as_good(runs), 10, 0.1)),
 }
 
 
 def attempt(task: Task, pairs: Pairs, change: float, true_score: float) -> Trial:
     """Feeds the engine's own rule."""
+    task = replace(task, ordered=task.ordered[: len(pairs)])
     if not task.head_to_head:
         task = replace(task, counterparts={old.id: old for old, _ in pairs})
     rule, seen, stop = DropRule(task, DROP), [], None
@@ -111,7 +131,8 @@ def row(title: str, found: Sequence[Trial]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def heading(title: str) -> None:
+def start_table(title: str) -> None:
+    chance.seed(0)  # so that a table can be made alone
     print(
         f"\n{title}\n\n| The candidate is | Cleared | Mean items | Change covered | Score covered |"
     )
@@ -119,19 +140,16 @@ def heading(title: str) -> None:
 
 
 def table(name: str, runs: Sequence[Run]) -> None:
-    heading(f"{name}, {len(runs)} runs")
+    start_table(f"{name}, {len(runs)} runs")
     task, neighbours = task_of(name), list(itertools.pairwise(sorted(runs, key=score)))
-    worst = {"as good, and a tenth lose 100": (10, a_tenth_lost)} if name == "eq_bench" else {}
-    for title, (drop, make) in (CANDIDATES | worst).items():
+    for title, (drop, make) in (CANDIDATES | (BELOW_ZERO if name == "eq_bench" else {})).items():
         levels = [(pair, fmean(map(score, pair))) for pair in neighbours]
         with_room = [(pair, level) for pair, level in levels if level > drop]
-        row(
-            title,
-            [attempt(task, make(p), -drop, level - drop) for p, level in trials(with_room, TRIALS)],
-        )
+        cases = trials(with_room, TRIALS_AS_GOOD if make is as_good else TRIALS)
+        row(title, [attempt(task, make(pair), -drop, level - drop) for pair, level in cases])
 
 
-def head_to_head(runs: Sequence[Run]) -> None:
+def head_to_head(runs: Sequence[Run], size: int) -> None:
     """A run's battles, mirrored at random to be level, and then made worse by heavy losses."""
 
     def item(number: int, verdicts: list[str | None], **more: bool) -> ItemResult:
@@ -146,11 +164,11 @@ def head_to_head(runs: Sequence[Run]) -> None:
         share = drop * weight / (drop * weight + (50 - drop) * 6)
         drawn = [
             ["A>>B", "B>>A"] if chance.random() < share else chance.choice([each, each[::-1]])
-            for each in chance.sample(games, len(games))
+            for each in chance.sample(games, size)
         ]
         return [(new := item(number, each), new) for number, each in enumerate(drawn)]
 
-    heading("head to head")
+    start_table(f"head to head, {size} prompts")
     task = task_of("arena_hard", against="other")
     cases = {
         "as good": (False, 0),
@@ -194,13 +212,13 @@ def swapping(pair: tuple[str, str], seed: int, side: int) -> Callable[..., objec
 def main() -> None:
     arena = {name: replayed(name, "arena_hard") for name in sorted(recordings.arena)}
     every = {name: replayed(name, "eq_bench") for name in sorted(recordings.eq)}
-    strong = {name: run for name, run in every.items() if score(run) >= STRONG}
-    table("arena_hard", list(arena.values()))
-    table("eq_bench", list(strong.values()))
     table("eq_bench", list(every.values()))
-    head_to_head(list(arena.values()))
+    table("eq_bench", sorted(every.values(), key=score)[:WEAKEST])
+    table("arena_hard", list(arena.values()))
+    for size in (500, SUITE):
+        head_to_head(list(arena.values()), size)
     spending("arena_hard", arena)
-    spending("eq_bench", strong)
+    spending("eq_bench", every)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import itertools
+import json
 import random
 import runpy
 import time
@@ -39,12 +40,16 @@ def quietly(model: Any, **options: Any) -> pytest_evalbench.Result:
 
 
 def replayed(name: str, benchmark: str) -> Run:
+    """A published run's items, scored in the mode that it was published in."""
+
     async def reply(messages: list[dict[str, str]]) -> str:
         return str(
             recordings.reply(name, next(m for m in messages if m["role"] == "user")["content"])[1]
         )
 
-    result = quietly(reply, judge=reply, datasets=benchmark, order="file")
+    file = FOLDER / f"recorded/eq-bench/{name}.json"
+    revise = benchmark == "eq_bench" and json.loads(file.read_bytes())["revise"]
+    result = quietly(reply, judge=reply, datasets=benchmark, order="file", revise=revise)
     return result.benchmarks[benchmark].items
 
 

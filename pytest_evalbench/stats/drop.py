@@ -16,15 +16,18 @@ _Terms = tuple[float, float, float, float]  # score x weight, and weight: before
 
 # Damage to a few items, with the rest identical, looks like no change at first. So nothing is
 # decided on fewer items than this, and some imagined large differences join every spread.
-FEWEST_ITEMS = 40
-_IMAGINED = 5
+FEWEST_ITEMS = 28
+_IMAGINED = 10
 _IMAGINED_SIZE = 1.25  # of each one, in usual spreads of item scores
-# While such damage could lie in the items not seen, differences are taken to spread at least so.
-_LEAST_SPREAD = 24.0
-_LEAST_SPREAD_UNKNOWN = 26.0  # with no earlier run: head to head, fewer items make up a drop
-# Bounds on the log of the likelihood ratio: about 5% of false clears, and 3% of false alarms.
-_CLEARS, _ALARMS = 3.35, -3.55
-_LAST_LOOK = 2.15  # standard errors; more than 1.96, for the looks that came before
+_LEAST_SPREAD = 25.0  # of the differences, while such damage could lie in the items not seen
+# Bounds on the log of the likelihood ratio. The first narrows over the last items, as less is
+# gained by waiting.
+_CLEARS, _CLEARS_AT_END, _LAST_ITEMS = 3.45, 0.8, 150
+# A small set would so clear on thin evidence. Its end is taken to lie where a drop would be this
+# many standard errors.
+_AMPLE = 4.8
+# The second is strict at first, as a few items misjudge a heavy-tailed spread.
+_ALARMS, _ALARMS_AT_START = -2.5, -400
 
 
 class DropTest:
@@ -36,7 +39,7 @@ class DropTest:
         """Of the `total` items that there are, an earlier run may have given the scores `known`."""
         self.count = 0
         self._drop, self._total, self._known = drop, total, len(known)
-        self._least_variance = (_LEAST_SPREAD if known else _LEAST_SPREAD_UNKNOWN) ** 2
+        self._end = max(total, (_AMPLE * usual_spread / drop) ** 2)
         self._known_score = pooled(known) if known else 0.0
         self._imagined = _IMAGINED * (usual_spread * _IMAGINED_SIZE) ** 2
         self._sums = [0.0] * 4
@@ -52,17 +55,18 @@ class DropTest:
             row[:] = [old + times * term * other for old, other in zip(row, terms, strict=True)]
 
     def decision(self, last: bool) -> Decision:
-        """`last` says that no item will follow."""
+        """`last` says that no item will follow. A decision always agrees with the interval."""
         if not self.count or not (last or self.count >= FEWEST_ITEMS):
             return "undecided"
         change, variance = self._change()
-        if last:
-            reach = self._reach(variance)
-            cleared, worse = change - reach > -self._drop, change + reach < 0
-        else:
-            variance = max(variance, self._least_variance / self.count)
+        reach = self._reach(variance)
+        cleared, worse = change - reach > -self._drop, change + reach < 0
+        if not last:
+            variance = max(variance, _LEAST_SPREAD**2 / self.count)
             evidence = self._drop * (change + self._drop / 2) / variance
-            cleared, worse = evidence >= _CLEARS, evidence <= _ALARMS
+            left = min((self._end - self.count) / _LAST_ITEMS, 1)
+            cleared &= evidence >= _CLEARS_AT_END + (_CLEARS - _CLEARS_AT_END) * left
+            worse &= evidence <= min(_ALARMS, _ALARMS_AT_START / self.count)
         return "cleared" if cleared else "regressed" if worse else "undecided"
 
     def estimate(self) -> Estimate:
@@ -81,9 +85,9 @@ class DropTest:
         return max(math.ceil(self.count * (self._reach(variance) / distance) ** 2), self.count + 1)
 
     def _reach(self, variance: float) -> float:
-        """Of the last look, to either side."""
-        least = self._least_variance / self.count if 2 * self.count < self._total else 0
-        return _LAST_LOOK * math.sqrt(max(variance, least))
+        """How far to either side of the change a decision must hold."""
+        least = _LEAST_SPREAD**2 / self.count if 2 * self.count < self._total else 0
+        return Z * math.sqrt(max(variance, least))
 
     def _change(self) -> tuple[float, float]:
         """The change in the pooled score, and its variance."""
@@ -120,7 +124,7 @@ class DropTest:
 
 def items_to_clear(drop: float, usual_spread: float) -> int:
     """The items that must be there for an equally good model to be cleared four times in five."""
-    return math.ceil(((_LAST_LOOK + Z_POWER) * usual_spread / drop) ** 2)
+    return math.ceil(((Z + Z_POWER) * usual_spread / drop) ** 2)
 
 
 def usual_items(drop: float, usual_spread: float) -> int:

@@ -33,7 +33,7 @@ def test_it_stops_once_it_is_decided(rule_out, endpoint, behave, verdict):
     result, found = rule_out(behave)
     assert (found.change.verdict, result.passed) == (verdict, verdict == "cleared")
     assert result.gates[1].name == "eq_bench rules out a drop of 10"
-    assert 40 <= found.early_stop.after == found.scored == COUNT - found.skipped < COUNT / 2
+    assert 28 <= found.early_stop.after == found.scored == COUNT - found.skipped < COUNT / 2
     assert len(endpoint.calls) <= found.scored + 16
 
 

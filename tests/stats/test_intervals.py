@@ -117,6 +117,32 @@ def test_how_often_a_drop_of_ten_is_cleared(ruined, noise, least, most):
     assert least <= sum(cleared() for _ in range(400)) / 400 <= most
 
 
+@pytest.mark.parametrize("loss", [0, 5, 10])
+def test_a_decision_agrees_with_the_interval_that_is_shown(loss):
+    chance, decided = random.Random(0), 0
+    for _ in range(20):
+        old = [Observation(chance.gauss(60, 25)) for _ in range(171)]
+        test = DropTest(10, 27, len(old), old)
+        for each in old:
+            test.add(each, Observation(chance.gauss(60 - loss, 25)))
+            decision, (_, low, high) = test.decision(last=test.count == len(old)), test.estimate()
+            assert decision != "cleared" or low > -10
+            assert decision != "regressed" or high < 0
+            decided += decision != "undecided"
+    assert decided
+
+
+def test_a_small_set_needs_as_much_evidence_as_a_large_one():
+    def cleared_after(total):
+        test = DropTest(10, 40, total)
+        while test.decision(last=False) == "undecided":
+            score = Observation(100 * (test.count % 2))
+            test.add(Observation(50), score if test.count % 4 < 2 else Observation(50))
+        return test.count
+
+    assert cleared_after(150) == cleared_after(5000) < 150
+
+
 def test_at_the_last_item_the_change_is_the_paired_one():
     chance = random.Random(0)
     old, new = (chance.choices(OUTCOMES, k=300) for _ in range(2))
