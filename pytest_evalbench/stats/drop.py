@@ -23,11 +23,11 @@ _LEAST_SPREAD = 25.0  # of the differences, while such damage could lie in the i
 # Bounds on the log of the likelihood ratio. The first narrows over the last items, as less is
 # gained by waiting.
 _CLEARS, _CLEARS_AT_END, _LAST_ITEMS = 3.45, 0.8, 150
-# A small set would so clear on thin evidence. Its end is taken to lie where a drop would be this
-# many standard errors.
-_AMPLE = 4.8
 # The second is strict at first, as a few items misjudge a heavy-tailed spread.
 _ALARMS, _ALARMS_AT_START = -2.5, -400
+# A set is ample if the drop is this many standard errors of it. A smaller one would clear on thin
+# evidence, so its bound narrows as if it were ample, and its decisions must hold further out.
+_AMPLE, _Z_SMALL = 4.8, 2.15
 
 
 class DropTest:
@@ -39,7 +39,8 @@ class DropTest:
         """Of the `total` items that there are, an earlier run may have given the scores `known`."""
         self.count = 0
         self._drop, self._total, self._known = drop, total, len(known)
-        self._end = max(total, (_AMPLE * usual_spread / drop) ** 2)
+        ample = (_AMPLE * usual_spread / drop) ** 2
+        self._end, self._z = (total, Z) if total >= ample else (ample, _Z_SMALL)
         self._known_score = pooled(known) if known else 0.0
         self._imagined = _IMAGINED * (usual_spread * _IMAGINED_SIZE) ** 2
         self._sums = [0.0] * 4
@@ -87,7 +88,7 @@ class DropTest:
     def _reach(self, variance: float) -> float:
         """How far to either side of the change a decision must hold."""
         least = _LEAST_SPREAD**2 / self.count if 2 * self.count < self._total else 0
-        return Z * math.sqrt(max(variance, least))
+        return self._z * math.sqrt(max(variance, least))
 
     def _change(self) -> tuple[float, float]:
         """The change in the pooled score, and its variance."""
@@ -124,7 +125,7 @@ class DropTest:
 
 def items_to_clear(drop: float, usual_spread: float) -> int:
     """The items that must be there for an equally good model to be cleared four times in five."""
-    return math.ceil(((Z + Z_POWER) * usual_spread / drop) ** 2)
+    return math.ceil(((_Z_SMALL + Z_POWER) * usual_spread / drop) ** 2)
 
 
 def usual_items(drop: float, usual_spread: float) -> int:

@@ -143,6 +143,15 @@ def test_a_small_set_needs_as_much_evidence_as_a_large_one():
     assert cleared_after(150) == cleared_after(5000) < 150
 
 
+@pytest.mark.parametrize(("total", "errors"), [(150, 2.15), (500, 1.96)])
+def test_a_small_set_has_a_stricter_last_look(total, errors):
+    test = DropTest(10, 40, total)
+    for index in range(total):
+        test.add(Observation(50), Observation(100 * (index % 2)))
+    _, low, _ = test.estimate()
+    assert test.ruled_out() == pytest.approx(-low * errors / 1.96, rel=1e-3)
+
+
 def test_at_the_last_item_the_change_is_the_paired_one():
     chance = random.Random(0)
     old, new = (chance.choices(OUTCOMES, k=300) for _ in range(2))
