@@ -40,7 +40,8 @@ class DropTest:
         self.count = 0
         self._drop, self._total, self._known = drop, total, len(known)
         ample = (_AMPLE * usual_spread / drop) ** 2
-        self._end, self._z = (total, Z) if total >= ample else (ample, _Z_SMALL)
+        self._end = max(total, ample)
+        self._z = Z if total >= ample else _Z_SMALL
         self._known_score = pooled(known) if known else 0.0
         self._imagined = _IMAGINED * (usual_spread * _IMAGINED_SIZE) ** 2
         self._sums = [0.0] * 4
