@@ -105,7 +105,6 @@ BELOW_ZERO: Candidates = {  # as only EQ-Bench's scores can be
 
 def attempt(task: Task, pairs: Pairs, change: float, true_score: float) -> Trial:
     """Feeds the engine's own rule."""
-    task = replace(task, ordered=task.ordered[: len(pairs)])
     if not task.head_to_head:
         task = replace(task, counterparts={old.id: old for old, _ in pairs})
     rule, seen, stop = DropRule(task, DROP), [], None
@@ -170,6 +169,7 @@ def head_to_head(runs: Sequence[Run], size: int) -> None:
 
     start_table(f"head to head, {size} prompts")
     task = task_of("arena_hard", against="other")
+    task = replace(task, ordered=task.ordered[:size])
     cases = {
         "as good": (False, 0),
         "as good, less 10 points": (False, 10),

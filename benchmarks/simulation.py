@@ -3,7 +3,6 @@
 import contextlib
 import io
 import itertools
-import json
 import random
 import runpy
 import time
@@ -47,8 +46,7 @@ def replayed(name: str, benchmark: str) -> Run:
             recordings.reply(name, next(m for m in messages if m["role"] == "user")["content"])[1]
         )
 
-    file = FOLDER / f"recorded/eq-bench/{name}.json"
-    revise = benchmark == "eq_bench" and json.loads(file.read_bytes())["revise"]
+    revise = benchmark == "eq_bench" and recordings.eq[name]["revise"]
     result = quietly(reply, judge=reply, datasets=benchmark, order="file", revise=revise)
     return result.benchmarks[benchmark].items
 
