@@ -2,7 +2,7 @@
 PYTHON ?= python3
 DEMO_MODEL ?= hf:HuggingFaceTB/SmolLM2-360M-Instruct
 TORCH ?= torch==2.13.0
-RELEASED ?= d0dca3d
+RELEASED ?= e06abcb
 DATA ?= $(firstword $(wildcard $(or $(EVALBENCH_FIXTURES),../shared)/official) evalbench-data)
 
 .PHONY: demo test lint test-browser test-models test-packaging bench bench-local simulate
@@ -31,19 +31,19 @@ test-models: .venv-local/ready
 	.venv-local/bin/pytest -m real_model
 
 bench: .venv-bench/ready .venv-evalscope/ready .venv-released/ready $(DATA)
-	.venv-bench/bin/python -m benchmarks.speed --data=$(DATA) \
+	.venv-bench/bin/python -m measurements.speed --data=$(DATA) \
 		--evalscope=.venv-evalscope/bin/evalscope --released=.venv-released/bin/python
 
 bench-local: .venv-local/ready $(DATA)
-	.venv-local/bin/python -m benchmarks.local --data=$(DATA)
+	.venv-local/bin/python -m measurements.local --data=$(DATA)
 
 evalbench-data: | .venv-bench/ready
 	.venv-bench/bin/evalbench fetch $@ --datasets=eq_bench,arena_hard
 
 simulate: export EVALBENCH_FIXTURES ?= ../shared
 simulate: .venv-bench/ready
-	.venv-bench/bin/python -m benchmarks.simulation
-	.venv-bench/bin/python -m benchmarks.rule_out
+	.venv-bench/bin/python -m measurements.simulation
+	.venv-bench/bin/python -m measurements.rule_out
 
 .venv/ready: PACKAGES = --editable '.[test,lint]'
 .venv-local/ready: PACKAGES = '$(TORCH)' --editable '.[local]'

@@ -4,8 +4,8 @@ import asyncio
 from dataclasses import replace
 
 from pytest_evalbench.models.accounts import Account
-from pytest_evalbench.models.adaptations import Adaptations, Deviations
 from pytest_evalbench.models.base import MAX_REPLY_BYTES, Fault, Model, Request, reply_too_long
+from pytest_evalbench.models.endpoint.adaptations import Adaptations, Deviations
 from pytest_evalbench.models.limiter import Limiter
 from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.models.retry import Retries

@@ -22,7 +22,7 @@ from pytest_evalbench.settings.values import ModelSpec
 from pytest_evalbench.text import Redactor
 
 if TYPE_CHECKING:
-    from pytest_evalbench.models.endpoint import Endpoint
+    from pytest_evalbench.models.endpoint.client import Endpoint
 
 WorkerModels = Mapping[Role, Model]  # the in-process models of the xdist worker that has a test
 _LISTING_SECONDS = 30
@@ -121,7 +121,9 @@ class Participants:
             await model.close()
 
     def _connect(self, setup: Setup) -> Model:
-        from pytest_evalbench.models.endpoint import EndpointModel  # the SDK is slow to import
+        from pytest_evalbench.models.endpoint.client import (
+            EndpointModel,  # the SDK is slow to import
+        )
 
         if not setup.access:
             raise UsageError(
@@ -131,7 +133,7 @@ class Participants:
         return EndpointModel(self._endpoint(setup.access), setup.access, setup.name)
 
     def _endpoint(self, access: Access) -> "Endpoint":
-        from pytest_evalbench.models.endpoint import Endpoint
+        from pytest_evalbench.models.endpoint.client import Endpoint
 
         if access.url not in self._endpoints:
             self._endpoints[access.url] = Endpoint(access)

@@ -5,8 +5,8 @@ import socket
 import pytest
 
 from pytest_evalbench import UsageError
-from pytest_evalbench.models import wire
 from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.endpoint import wire
 from pytest_evalbench.models.limiter import Limiter
 from pytest_evalbench.models.retry import Retries
 from tests.support import data

@@ -5,8 +5,8 @@ import errno
 import aiohttp
 import pytest
 
-from pytest_evalbench.models import endpoint, rules, wire
 from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.endpoint import client, rules, wire
 
 # fmt: off
 ERRORS = [
@@ -113,7 +113,7 @@ def test_an_ending_that_is_none(finish, cut):
 
 @pytest.mark.parametrize(("name", "error"), CONNECTIONS, ids=[name for name, _ in CONNECTIONS])
 def test_a_connection(name, error):
-    assert endpoint._connection_fault(error).advice == row(rules.CONNECTIONS, name).advice
+    assert client._connection_fault(error).advice == row(rules.CONNECTIONS, name).advice
 
 
 def test_a_402_that_says_when_to_retry_passes():

@@ -11,12 +11,12 @@ import torch
 import transformers
 
 from pytest_evalbench.models.base import CAP_NAMES, Fault, Request
+from pytest_evalbench.models.endpoint.rules import OVER_WINDOW
 from pytest_evalbench.models.local.batch import Batch
 from pytest_evalbench.models.local.hardware import speed_up
 from pytest_evalbench.models.local.markers import Decoder
 from pytest_evalbench.models.local.network import Network
 from pytest_evalbench.models.local.writing import Writing, decoding_rules
-from pytest_evalbench.models.rules import OVER_WINDOW
 from pytest_evalbench.results import Reply
 
 _LEAD_IN = "My final verdict is:"

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 from typing import Any
 
-from pytest_evalbench.models import wire
 from pytest_evalbench.models.base import MAX_REPLY_BYTES, Fault, reply_too_long
+from pytest_evalbench.models.endpoint import wire
 from pytest_evalbench.results import Reply
 
 # The answer and the reasoning, with room for JSON's escapes.

@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from benchmarks.fixtures import OFFICIAL
-from benchmarks.simulation import (
+from measurements.fixtures import OFFICIAL
+from measurements.simulation import (
     Run,
     chance,
     null_pairs,

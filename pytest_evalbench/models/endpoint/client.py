@@ -16,8 +16,8 @@ import httpx2
 import openai
 
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.models import rules, stream, wire
 from pytest_evalbench.models.base import Fault, Request, too_slow
+from pytest_evalbench.models.endpoint import rules, stream, wire
 from pytest_evalbench.results import Reply
 from pytest_evalbench.settings.access import Access
 

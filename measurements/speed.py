@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks import endpoint
+from measurements import endpoint
 from pytest_evalbench.benchmarks import DataStore, Settings
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard
 from pytest_evalbench.benchmarks.eq_bench import EQBench

@@ -12,7 +12,7 @@ from statistics import fmean
 from typing import Any
 
 import pytest_evalbench
-from benchmarks.fixtures import FOLDER, OFFICIAL, replay
+from measurements.fixtures import FOLDER, OFFICIAL, replay
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard
 from pytest_evalbench.benchmarks.base import observations
 from pytest_evalbench.gates.change import compare, unreadable_rose

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pytest_evalbench.models import rules
 from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.endpoint import rules
 from pytest_evalbench.models.retry import LONGEST_RETRY_AFTER
 from pytest_evalbench.results import Reply
 

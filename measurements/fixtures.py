@@ -5,7 +5,7 @@ import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from benchmarks.endpoint import serving
+from measurements.endpoint import serving
 
 FOLDER = Path(os.environ.get("EVALBENCH_FIXTURES", "")).resolve()
 if not (FOLDER / "recorded").is_dir():

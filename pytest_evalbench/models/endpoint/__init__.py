@@ -1,0 +1,1 @@
+"""Talks to OpenAI-compatible endpoints: sends requests, and reads replies and refusals."""
