@@ -19,8 +19,8 @@ from pytest_evalbench.reports.files import (
 from pytest_evalbench.reports.progress import Ticker
 from pytest_evalbench.results import Result
 from pytest_evalbench.settings import values
+from pytest_evalbench.settings.model_spec import ModelSpec
 from pytest_evalbench.settings.parsing import Given, parse
-from pytest_evalbench.settings.values import ModelSpec
 
 _DEFAULT_CACHE = ".pytest_cache/d/evalbench"  # the plugin's, so that either resumes the other's run
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from pytest_evalbench.datasets import DataStore
-from pytest_evalbench.models.base import Messages
+from pytest_evalbench.models.messages import Messages
 from pytest_evalbench.results import ItemResult, Metric, Reply, Role
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.stats.intervals import Estimate, Observation, mean_interval
@@ -200,7 +200,7 @@ class PairwiseBenchmark(Benchmark[ItemT]):
         )
 
 
-async def see_through(*work: Awaitable[T]) -> list[T]:
+async def gather_all(*work: Awaitable[T]) -> list[T]:
     """Like `asyncio.gather`, but a failure waits for the rest: it is paid for, and gets cached."""
     outcomes = await asyncio.gather(*work, return_exceptions=True)
     for outcome in outcomes:

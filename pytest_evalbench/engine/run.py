@@ -35,7 +35,8 @@ from pytest_evalbench.results import (
     Result,
     item_node_id,
 )
-from pytest_evalbench.settings.command import model_name, repeat_command
+from pytest_evalbench.settings.command import repeat_command
+from pytest_evalbench.settings.model_spec import model_name
 
 _FIRST_ROUND_SECONDS = 0.5  # for the first requests to go out undisturbed
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from pytest_evalbench.gates.validity import unusable
 from pytest_evalbench.results import BenchmarkResult, Change, Gate, metric_fields
-from pytest_evalbench.settings.values import Threshold, normal_name
+from pytest_evalbench.settings.thresholds import Threshold
+from pytest_evalbench.settings.values import normal_name
 
 _OF_A_CHANGE = ("mean", "ci_low", "ci_high", "paired", "became_unreadable", "became_readable")
 _OF_A_TOPIC = ("score", "ci_low", "ci_high", "scored")
@@ -29,7 +30,7 @@ def threshold_gate(threshold: Threshold, result: BenchmarkResult) -> Gate:
     return Gate(name, passed, message, benchmark, field, minimum, maximum, "threshold")
 
 
-def flattered(thresholds: Iterable[Threshold], result: BenchmarkResult) -> Iterator[str]:
+def unreadable_warnings(thresholds: Iterable[Threshold], result: BenchmarkResult) -> Iterator[str]:
     """Warns of each threshold that holds only because unreadable replies are left out."""
     if not result.unreadable or unusable(result):
         return

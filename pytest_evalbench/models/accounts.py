@@ -7,6 +7,7 @@ from statistics import fmean
 
 from pytest_evalbench.models.base import Request
 from pytest_evalbench.results import Reply, Role, Usage
+from pytest_evalbench.settings.model_spec import ModelKind, kind_of
 from pytest_evalbench.settings.values import Price
 
 
@@ -79,7 +80,9 @@ class Budget:
 
 
 def price_of(model: str, given: Mapping[str, Price]) -> Price | None:
-    return given.get(model) or (None if model.startswith(("hf:", "py:")) else _list_price(model))
+    return given.get(model) or (
+        _list_price(model) if kind_of(model) is ModelKind.ENDPOINT else None
+    )
 
 
 def token_counts(replies: Sequence[Reply]) -> dict[str, tuple[int, int]]:

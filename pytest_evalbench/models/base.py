@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from pytest_evalbench.models.messages import Messages, total_length
 from pytest_evalbench.results import Reply
 
 MAX_REPLY_BYTES = 2**20  # for the answer, and again for the reasoning
 CAP_NAMES = ("max_tokens", "max_completion_tokens")
 
-Messages = Sequence[Mapping[str, str]]
 FaultKind = Literal[
     "passing",  # worth another attempt
     "rate_limit",  # passing, and a sign to slow down
@@ -46,7 +46,7 @@ class Request:
 
     @property
     def characters(self) -> int:
-        return sum(len(message["content"]) for message in self.messages)
+        return total_length(self.messages)
 
     @property
     def cap(self) -> int | None:

@@ -9,7 +9,7 @@ from pytest_evalbench.models.base import Model
 from pytest_evalbench.models.function import FunctionModel, find_function
 from pytest_evalbench.results import Role
 from pytest_evalbench.settings import flag_of
-from pytest_evalbench.settings.values import ModelSpec
+from pytest_evalbench.settings.model_spec import ModelKind, ModelSpec, kind_of, without_prefix
 
 
 def load_models(
@@ -30,8 +30,8 @@ def load_models(
 def _load(spec: ModelSpec, folder: Path, concurrency: int) -> Model:
     if callable(spec):
         return FunctionModel(spec, concurrency)
-    kind, _, target = spec.partition(":")
-    if kind == "py":
+    target = without_prefix(spec)
+    if kind_of(spec) is ModelKind.FUNCTION:
         return FunctionModel(find_function(target, folder), concurrency)
     if not (find_spec("torch") and find_spec("transformers")):
         raise ImportError("hf: models need torch and transformers; install the `local` extra")

@@ -18,7 +18,7 @@ from pytest_evalbench.models.setup import TITLES, Setup
 from pytest_evalbench.results import Role
 from pytest_evalbench.settings import Settings, flag_of
 from pytest_evalbench.settings.access import Access, secrets
-from pytest_evalbench.settings.values import ModelSpec
+from pytest_evalbench.settings.model_spec import ModelSpec
 from pytest_evalbench.text import Redactor
 
 if TYPE_CHECKING:

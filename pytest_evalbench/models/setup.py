@@ -1,4 +1,4 @@
-"""Each role's share of the settings: who it is, where it is, and what it is told."""
+"""How the model, the judge and the model to beat are each set up, according to the settings."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,8 +9,7 @@ from typing import Any
 from pytest_evalbench.results import Role
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.access import Access, model_access, other_access
-from pytest_evalbench.settings.command import model_name
-from pytest_evalbench.settings.values import ModelSpec
+from pytest_evalbench.settings.model_spec import ModelKind, ModelSpec, kind_of, model_name
 from pytest_evalbench.text import digest
 
 TITLES: dict[Role, str] = {"model": "model", "judge": "judge", "against": "model to beat"}
@@ -18,15 +17,21 @@ TITLES: dict[Role, str] = {"model": "model", "judge": "judge", "against": "model
 
 @dataclass(frozen=True, repr=False)
 class Setup:
+    """Says which model has a role, where that model is, and what is sent with its requests."""
+
     role: Role
     spec: ModelSpec
-    access: Access | None  # None in process, and where no endpoint is given
+    access: Access | None  # None for a model in this process, or if no endpoint was given
     config: Mapping[str, Any]  # the user's request parameters
     system_prompt: str | None
 
     @cached_property
     def name(self) -> str:
         return model_name(self.spec)
+
+    @cached_property
+    def kind(self) -> ModelKind:
+        return kind_of(self.spec)
 
     @property
     def url(self) -> str | None:
@@ -38,39 +43,45 @@ class Setup:
 
     @property
     def protocol_role(self) -> Role:
-        """A benchmark knows two roles: to it, the model to beat is a model like the other."""
+        """The role as a benchmark knows it. To a benchmark, the model to beat is just a model."""
         return "judge" if self.role == "judge" else "model"
 
     @property
     def takes_parameters(self) -> bool:
-        return not self.name.startswith("py:")
+        return self.kind is not ModelKind.FUNCTION
 
     @cached_property
     def identity(self) -> str:
-        """A hash of all that shapes its replies."""
-        routing = self.access and self.access.routing()
+        """A hash of everything that shapes this model's replies. It is a part of cache keys."""
+        routing = self.access.routing() if self.access else None
         return digest([self.url, routing, self.name, self.system_prompt, self.config])
 
     @property
     def options(self) -> dict[str, str]:
-        """This role's options, for a message to name."""
-        own = "--eval" if self.role == "model" else f"--eval-{self.role}"
+        """The command-line options that configure this role, for messages to name."""
+        if self.role == "model":
+            return {
+                "name": "--model",
+                "url": "--eval-api-url",
+                "key": "--eval-api-key",
+                "config": "--eval-generation-config",
+            }
         return {
-            "name": "--model" if self.role == "model" else own,
-            "url": f"{own}-api-url",
-            "key": f"{own}-api-key",
-            "config": "--eval-generation-config" if self.role == "model" else f"{own}-config",
+            "name": f"--eval-{self.role}",
+            "url": f"--eval-{self.role}-api-url",
+            "key": f"--eval-{self.role}-api-key",
+            "config": f"--eval-{self.role}-config",
         }
 
 
 def runs_in_process(spec: ModelSpec) -> bool:
-    return callable(spec) or spec.startswith(("hf:", "py:"))
+    return kind_of(spec) is not ModelKind.ENDPOINT
 
 
 def model_setup(settings: Settings) -> Setup:
-    access = None if runs_in_process(settings.model) else model_access(settings)
-    config, prompt = settings.generation_config, settings.system_prompt
-    return Setup("model", settings.model, access, config, prompt)
+    spec = settings.model
+    access = None if runs_in_process(spec) else model_access(settings)
+    return Setup("model", spec, access, settings.generation_config, settings.system_prompt)
 
 
 def judge_setup(settings: Settings, spec: ModelSpec) -> Setup:
@@ -79,14 +90,18 @@ def judge_setup(settings: Settings, spec: ModelSpec) -> Setup:
 
 
 def against_setup(settings: Settings) -> Setup | None:
-    """`None` unless there is a model to beat that must be asked."""
-    spec, config, prompt = settings.against, settings.against_config, settings.against_system_prompt
+    """Returns the set-up of the model to beat, or `None` if there is no such model to ask.
+
+    It has the model's parameters and system prompt unless the user gave it its own.
+    """
+    spec = settings.against
     if spec is None or isinstance(spec, Path):
         return None
-    return Setup(
-        "against",
-        spec,
-        None if runs_in_process(spec) else other_access(settings, "against"),
-        settings.generation_config if config is None else config,
-        settings.system_prompt if prompt is None else prompt or None,
-    )
+    access = None if runs_in_process(spec) else other_access(settings, "against")
+    config = settings.against_config
+    if config is None:
+        config = settings.generation_config
+    system_prompt = settings.against_system_prompt
+    if system_prompt is None:
+        system_prompt = settings.system_prompt
+    return Setup("against", spec, access, config, system_prompt or None)

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from collections.abc import Mapping
     from pathlib import Path
 
-    from pytest_evalbench.settings.values import ModelSpec, Price, Threshold
+    from pytest_evalbench.settings.model_spec import ModelSpec
+    from pytest_evalbench.settings.thresholds import Threshold
+    from pytest_evalbench.settings.values import Price
 
 
 class Option:
@@ -158,7 +160,7 @@ class Settings:
         """Those that apply: a run that only stores a baseline has no change."""
         storing = self.update_baseline and not self.against
         given = (*self.min, *self.max)
-        return tuple(each for each in given if not (storing and "change" in each.field.split(".")))
+        return tuple(each for each in given if not (storing and each.figure.of_change))
 
     @property
     def compares(self) -> bool:

@@ -1,32 +1,16 @@
 """Spells settings as the command that repeats a run, without its secrets."""
 
-import hashlib
 import json
-import re
 import shlex
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.settings import OPTIONS, Settings, flag_of
 from pytest_evalbench.settings.access import public_url
-from pytest_evalbench.settings.values import ModelSpec
+from pytest_evalbench.settings.model_spec import model_name
 
 _ONE_RUN_ONLY = ("resume", "update_baseline", "json", "markdown")
-
-
-def model_name(spec: ModelSpec) -> str:
-    if isinstance(spec, str):
-        return spec
-    if isinstance(spec, partial):
-        return f"{model_name(spec.func)}#{_mark(spec.args, sorted(spec.keywords.items()))}"
-    named = spec if hasattr(spec, "__qualname__") else type(spec)
-    name = f"py:{named.__module__}:{named.__qualname__}"
-    if name.endswith("<lambda>"):
-        code = spec.__code__
-        return f"{name}#{_mark(code.co_code, code.co_consts, code.co_names)}"
-    return name
 
 
 def short_path(path: Path) -> str:
@@ -45,11 +29,6 @@ def repeat_command(settings: Settings, node_ids: Sequence[str]) -> str:
         else:
             words += [f"{flag_of(name)}={shlex.quote(each)}" for each in _spell(name, value)]
     return " ".join([*words, *map(shlex.quote, node_ids)])
-
-
-def _mark(*parts: object) -> str:
-    """Tells apart functions of one name, without showing their arguments, which can be keys."""
-    return hashlib.sha256(re.sub(r" at 0x\w+", "", ascii(parts)).encode()).hexdigest()[:8]
 
 
 def _spell(name: str, value: Any) -> list[str]:

@@ -7,31 +7,18 @@ with the cause. The caller adds the option's name.
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from pytest_evalbench.errors import suggest
+from pytest_evalbench.settings.model_spec import ModelSpec
+from pytest_evalbench.settings.thresholds import Threshold
 from pytest_evalbench.text import well_formed
 
-ModelSpec = str | Callable[..., Any]
 MAX_DEPTH = 50
 _ORDERS = ("shuffled", "file")
-
-
-class Threshold(NamedTuple):
-    benchmark: str
-    field: str  # a name, or a path such as change.ci_low
-    bound: float
-    upper: bool = False
-
-    @property
-    def option(self) -> str:
-        return "--eval-max" if self.upper else "--eval-min"
-
-    def holds_for(self, value: float) -> bool:
-        return value <= self.bound if self.upper else value >= self.bound
 
 
 class Price(NamedTuple):

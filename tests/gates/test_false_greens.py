@@ -135,10 +135,12 @@ def test_gates_that_are_not_applied_are_warned_of(evaluate, endpoint, here):
     assert result.warnings == (
         "--eval-baseline has arena_hard, which this run lacks, so that is not gated",
     )
-    (flattered,) = (
+    (unreadable_warnings,) = (
         each for each in result.benchmarks["eq_bench"].warnings if "only because" in each
     )
-    assert flattered.startswith("score reaches 90") and flattered.endswith("83.3")
+    assert unreadable_warnings.startswith("score reaches 90") and unreadable_warnings.endswith(
+        "83.3"
+    )
 
 
 def test_an_inconclusive_comparison_is_no_plain_pass(run_pytest, here):

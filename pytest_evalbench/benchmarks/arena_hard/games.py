@@ -19,7 +19,7 @@ from pytest_evalbench.benchmarks.base import (
     Findings,
     ItemT,
     PairwiseBenchmark,
-    see_through,
+    gather_all,
 )
 from pytest_evalbench.results import ItemResult, Role
 from pytest_evalbench.stats.intervals import Estimate, Observation, rate_interval
@@ -125,7 +125,7 @@ class TwoGames(PairwiseBenchmark[ItemT]):
         return False
 
     async def _both_games(self, ask: Ask, prompt: str, ours: str, theirs: str) -> list[str | None]:
-        return await see_through(
+        return await gather_all(
             self._play(ask, "Game 1: the model is B", prompt, theirs, ours),
             self._play(ask, "Game 2: the model is A", prompt, ours, theirs),
         )

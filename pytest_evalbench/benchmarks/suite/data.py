@@ -10,7 +10,7 @@ from pytest_evalbench.benchmarks.base import Item
 from pytest_evalbench.datasets import Row, read_rows
 from pytest_evalbench.datasets.rows import literal
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.models.base import Messages
+from pytest_evalbench.models.messages import Messages
 from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.text import digest, one_line
 

@@ -8,7 +8,8 @@ from pytest_evalbench.benchmarks.base import Item
 from pytest_evalbench.engine.execution.reuse import Lookup, Reuse
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.models.accounts import OverBudget
-from pytest_evalbench.models.base import Fault, Messages, Request, overlay
+from pytest_evalbench.models.base import Fault, Request, overlay
+from pytest_evalbench.models.messages import Messages
 from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.results import Reply, Role

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from pytest_evalbench.benchmarks.base import Item, PairwiseBenchmark, see_through
+from pytest_evalbench.benchmarks.base import Item, PairwiseBenchmark, gather_all
 from pytest_evalbench.engine.execution import judge_check
 from pytest_evalbench.engine.execution.ask import ItemAsk, Ranks
 from pytest_evalbench.engine.execution.reuse import Reuse
@@ -65,12 +65,12 @@ class Evaluator:
         benchmark = self._task.benchmark
         if isinstance(benchmark, PairwiseBenchmark) and self._task.head_to_head:
             opposing = self._answer_to_beat(benchmark, item, theirs)
-            answer, other = await see_through(benchmark.pairwise_answer(item, ours), opposing)
+            answer, other = await gather_all(benchmark.pairwise_answer(item, ours), opposing)
             result = _checked(await benchmark.pairwise_score(item, answer, other, ours), item)
             return replace(result, reference=other)
         if not theirs:
             return _checked(await benchmark.evaluate(item, ours), item)
-        both = await see_through(benchmark.evaluate(item, ours), benchmark.evaluate(item, theirs))
+        both = await gather_all(benchmark.evaluate(item, ours), benchmark.evaluate(item, theirs))
         result, other_result = (_checked(each, item) for each in both)
         if other_result.status == "error":
             raise Fault("rejected", "model to beat", other_result.reason or "")

@@ -12,7 +12,7 @@ from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.models.setup import against_setup, runs_in_process
 from pytest_evalbench.results import Role
 from pytest_evalbench.settings import Settings
-from pytest_evalbench.settings.values import ModelSpec
+from pytest_evalbench.settings.model_spec import ModelSpec
 
 
 @dataclass(frozen=True, repr=False)

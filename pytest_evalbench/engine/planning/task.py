@@ -10,7 +10,7 @@ from pytest_evalbench.models.base import overlay
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.results import BenchmarkResult, Data, Edits, ItemResult, Key
 from pytest_evalbench.settings import Settings
-from pytest_evalbench.settings.values import Threshold
+from pytest_evalbench.settings.thresholds import Threshold
 from pytest_evalbench.text import digest
 
 

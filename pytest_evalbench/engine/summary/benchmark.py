@@ -16,7 +16,7 @@ from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.summary import remarks
 from pytest_evalbench.gates.change import measured
 from pytest_evalbench.gates.rule_out import decided
-from pytest_evalbench.gates.thresholds import flattered
+from pytest_evalbench.gates.thresholds import unreadable_warnings
 from pytest_evalbench.models.accounts import token_counts
 from pytest_evalbench.results import (
     LEAST_TOPIC,
@@ -88,7 +88,7 @@ def summarize(worklist: Worklist, sent: Sequence[Mapping[str, Any]]) -> Benchmar
         if drop := settings.drop_to_rule_out:
             result = decided(result, stopping.evidence(task, drop, result.items).test, drop)
     warnings = [*remarks.warnings(task, result), *result.warnings]
-    warnings += flattered(task.thresholds, result)
+    warnings += unreadable_warnings(task.thresholds, result)
     deviations = tuple(remarks.deviations(task, result))
     return replace(result, warnings=tuple(warnings), deviations=deviations)
 

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from pytest_evalbench.models.base import CAP_NAMES, Fault, Messages, Remedy, Request
+from pytest_evalbench.models.base import CAP_NAMES, Fault, Remedy, Request
 from pytest_evalbench.models.endpoint.caps import Caps
 from pytest_evalbench.models.endpoint.rules import CAP_TOO_LARGE, OVER_WINDOW
+from pytest_evalbench.models.messages import Messages
 
 Deviations = dict[Remedy, str]  # each in words, by the change that it comes of
 

@@ -1,0 +1,32 @@
+"""The messages of a conversation, in OpenAI's chat format.
+
+They are plain dictionaries, because benchmarks write them as such, and because a request's cache
+key is a hash of exactly what is sent.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NotRequired, TypedDict
+
+
+class Message(TypedDict):
+    """One turn of a conversation."""
+
+    role: str
+    content: str | None  # None in an assistant's turn that only calls tools
+    name: NotRequired[str]
+    tool_calls: NotRequired[list[dict[str, Any]]]  # the calls that an assistant's turn made
+    tool_call_id: NotRequired[str]  # the call whose result a tool's turn holds
+
+
+# A conversation as callers may pass it: any mappings with the keys of `Message`.
+Messages = Sequence[Mapping[str, Any]]
+
+
+def text_of(message: Mapping[str, Any]) -> str:
+    """Returns a message's text, which is empty if the message only calls tools."""
+    return message.get("content") or ""
+
+
+def total_length(messages: Messages) -> int:
+    """Returns the number of characters of text in a conversation."""
+    return sum(len(text_of(message)) for message in messages)
