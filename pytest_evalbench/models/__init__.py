@@ -1,1 +1,1 @@
-"""Models behind one protocol, and the client that adds limits, retries, the cache and cost."""
+"""Gives every kind of model one interface, and adds limits, retries, a cache and accounting."""

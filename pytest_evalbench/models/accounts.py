@@ -10,17 +10,20 @@ from pytest_evalbench.results import Reply, Role, Usage
 from pytest_evalbench.settings.model_spec import ModelKind, kind_of
 from pytest_evalbench.settings.values import Price
 
+_CHARACTERS_PER_TOKEN = 4  # for estimates, where a server gives no counts
+
 
 class OverBudget(Exception):
-    """Raised in place of sending a request."""
+    """Raised instead of sending a request, once the run has spent its budget."""
 
 
 class Account:
-    """What one participant has spent."""
+    """Counts what one participant has spent."""
 
     def __init__(self, role: Role, price: Price | None, budget: "Budget") -> None:
-        self.role, self.price = role, price
-        self.counts: Counter[str] = Counter()
+        self.role = role
+        self.price = price
+        self.counts: Counter[str] = Counter()  # by the names of the fields of `Usage`
         self.cost = 0.0 if price else None
         self._budget = budget
 
@@ -31,91 +34,125 @@ class Account:
         self.counts["retries"] += 1
 
     def note_request(self) -> None:
+        """Counts a request that is about to be sent. Raises `OverBudget` if it must not be."""
         self._budget.check()
         self.counts["requests"] += 1
 
     def note_reply(self, request: Request, reply: Reply) -> None:
-        read, written = _tokens(request, reply)
-        self.counts.update(input_tokens=read, output_tokens=written)
-        self.counts["estimated"] |= not reply.input_tokens
-        if (cost := self.cost_of(request, reply)) is not None:
+        input_tokens, output_tokens = _tokens_used(request, reply)
+        self.counts.update(input_tokens=input_tokens, output_tokens=output_tokens)
+        if not reply.input_tokens:
+            self.counts["estimated"] = 1
+        cost = self.cost_of(request, reply)
+        if cost is not None:
             self.cost = (self.cost or 0) + cost
 
     def cost_of(self, request: Request, reply: Reply) -> float | None:
+        """Returns a reply's cost in dollars, if known. Its own figure overrides the price."""
         if reply.cost is None and self.price:
-            return self.price.of(*_tokens(request, reply))
+            input_tokens, output_tokens = _tokens_used(request, reply)
+            return self.price.of(input_tokens, output_tokens)
         return reply.cost
 
 
 class Budget:
-    """All the accounts of a run."""
+    """Holds all the accounts of a run, and the limit on their total cost."""
 
     def __init__(self, prices: Mapping[str, Price], max_cost: float | None) -> None:
         self.accounts: list[Account] = []
-        self._prices, self._max_cost = prices, max_cost
+        self._prices = prices
+        self._max_cost = max_cost
 
     def open(self, role: Role, model: str) -> Account:
-        self.accounts.append(Account(role, price_of(model, self._prices), self))
-        return self.accounts[-1]
+        account = Account(role, price_of(model, self._prices), self)
+        self.accounts.append(account)
+        return account
 
     @property
     def spent(self) -> float | None:
-        known = [account.cost for account in self.accounts if account.cost is not None]
-        return sum(known) if known else None
+        """The sum of the costs that are known, or `None` if none is."""
+        costs = [account.cost for account in self.accounts if account.cost is not None]
+        return sum(costs) if costs else None
 
     def check(self) -> None:
+        """Raises `OverBudget` if the run has reached its limit."""
         if self._max_cost is not None and (self.spent or 0) >= self._max_cost:
             raise OverBudget(f"the run reached --eval-max-cost, ${self._max_cost:g}")
 
     def usage(self) -> dict[str, Usage]:
-        found: dict[str, Usage] = {}
+        """Returns the usage of each role that was asked anything."""
+        used_accounts = [account for account in self.accounts if account.counts]
+        usage_by_role: dict[str, Usage] = {}
         for role in ("model", "against", "judge"):
-            if accounts := [each for each in self.accounts if each.role == role and each.counts]:
-                total = sum((account.counts for account in accounts), Counter[str]())
-                costs = [account.cost for account in accounts]
-                estimated = bool(total.pop("estimated", 0))
-                cost = None if None in costs else round(sum(filter(None, costs), 0.0), 10)
-                found[role] = Usage(**total, estimated=estimated, cost=cost)
-        return found
+            accounts = [account for account in used_accounts if account.role == role]
+            if accounts:
+                usage_by_role[role] = _total_usage(accounts)
+        return usage_by_role
 
 
-def price_of(model: str, given: Mapping[str, Price]) -> Price | None:
-    return given.get(model) or (
-        _list_price(model) if kind_of(model) is ModelKind.ENDPOINT else None
-    )
+def price_of(model: str, user_prices: Mapping[str, Price]) -> Price | None:
+    """Returns the price that the user gave for a model, or else an endpoint's list price."""
+    price = user_prices.get(model)
+    if price:
+        return price
+    if kind_of(model) is ModelKind.ENDPOINT:
+        return _list_price(model)
+    return None
 
 
 def token_counts(replies: Sequence[Reply]) -> dict[str, tuple[int, int]]:
-    """By role, a reply's mean tokens in and out."""
-    counts = defaultdict(list)
-    for each in replies:
-        if each.input_tokens:
-            counts[str(each.role)].append((each.input_tokens, each.output_tokens or 0))
-    return {
-        role: (round(fmean(n for n, _ in pairs)), round(fmean(n for _, n in pairs)))
-        for role, pairs in sorted(counts.items())
-    }
+    """Returns each role's mean input and output tokens, over the replies that have counts."""
+    replies_by_role = defaultdict(list)
+    for reply in replies:
+        if reply.input_tokens:
+            replies_by_role[str(reply.role)].append(reply)
+    means = {}
+    for role in sorted(replies_by_role):
+        mean_input = fmean(reply.input_tokens or 0 for reply in replies_by_role[role])
+        mean_output = fmean(reply.output_tokens or 0 for reply in replies_by_role[role])
+        means[role] = (round(mean_input), round(mean_output))
+    return means
 
 
-def _tokens(request: Request, reply: Reply) -> tuple[int, int]:
+def _total_usage(accounts: Sequence[Account]) -> Usage:
+    """Adds up some accounts. Their total cost is unknown if the cost of any one is."""
+    counts: Counter[str] = Counter()
+    for account in accounts:
+        counts += account.counts
+    estimated = bool(counts.pop("estimated", 0))
+    known_costs = [account.cost for account in accounts if account.cost is not None]
+    cost = None
+    if len(known_costs) == len(accounts):
+        cost = round(sum(known_costs, 0.0), 10)
+    return Usage(**counts, estimated=estimated, cost=cost)
+
+
+def _tokens_used(request: Request, reply: Reply) -> tuple[int, int]:
+    """Returns the input and output tokens, estimated from lengths if the server gave no counts."""
     if reply.input_tokens:  # some servers send zeros in place of a count
         return reply.input_tokens, reply.output_tokens or 0
-    written = len(reply.text) + len(reply.reasoning or "")
-    return request.characters // 4, reply.output_tokens or written // 4
+    characters_written = len(reply.text) + len(reply.reasoning or "")
+    input_tokens = request.characters // _CHARACTERS_PER_TOKEN
+    output_tokens = reply.output_tokens or characters_written // _CHARACTERS_PER_TOKEN
+    return input_tokens, output_tokens
 
 
 @cache
 def _list_price(model: str) -> Price | None:
-    """The maker's price for a short request, from the table that genai-prices ships."""
+    """Returns the maker's price for a short request, from the table that genai-prices ships."""
     import genai_prices
 
+    candidates: list[tuple[str, str | None]] = [(model, None)]
+    provider, _, bare_name = model.partition("/")  # gateways call models "openai/gpt-4o"
+    if bare_name:
+        candidates.append((bare_name, provider))
     usage = genai_prices.Usage(input_tokens=1000, output_tokens=1000)
-    provider, _, rest = model.partition("/")  # gateways call models "openai/gpt-4o"
-    for name, provider_id in [(model, None), *([(rest, provider)] if rest else [])]:
+    for name, provider_id in candidates:
         try:
-            found = genai_prices.calc_price(usage, name, provider_id=provider_id)
+            quote = genai_prices.calc_price(usage, name, provider_id=provider_id)
         except LookupError:
             continue
-        if found.total_price:
-            return Price(float(found.input_price * 1000), float(found.output_price * 1000))
+        if quote.total_price:
+            # The quote is for a thousand tokens, and a `Price` is for a million.
+            return Price(float(quote.input_price * 1000), float(quote.output_price * 1000))
     return None

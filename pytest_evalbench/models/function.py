@@ -18,36 +18,47 @@ from pytest_evalbench.models.base import Fault, Request, too_slow
 from pytest_evalbench.models.loop import in_thread
 from pytest_evalbench.results import Reply
 
-_OURS = str(Path(__file__).parents[1])
-_LIBRARIES = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), "<frozen")
-_LEAST_PATIENCE = 10.0
+_PACKAGE_FOLDER = str(Path(__file__).parents[1])
+_LIBRARY_PREFIXES = (
+    sysconfig.get_path("stdlib"),
+    sysconfig.get_path("purelib"),
+    sysconfig.get_path("platlib"),
+    "<frozen",
+)
+_SHORTEST_WAIT_FOR_PLACE = 10.0  # in seconds
+_MAX_ERROR_CHARACTERS = 300
+_MAX_TRACEBACK_CHARACTERS = 20_000
 
 
 class FunctionModel:
+    """Answers requests by calling the user's function, up to `concurrency` calls at a time."""
+
     def __init__(self, function: Callable[..., Any], concurrency: int) -> None:
-        self._function, self._concurrency = function, concurrency
+        self._function = function
+        self._concurrency = concurrency
         # A thread cannot be stopped, so a call that has timed out keeps its place until it returns.
         self._places = asyncio.Semaphore(concurrency)
-        self._abandoned: set[asyncio.Task[Any]] = set()
+        self._abandoned: set[asyncio.Task[Any]] = set()  # those calls
 
     async def complete(self, request: Request) -> Reply:
         messages = [dict(message) for message in request.messages]  # the app may change its copy
-        await self._wait_for_place(max(request.timeout, _LEAST_PATIENCE))
+        await self._wait_for_place(max(request.timeout, _SHORTEST_WAIT_FOR_PLACE))
         started = time.perf_counter()
         try:
             async with asyncio.timeout(request.timeout):
                 answer = await self._call(messages)
         except TimeoutError:
             raise too_slow(request.timeout) from None
-        return replace(_reply(answer), latency=time.perf_counter() - started)
+        return replace(_reply_from(answer), latency=time.perf_counter() - started)
 
     async def close(self) -> None:
-        """The function holds nothing of ours."""
+        """Does nothing, as there is nothing to release."""
 
-    async def _wait_for_place(self, patience: float) -> None:
+    async def _wait_for_place(self, check_interval: float) -> None:
+        """Takes a place. Raises a lasting fault if calls that timed out hold all the places."""
         while True:
             try:
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(check_interval):
                     await self._places.acquire()
                     return
             except TimeoutError:
@@ -56,30 +67,32 @@ class FunctionModel:
                     raise Fault("lasting", "the function does not return", detail) from None
 
     async def _call(self, messages: list[dict[str, str]]) -> Any:
+        """Calls the function, and frees the place that was taken once the call has ended."""
         thread = None
         try:
             if inspect.iscoroutinefunction(self._function):
-                answer, error = _outcome(self._function, messages)
+                answer, error = _call_and_catch(self._function, messages)
             else:
-                thread = asyncio.create_task(in_thread(_outcome, self._function, messages))
+                thread = asyncio.create_task(in_thread(_call_and_catch, self._function, messages))
                 answer, error = await asyncio.shield(thread)
             if inspect.isawaitable(answer):
                 answer = await answer
         except BaseException as raised:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise  # by us, and not by the app
+            task = asyncio.current_task()
+            if task and task.cancelling():
+                raise  # we cancelled the call, so this is not the app's error
             error = raised
         finally:
             if thread and not thread.done():
                 self._abandoned.add(thread)
-                thread.add_done_callback(self._release)
+                thread.add_done_callback(self._release_abandoned)
             else:
                 self._places.release()
         if error:
-            raise _fault(error)
+            raise _fault_from(error)
         return answer
 
-    def _release(self, thread: asyncio.Task[Any]) -> None:
+    def _release_abandoned(self, thread: asyncio.Task[Any]) -> None:
         self._abandoned.discard(thread)
         self._places.release()
 
@@ -94,62 +107,91 @@ def find_function(target: str, folder: Path) -> Callable[..., Any]:
     return function
 
 
-def _outcome(function: Callable[..., Any], messages: Any) -> tuple[Any, BaseException | None]:
-    """An error as a value, since a future would replace some kinds, and lose their traceback."""
+def _call_and_catch(
+    function: Callable[..., Any], messages: Any
+) -> tuple[Any, BaseException | None]:
+    """Returns the function's result and `None`, or `None` and the error that it raised.
+
+    The error is returned because a future would replace some kinds, and lose their traceback.
+    """
     try:
         return function(messages), None
     except BaseException as error:
         return None, error
 
 
-def _fault(error: BaseException) -> Fault:
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [frame for frame in frames if not frame.filename.startswith(_OURS)]
-    if not theirs and error.__cause__:  # Python wraps a coroutine's StopIteration
-        return _fault(error.__cause__)
-    own = [frame for frame in theirs if not frame.filename.startswith(_LIBRARIES)] or theirs
-    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
-    shown = traceback.TracebackException.from_exception(error)
-    shown.stack[:] = theirs
+def _fault_from(error: BaseException) -> Fault:
+    """Describes an error of the user's function, without this package's frames."""
+    all_frames = traceback.extract_tb(error.__traceback__)
+    frames = [frame for frame in all_frames if not frame.filename.startswith(_PACKAGE_FOLDER)]
+    if not frames and error.__cause__:  # Python wraps a coroutine's StopIteration
+        return _fault_from(error.__cause__)
+    report = traceback.TracebackException.from_exception(error)
+    report.stack[:] = frames
+    traceback_text = "".join(report.format())
     return Fault(
         "rejected",
         f"the function raised {type(error).__name__}",
-        f"{str(error)[:300]}{place}",
-        traceback="".join(shown.format())[-20_000:],
+        str(error)[:_MAX_ERROR_CHARACTERS] + _location(frames),
+        traceback=traceback_text[-_MAX_TRACEBACK_CHARACTERS:],
     )
 
 
-def _reply(answer: object) -> Reply:
-    """From text, or from a mapping of `text` and, if it likes, `usage` and `notes`."""
-    given = answer if isinstance(answer, Mapping) else {"text": answer}
-    if not isinstance(text := given.get("text"), str):
-        kind = "a mapping without a text" if given is answer else type(answer).__name__
-        raise Fault("rejected", f"the function returned {kind}, not text")
-    usage, notes = given.get("usage") or given, given.get("notes") or ()
+def _location(frames: list[traceback.FrameSummary]) -> str:
+    """Returns " (app.py, line 3)" for the innermost frame, preferring the user's own code."""
+    if not frames:
+        return ""
+    user_frames = [frame for frame in frames if not frame.filename.startswith(_LIBRARY_PREFIXES)]
+    innermost = user_frames[-1] if user_frames else frames[-1]
+    return f" ({Path(innermost.filename).name}, line {innermost.lineno})"
 
-    def figure(*names: str) -> Any:
-        values = (
-            usage.get(n) if isinstance(usage, Mapping) else getattr(usage, n, None) for n in names
-        )
-        value = next((each for each in values if each is not None), None)
-        if value is not None and not (isinstance(value, int | float) and 0 <= value < math.inf):
-            raise Fault("rejected", f"the function returned a usage whose {names[0]} is no count")
-        return value
 
-    read, written = (
-        figure("input_tokens", "prompt_tokens"),
-        figure("output_tokens", "completion_tokens"),
-    )
-    listed = notes if isinstance(notes, list | tuple) else [notes]
+def _reply_from(answer: object) -> Reply:
+    """Makes a reply from text, or from a mapping with `text` and optional `usage` and `notes`."""
+    if isinstance(answer, str):
+        return Reply(answer)
+    if not isinstance(answer, Mapping):
+        raise Fault("rejected", f"the function returned {type(answer).__name__}, not text")
+    text = answer.get("text")
+    if not isinstance(text, str):
+        raise Fault("rejected", "the function returned a mapping without a string in `text`")
+    usage = answer.get("usage") or answer  # the figures may also stand beside the text
     return Reply(
         text,
-        input_tokens=read and int(read),
-        output_tokens=written and int(written),
-        cost=figure("cost"),
-        notes=tuple(
-            each
-            if isinstance(each, str)
-            else json.dumps(each, ensure_ascii=False, default=str, skipkeys=True)
-            for each in listed
-        ),
+        input_tokens=_token_count(usage, "input_tokens", "prompt_tokens"),
+        output_tokens=_token_count(usage, "output_tokens", "completion_tokens"),
+        cost=_usage_figure(usage, "cost"),
+        notes=_notes_as_text(answer.get("notes")),
     )
+
+
+def _token_count(usage: object, *names: str) -> int | None:
+    count = _usage_figure(usage, *names)
+    return None if count is None else int(count)
+
+
+def _usage_figure(usage: object, *names: str) -> float | None:
+    """Returns the first of these keys or attributes that is set. Raises if it is not a count."""
+    for name in names:
+        value = usage.get(name) if isinstance(usage, Mapping) else getattr(usage, name, None)
+        if value is None:
+            continue
+        if isinstance(value, int | float) and 0 <= value < math.inf:
+            return value
+        cause = f"the function returned a usage whose {names[0]} is not a number of 0 or more"
+        raise Fault("rejected", cause)
+    return None
+
+
+def _notes_as_text(notes: object) -> tuple[str, ...]:
+    """Returns one note or a list of them as strings, with anything but a string as JSON."""
+    if not notes:
+        return ()
+    note_list = notes if isinstance(notes, list | tuple) else [notes]
+    texts = []
+    for note in note_list:
+        if isinstance(note, str):
+            texts.append(note)
+        else:
+            texts.append(json.dumps(note, ensure_ascii=False, default=str, skipkeys=True))
+    return tuple(texts)

@@ -6,49 +6,83 @@ from dataclasses import replace
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.limiter import Limiter
 
+# All of these times are in seconds.
 _FIRST_PAUSE = 0.5
 _FIRST_RATE_LIMIT_PAUSE = 3.0  # five doublings outlast a limit that is counted by the minute
 _LONGEST_PAUSE = 60.0
 LONGEST_RETRY_AFTER = 300.0
-_LOADING_SECONDS, _LONGEST_LOADING_PAUSE = 900.0, 5.0
+_LONGEST_LOADING_PAUSE = 5.0
+_LONGEST_WAIT_FOR_LOADING = 900.0
+
+_MOST_DOUBLINGS = 10
 
 
 class Retries:
+    """Decides whether to retry one request, and after how long a pause."""
+
     def __init__(self, allowed: int, limiter: Limiter) -> None:
-        self._allowed, self._limiter = allowed, limiter
+        self._allowed = allowed
+        self._limiter = limiter
         self._used = 0
         self._waited_for_loading = 0.0
+        # The limiter's state at the previous fault, which shows how other requests have fared.
         self._replies_seen = limiter.replies
         self._holders_seen: set[object] | None = None
 
     def pause_after(self, fault: Fault) -> float:
-        """Seconds until the next attempt. Raises the fault where there will be none."""
-        limiter = self._limiter
-        others_succeed = limiter.replies > self._replies_seen
-        self._replies_seen = limiter.replies
-        # A request that has outlasted our whole pause was accepted, and is only slow.
-        earlier = limiter.holders if self._holders_seen is None else self._holders_seen
-        others_accepted = bool(limiter.holders & earlier)
-        self._holders_seen = set(limiter.holders)
+        """Returns the seconds until the next attempt. Raises the fault if there will be none."""
+        others_answered = self._were_others_answered()
+        others_accepted = self._were_others_accepted()
+        self._replies_seen = self._limiter.replies
+        self._holders_seen = set(self._limiter.holders)
+
         if fault.kind in ("rejected", "filtered", "lasting"):
             raise fault
         if fault.kind == "loading":
-            if self._waited_for_loading >= _LOADING_SECONDS:
+            return self._pause_for_loading(fault)
+        out_of_retries = self._used >= self._allowed
+        if fault.kind == "unreachable":
+            never_answered = self._limiter.replies == 0
+            if never_answered or (out_of_retries and not others_answered):
                 raise replace(fault, kind="lasting")
-            pause = min(max(self._waited_for_loading / 4, _FIRST_PAUSE), _LONGEST_LOADING_PAUSE)
-            self._waited_for_loading += pause
-            return pause
-        spent = self._used >= self._allowed
-        if fault.kind == "unreachable" and (not limiter.replies or (spent and not others_succeed)):
-            raise replace(fault, kind="lasting")
-        limited = fault.kind == "rate_limit"
-        pause = (_FIRST_RATE_LIMIT_PAUSE if limited else _FIRST_PAUSE) * 2 ** min(self._used, 10)
-        if limited and (others_succeed or others_accepted):
-            pause = _FIRST_PAUSE  # the endpoint is only busy, and the limiter has slowed the run
-        elif spent:
+
+        if fault.kind == "rate_limit" and (others_answered or others_accepted):
+            # The endpoint is only busy, and the limiter has slowed the run. No retry is used up.
+            pause = _FIRST_PAUSE
+        elif out_of_retries:
             raise fault
         else:
+            pause = self._backoff(fault)
             self._used += 1
+
         if fault.retry_after is not None:
             return min(fault.retry_after, LONGEST_RETRY_AFTER) * random.uniform(1, 1.1)
         return min(pause, _LONGEST_PAUSE) * random.uniform(0.7, 1)
+
+    def _were_others_answered(self) -> bool:
+        return self._limiter.replies > self._replies_seen
+
+    def _were_others_accepted(self) -> bool:
+        """Returns whether the endpoint seems to be working on other requests.
+
+        A request that has outlasted our whole pause was accepted, and is only slow. Before the
+        first pause, any request in flight counts.
+        """
+        if self._holders_seen is None:
+            return bool(self._limiter.holders)
+        return bool(self._limiter.holders & self._holders_seen)
+
+    def _backoff(self, fault: Fault) -> float:
+        """Returns a pause that doubles with each retry."""
+        first_pause = _FIRST_RATE_LIMIT_PAUSE if fault.kind == "rate_limit" else _FIRST_PAUSE
+        doublings = min(self._used, _MOST_DOUBLINGS)
+        return first_pause * 2.0**doublings
+
+    def _pause_for_loading(self, fault: Fault) -> float:
+        """Returns a pause that grows with the wait. Raises a lasting fault if that is too long."""
+        if self._waited_for_loading >= _LONGEST_WAIT_FOR_LOADING:
+            raise replace(fault, kind="lasting")
+        pause = max(self._waited_for_loading / 4, _FIRST_PAUSE)
+        pause = min(pause, _LONGEST_LOADING_PAUSE)
+        self._waited_for_loading += pause
+        return pause

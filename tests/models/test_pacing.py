@@ -106,7 +106,7 @@ def test_loading_is_waited_for_but_not_for_ever(minutes, ready):
 
 
 def test_a_sync_call_that_times_out_keeps_its_place(monkeypatch):
-    monkeypatch.setattr("pytest_evalbench.models.function._LEAST_PATIENCE", 0.05)
+    monkeypatch.setattr("pytest_evalbench.models.function._SHORTEST_WAIT_FOR_PLACE", 0.05)
     release, calls = threading.Event(), []
 
     def hangs(messages):
