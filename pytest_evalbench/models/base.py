@@ -1,4 +1,4 @@
-"""What every kind of model takes, gives and raises."""
+"""The interface that all kinds of model share: a request goes in, and a reply or fault results."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,41 +7,46 @@ from typing import Any, Literal, Protocol
 from pytest_evalbench.models.messages import Messages, total_length
 from pytest_evalbench.results import Reply
 
-MAX_REPLY_BYTES = 2**20  # for the answer, and again for the reasoning
+_MEGABYTE = 2**20
+MAX_REPLY_BYTES = _MEGABYTE  # for the answer, and again for the reasoning
+# The "cap" is the most tokens that a reply may have. Servers know it by one of these names.
 CAP_NAMES = ("max_tokens", "max_completion_tokens")
 
 FaultKind = Literal[
-    "passing",  # worth another attempt
-    "rate_limit",  # passing, and a sign to slow down
-    "loading",  # passing, and worth minutes of waiting
-    "unreachable",  # passing once the endpoint has answered, and lasting before that
+    "passing",  # temporary, so worth another attempt
+    "rate_limit",  # temporary, and a sign to slow down
+    "loading",  # temporary, and worth minutes of waiting
+    "unreachable",  # temporary if the endpoint has answered before, and otherwise lasting
     "rejected",  # this request will never succeed, though others may
-    "filtered",  # rejected, for what the prompt or the reply says
-    "lasting",  # no request will
+    "filtered",  # rejected because of what the prompt or the reply says
+    "lasting",  # no request will ever succeed
 ]
+# A change to a request that could avoid a fault.
 Remedy = Literal[
     "raise_cap",
     "lower_cap",
     "rename_cap",
     "drop_temperature",
     "merge_system",
-    "stream",
-    "switch_streaming",
+    "stream",  # start streaming
+    "switch_streaming",  # start streaming, or stop if it was a streamed request that was refused
     "drop_stream_options",
 ]
 
 
 @dataclass(frozen=True)
 class Request:
+    """A conversation to send to a model, with its parameters."""
+
     messages: Messages
     parameters: Mapping[str, Any]
-    attempt: int = 1  # which asking of the same question this is
+    attempt: int = 1  # counts the times that a benchmark has asked this same question
     choices: Sequence[str] = ()  # the only replies wanted, for a model that can be held to them
     timeout: float = 600.0
 
     @property
     def content(self) -> dict[str, object]:
-        """All that shapes the reply."""
+        """Every field that can affect the reply, which is all but the timeout."""
         return {name: value for name, value in vars(self).items() if name != "timeout"}
 
     @property
@@ -49,28 +54,45 @@ class Request:
         return total_length(self.messages)
 
     @property
+    def cap_name(self) -> str | None:
+        """The name of the parameter that holds the cap, or `None` if there is no cap."""
+        for name in CAP_NAMES:
+            if name in self.parameters:
+                return name
+        return None
+
+    @property
     def cap(self) -> int | None:
-        return next((self.parameters[name] for name in CAP_NAMES if name in self.parameters), None)
+        """The most tokens that the reply may have, or `None` if there is no cap."""
+        name = self.cap_name
+        return self.parameters[name] if name else None
 
 
 @dataclass(eq=False)
 class Fault(Exception):
-    """A request that brought no reply."""
+    """Raised when a request brings no usable reply."""
 
     kind: FaultKind
     cause: str  # short, and the same for faults of one sort: "HTTP 500"
     detail: str = ""
-    advice: str = ""  # should every request meet it; {name}, {url}, {key} and {config} are options
+    # What the user should do if every request fails like this. The placeholders {name}, {url},
+    # {key} and {config} stand for command-line options.
+    advice: str = ""
     traceback: str | None = None
-    remedy: Remedy | None = None  # a change to the request that could avoid it
-    retry_after: float | None = None
-    paid_for: Reply | None = None  # what was written before it
+    remedy: Remedy | None = None
+    retry_after: float | None = None  # the seconds that the server asked us to wait
+    paid_for: Reply | None = None  # what the model wrote before the fault
+    status: int | None = None  # the HTTP status, if the fault is an error from a server
 
     def __str__(self) -> str:
-        return f"{self.cause}: {self.detail}" if self.detail else self.cause
+        if self.detail:
+            return f"{self.cause}: {self.detail}"
+        return self.cause
 
 
 class Model(Protocol):
+    """Anything that answers requests: an endpoint, a local model or the user's function."""
+
     async def complete(self, request: Request) -> Reply:
         """Makes one attempt, and raises `Fault` if it fails.
 
@@ -78,13 +100,20 @@ class Model(Protocol):
         to `request.timeout`, and sets the reply's `latency`.
         """
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Releases the model's connections or memory."""
 
 
 def overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
-    """Request parameters over others. A cap replaces one of either name, and `None` removes."""
-    replaced = CAP_NAMES if any(name in upper for name in CAP_NAMES) else ()
-    merged = {**{k: v for k, v in lower.items() if k not in replaced}, **upper}
+    """Merges two sets of request parameters, of which `upper` takes precedence.
+
+    A cap in `upper` replaces a cap of either name. A value of `None` removes the parameter.
+    """
+    merged = dict(lower)
+    if any(name in upper for name in CAP_NAMES):
+        for name in CAP_NAMES:
+            merged.pop(name, None)
+    merged.update(upper)
     return {name: value for name, value in merged.items() if value is not None}
 
 
@@ -94,4 +123,5 @@ def too_slow(timeout: float) -> Fault:
 
 
 def reply_too_long() -> Fault:
-    return Fault("rejected", f"the reply is longer than the limit of {MAX_REPLY_BYTES >> 20} MB")
+    megabytes = MAX_REPLY_BYTES // _MEGABYTE
+    return Fault("rejected", f"the reply is longer than the limit of {megabytes} MB")

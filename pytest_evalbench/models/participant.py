@@ -7,6 +7,7 @@ from pytest_evalbench.models.accounts import Account
 from pytest_evalbench.models.base import MAX_REPLY_BYTES, Fault, Model, Request, reply_too_long
 from pytest_evalbench.models.endpoint.adaptations import Adaptations, Deviations
 from pytest_evalbench.models.limiter import Limiter
+from pytest_evalbench.models.messages import text_of
 from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.models.retry import Retries
 from pytest_evalbench.models.setup import TITLES, Setup
@@ -15,15 +16,18 @@ from pytest_evalbench.settings import Settings
 from pytest_evalbench.text import Redactor, well_formed
 
 _MOST_ADAPTATIONS = 16  # of one request, whatever the server says
-_ECHO = "replied with a key or a header's value, which was redacted before scoring"
-_CUT_PROMPT = (
+_MOST_PROBE_RETRIES = 2
+_MAX_MODEL_NAME_CHARACTERS = 200
+_MAX_FINISH_REASON_CHARACTERS = 50
+_SECRET_WARNING = "replied with a key or a header's value, which was redacted before scoring"
+_TRUNCATED_PROMPT_WARNING = (
     "counted far fewer prompt tokens than were sent, so it may be cutting prompts short "
     "(for Ollama, raise OLLAMA_CONTEXT_LENGTH)"
 )
 
 
 class Participant:
-    """The model, the judge or the model to beat, with its limit, its account and its quirks."""
+    """Asks the model, the judge or the model to beat, with limits, retries and adaptations."""
 
     def __init__(
         self,
@@ -34,57 +38,73 @@ class Participant:
         redactor: Redactor,
         settings: Settings,
     ) -> None:
-        self.setup, self.limiter, self.account = setup, limiter, account
-        self.loading = False
-        self._model, self._redactor, self._settings = model, redactor, settings
+        self.setup = setup
+        self.limiter = limiter
+        self.account = account
+        self.loading = False  # whether the server last said that it is loading the model
+        self._model = model
+        self._redactor = redactor
+        self._settings = settings
         self._adaptations = Adaptations(setup.config, settings.stream and not setup.in_process)
-        self._lasting: Fault | None = None  # after it, nothing more is sent
-        self._reasons = False
+        self._lasting_fault: Fault | None = None  # once it is set, nothing more is sent
+        self._known_to_reason = False
         self._template_opens_reasoning = False
-        self._probed = setup.in_process  # a loaded model's template shows it
+        # A loaded model needs no probe, since its template shows whether it reasons.
+        self._probed = setup.in_process
         self._probe_failure: Fault | None = None
-        self._probing = asyncio.Lock()
+        self._probe_lock = asyncio.Lock()
 
     async def ask(self, request: Request, rank: int, on_worker: Model | None = None) -> Reply:
-        """The lowest `rank` goes first. `on_worker` is this model in the test's xdist worker."""
+        """Returns the reply to a request, or raises a `Fault` that is fit to show to the user.
+
+        The lowest `rank` goes first. `on_worker` is this model in the test's xdist worker.
+        """
         model = on_worker or self._model
         assert model
         request = replace(request, timeout=self._settings.timeout)
         try:
-            reply, deviations = await self._persist(model, request, rank)
-            if reply.cut_off and not _starved(reply) and "raise_cap" not in deviations:
-                reply = await self._rule_out_reasoning(model, request, rank, reply)
+            reply, deviations = await self._send_until_answered(model, request, rank)
+            cap_was_raised = "raise_cap" in deviations
+            if reply.cut_off and not _reasoning_used_up_cap(reply) and not cap_was_raised:
+                reply = await self._ask_again_if_reasoning(model, request, rank, reply)
         except Fault as fault:
-            if fault.kind == "lasting":
-                self._lasting = self._lasting or fault
-            raise self._explained(fault) from None
+            if fault.kind == "lasting" and not self._lasting_fault:
+                self._lasting_fault = fault
+            raise self._fault_for_user(fault) from None
         return reply
 
-    async def _rule_out_reasoning(
-        self, model: Model, request: Request, rank: int, cut: Reply
+    async def _ask_again_if_reasoning(
+        self, model: Model, request: Request, rank: int, cut_off_reply: Reply
     ) -> Reply:
-        """Reasoning that a template opened looks like chatter until it ends. One probe tells."""
+        """Replaces a cut-off reply by one with a higher cap, if the model turns out to reason.
+
+        Reasoning that a chat template opened looks like a wordy answer until it ends. One probe
+        with a higher cap tells the two apart for the whole run.
+        """
         if not self._adaptations.can_raise_cap(request):
-            return cut
-        async with self._probing:
-            if not (self._probed or self._reasons):
-                probe = await self._probe(model, request, rank)
-                if self._reasons:
+            return cut_off_reply
+        async with self._probe_lock:
+            if not self._probed and not self._known_to_reason:
+                probe_reply = await self._probe(model, request, rank)
+                if self._known_to_reason:
                     self._adaptations.raise_cap(request)
-                    return probe
-        if not self._reasons:
-            return cut  # a chatty model keeps the official cap
+                    return probe_reply
+        if not self._known_to_reason:
+            return cut_off_reply  # a model that is only wordy keeps the official cap
         self._adaptations.raise_cap(request)
-        reply, _ = await self._persist(model, request, rank)
+        reply, _ = await self._send_until_answered(model, request, rank)
         return reply
 
     async def _probe(self, model: Model, request: Request, rank: int) -> Reply:
-        """A fault here may be of the larger cap alone, so it stops no other request."""
+        """Sends a request with a higher cap, to see whether the model reasons.
+
+        A fault here may be due to the higher cap alone, so it stops no other request.
+        """
         while not self._probe_failure:
             try:
-                reply, _ = await self._persist(model, request, rank, roomy=True)
+                reply, _ = await self._send_until_answered(model, request, rank, is_probe=True)
             except Fault as fault:
-                if self._lasting or not self._adaptations.ask_for_less_room(request):
+                if self._lasting_fault or not self._adaptations.try_smaller_raise(request):
                     cause = "a reply was cut off, and asking with a higher cap to tell why failed"
                     advice = "Set max_tokens in {config}"
                     self._probe_failure = Fault("rejected", cause, str(fault), advice)
@@ -93,114 +113,173 @@ class Participant:
                 return reply
         raise self._probe_failure
 
-    async def _persist(
-        self, model: Model, asked: Request, rank: int, roomy: bool = False
+    async def _send_until_answered(
+        self, model: Model, original: Request, rank: int, is_probe: bool = False
     ) -> tuple[Reply, Deviations]:
-        """Sends a request until it is answered: again at once if adapted, or else after a pause."""
-        allowed = min(self._settings.retries, 2) if roomy else self._settings.retries
-        retries, adapted = Retries(allowed, self.limiter), 0
+        """Sends a request until it is answered, or raises the fault that ends the retries.
+
+        A request that has been adapted is sent again at once, and any other after a pause.
+        """
+        allowed_retries = self._settings.retries
+        if is_probe:
+            allowed_retries = min(allowed_retries, _MOST_PROBE_RETRIES)
+        retries = Retries(allowed_retries, self.limiter)
+        times_adapted = 0
         while True:
             async with self.limiter.slot(rank):
-                sent, deviations = self._adaptations.apply(asked, roomy)
-                outcome = await self._attempt(model, asked, sent, deviations)
-                if isinstance(outcome, Fault) and outcome.kind == "lasting" and not roomy:
-                    self._lasting = outcome  # before its place goes to the next request
-            starved = isinstance(outcome, Reply) and _starved(outcome)
-            remediable = starved or (isinstance(outcome, Fault) and outcome.remedy)
-            if remediable and adapted < _MOST_ADAPTATIONS:
-                following, _ = self._adaptations.apply(asked, roomy)
-                if (following.cap or 0) > (sent.cap or 0) if starved else following != sent:
-                    adapted += 1
-                    continue
+                sent, deviations = self._adaptations.apply(original, is_probe)
+                outcome = await self._attempt(model, original, sent, deviations)
+                if isinstance(outcome, Fault) and outcome.kind == "lasting" and not is_probe:
+                    self._lasting_fault = outcome  # before its place goes to the next request
+            may_adapt = times_adapted < _MOST_ADAPTATIONS
+            if may_adapt and self._has_new_adaptation(outcome, original, sent, is_probe):
+                times_adapted += 1
+                continue
             if isinstance(outcome, Reply):
                 return outcome, deviations
             if outcome.kind == "rejected" and deviations:  # our own change may be the cause
-                outcome.detail = f"({'; '.join(deviations.values())}) {outcome.detail}"
+                changes = "; ".join(deviations.values())
+                outcome.detail = f"({changes}) {outcome.detail}"
             pause = retries.pause_after(outcome)
             self.account.note_retry()
             await asyncio.sleep(pause)
 
+    def _has_new_adaptation(
+        self, outcome: Reply | Fault, original: Request, sent: Request, is_probe: bool
+    ) -> bool:
+        """Returns whether the request would now be sent in a form that could fare better."""
+        if isinstance(outcome, Fault) and outcome.remedy:
+            next_request, _ = self._adaptations.apply(original, is_probe)
+            return next_request != sent
+        if isinstance(outcome, Reply) and _reasoning_used_up_cap(outcome):
+            next_request, _ = self._adaptations.apply(original, is_probe)
+            return (next_request.cap or 0) > (sent.cap or 0)
+        return False
+
     async def _attempt(
-        self, model: Model, asked: Request, sent: Request, deviations: Deviations
+        self, model: Model, original: Request, sent: Request, deviations: Deviations
     ) -> Reply | Fault:
-        if self._lasting:
-            raise self._lasting
+        """Sends a request once, records what happened, and returns the reply or the fault."""
+        if self._lasting_fault:
+            raise self._lasting_fault
         self.account.note_request()
         try:
-            raw = await model.complete(sent)
+            raw_reply = await model.complete(sent)
         except Fault as fault:
-            self.loading = fault.kind == "loading"
-            if fault.kind == "rate_limit":
-                self.limiter.note_rate_limit()
-            if fault.paid_for:
-                self.account.note_reply(sent, fault.paid_for)
-            try:
-                self._adaptations.learn(fault, asked, sent)
-            except Fault as lasting:
-                fault = lasting
-            return fault
+            self._note_fault(fault, sent)
+            return self._adaptations.learn(fault, original, sent)
         self.loading = False
         self.limiter.note_reply()
-        self.account.note_reply(sent, raw)
-        self._adaptations.note_accepted(asked, sent)
-        reply = self._tidy(raw, sent, deviations)
-        self._reasons |= bool(reply.reasoning or reply.reasoning_tokens)
-        if _starved(reply):
-            self._adaptations.raise_cap(asked)
+        self.account.note_reply(sent, raw_reply)
+        self._adaptations.note_accepted(original, sent)
+        reply = self._prepare_for_scoring(raw_reply, sent, deviations)
+        if _has_reasoning(reply):
+            self._known_to_reason = True
+        if _reasoning_used_up_cap(reply):
+            self._adaptations.raise_cap(original)
         return reply
 
-    def _tidy(self, raw: Reply, request: Request, deviations: Deviations) -> Reply:
-        parts = (raw.text, raw.reasoning or "", "".join(raw.notes))
-        if any(len(part.encode(errors="replace")) > MAX_REPLY_BYTES for part in parts):
-            raise reply_too_long()
-        clean = self._redactor.reply
-        redacted = clean(raw.text)
-        warnings = [_ECHO] if redacted != well_formed(raw.text) else []
-        if self.setup.url and _looks_cut(request, raw):
-            warnings.append(_CUT_PROMPT)
-        text, inline = split_reasoning(redacted, raw.cut_off)
-        if inline and redacted.lstrip().startswith(inline):
-            self._template_opens_reasoning = True
-        elif inline is None and raw.cut_off and self._template_opens_reasoning:
-            text, inline = "", redacted
-        reasoning = "\n".join(filter(None, (clean(raw.reasoning or ""), inline)))
+    def _note_fault(self, fault: Fault, sent: Request) -> None:
+        self.loading = fault.kind == "loading"
+        if fault.kind == "rate_limit":
+            self.limiter.note_rate_limit()
+        if fault.paid_for:
+            self.account.note_reply(sent, fault.paid_for)
+
+    def _prepare_for_scoring(self, raw: Reply, sent: Request, deviations: Deviations) -> Reply:
+        """Returns a reply with secrets redacted, reasoning split off, and warnings added."""
+        _check_size(raw)
+        redact = self._redactor.reply
+        redacted_text = redact(raw.text)
+        warnings = []
+        if redacted_text != well_formed(raw.text):
+            warnings.append(_SECRET_WARNING)
+        if self.setup.url and _prompt_looks_truncated(sent, raw):
+            warnings.append(_TRUNCATED_PROMPT_WARNING)
+
+        answer, inline_reasoning = self._split_reasoning(redacted_text, raw.cut_off)
+        separate_reasoning = redact(raw.reasoning or "")
+        reasoning_parts = [part for part in (separate_reasoning, inline_reasoning) if part]
         return replace(
             raw,
-            text=text,
-            reasoning=reasoning or None,
-            served=raw.served and clean(raw.served)[:200],
-            finish_reason=raw.finish_reason and clean(raw.finish_reason)[:50],
-            notes=tuple(map(clean, raw.notes)),
+            text=answer,
+            reasoning="\n".join(reasoning_parts) or None,
+            served=self._redact_and_shorten(raw.served, _MAX_MODEL_NAME_CHARACTERS),
+            finish_reason=self._redact_and_shorten(
+                raw.finish_reason, _MAX_FINISH_REASON_CHARACTERS
+            ),
+            notes=tuple(redact(note) for note in raw.notes),
             deviations=(*deviations.values(), *raw.deviations),
             warnings=tuple(warnings),
         )
 
-    def _explained(self, fault: Fault) -> Fault:
-        """The fault as the user sees it: whose it is, without secrets, and with real options."""
-        setup, redactor = self.setup, self._redactor
-        place = f" at {setup.url}" if setup.url else ""
-        whose = TITLES[setup.role]
+    def _split_reasoning(self, text: str, cut_off: bool) -> tuple[str, str | None]:
+        """Returns the answer and the reasoning, and learns whether the template opens reasoning.
+
+        If it does, then a cut-off reply without a closing tag is all reasoning.
+        """
+        answer, reasoning = split_reasoning(text, cut_off)
+        if reasoning and text.lstrip().startswith(reasoning):  # so there was no opening tag
+            self._template_opens_reasoning = True
+        elif reasoning is None and cut_off and self._template_opens_reasoning:
+            return "", text
+        return answer, reasoning
+
+    def _redact_and_shorten(self, text: str | None, length: int) -> str | None:
+        if not text:
+            return text
+        return self._redactor.reply(text)[:length]
+
+    def _fault_for_user(self, fault: Fault) -> Fault:
+        """Returns a fault that says whose it is, holds no secrets, and names real options."""
+        whose = TITLES[self.setup.role]
         if fault.kind == "lasting":
-            whose = f"the {whose} {setup.name}{place}"
+            whose = f"the {whose} {self.setup.name}"
+            if self.setup.url:
+                whose += f" at {self.setup.url}"
+        advice = fault.advice or "Check {name}"
+        traceback = fault.traceback
+        if traceback:
+            traceback = self._redactor.text(traceback)
         return Fault(
             fault.kind,
             f"{whose}: {fault.cause}",
-            redactor.message(fault.detail),
-            (fault.advice or "Check {name}").format(**setup.options),
-            fault.traceback and redactor.text(fault.traceback),
+            self._redactor.message(fault.detail),
+            advice.format(**self.setup.options),
+            traceback,
+            status=fault.status,
         )
 
 
-def _starved(reply: Reply) -> bool:
-    """Whether reasoning plainly used up the cap."""
-    reasoned = bool(reply.reasoning or reply.reasoning_tokens) or not reply.text.strip()
-    return reply.cut_off and reasoned
+def _check_size(reply: Reply) -> None:
+    """Raises a fault if the text, the reasoning or the notes are over the limit."""
+    for part in (reply.text, reply.reasoning or "", "".join(reply.notes)):
+        if len(part.encode(errors="replace")) > MAX_REPLY_BYTES:
+            raise reply_too_long()
 
 
-def _looks_cut(request: Request, reply: Reply) -> bool:
-    """Text seldom has more than five characters to a token, once runs of spaces are set aside."""
-    counted = reply.input_tokens
-    if not counted or request.characters < 6 * counted:
+def _has_reasoning(reply: Reply) -> bool:
+    return bool(reply.reasoning or reply.reasoning_tokens)
+
+
+def _reasoning_used_up_cap(reply: Reply) -> bool:
+    """Returns whether a reply was cut off, and either shows reasoning or has no text at all."""
+    return reply.cut_off and (_has_reasoning(reply) or not reply.text.strip())
+
+
+def _prompt_looks_truncated(request: Request, reply: Reply) -> bool:
+    """Returns whether the server counted too few tokens to have read the whole prompt.
+
+    Text seldom has more than five characters to a token, once runs of spaces are set aside.
+    """
+    tokens = reply.input_tokens
+    if not tokens:
         return False
-    sent = sum(len(" ".join(message["content"].split())) for message in request.messages)
-    return sent > max(6 * counted, 4 * counted + 2000)
+    most_characters_expected = max(6 * tokens, 4 * tokens + 2000)
+    if request.characters <= most_characters_expected:  # spares nearly all prompts the work below
+        return False
+    characters = 0
+    for message in request.messages:
+        words = text_of(message).split()
+        characters += len(" ".join(words))
+    return characters > most_characters_expected

@@ -1,4 +1,4 @@
-"""Changes what a model cannot work with in our requests, once, for the rest of the run."""
+"""Learns what a model cannot accept in our requests, and changes that for the rest of the run."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -6,13 +6,14 @@ from typing import Any
 
 from pytest_evalbench.models.base import CAP_NAMES, Fault, Remedy, Request
 from pytest_evalbench.models.endpoint.caps import Caps
-from pytest_evalbench.models.endpoint.rules import CAP_TOO_LARGE, OVER_WINDOW
-from pytest_evalbench.models.messages import Messages
+from pytest_evalbench.models.endpoint.rules import OVER_WINDOW, cause_with_status
+from pytest_evalbench.models.messages import Messages, text_of
 
-Deviations = dict[Remedy, str]  # each in words, by the change that it comes of
+Deviations = dict[Remedy, str]  # a description for the user of each change made to a request
 
-_ROOM_TO_REASON = 8192
-_CHANGES: dict[Remedy, tuple[str, ...]] = {
+_FIRST_RAISED_CAP = 8192  # leaves a model room to reason
+_SMALLEST_RAISED_CAP = 512
+_PARAMETERS_CHANGED_BY: dict[Remedy, tuple[str, ...]] = {
     "raise_cap": CAP_NAMES,
     "lower_cap": CAP_NAMES,
     "drop_temperature": ("temperature",),
@@ -23,105 +24,154 @@ _CHANGES: dict[Remedy, tuple[str, ...]] = {
 
 
 class Adaptations:
-    """What has been learnt of one model. The user's own parameters are never changed."""
+    """Adapts requests to what has been learnt of one model, but never the user's own parameters.
+
+    Below, `original` is a request as the benchmark made it, and `sent` is its adapted form.
+    """
 
     def __init__(self, user_parameters: Mapping[str, Any], stream: bool) -> None:
-        self._users, self._asked_to_stream = user_parameters, stream
+        self._user_parameters = user_parameters
+        self._user_wants_stream = stream
         self._remedies: set[Remedy] = set()
-        self._refused_name: str | None = None
-        self._starving_caps: set[int | None] = set()
-        self._room = _ROOM_TO_REASON
-        self._caps = Caps()
+        self._refused_cap_name: str | None = None
+        self._caps_to_raise: set[int | None] = set()  # those that reasoning has used up
+        self._raised_cap = _FIRST_RAISED_CAP
+        self._server_caps = Caps()
 
-    def apply(self, request: Request, roomy: bool = False) -> tuple[Request, Deviations]:
-        """The request to send, and how it deviates. `roomy` tries it with room to reason."""
-        sent, messages = dict(request.parameters), request.messages
-        deviations: Deviations = {}
-        if (cap := request.cap) is not None:
-            name = next(name for name in CAP_NAMES if name in sent)
-            if roomy or cap in self._starving_caps:
-                deviations["raise_cap"] = (
-                    f"reasoning used up {name}, so it was raised from {cap} to {self._room}"
-                )
-                cap = self._room
-            sent[name], limit = self._caps.fit(cap, request)
-            if sent[name] < cap:
-                deviations["lower_cap"] = f"{name} was too large, so it was lowered to {limit}"
-            if name == self._refused_name:
-                other = CAP_NAMES[1 - CAP_NAMES.index(name)]
-                sent[other] = sent.pop(name)
-                deviations["rename_cap"] = f"{name} was refused, so {other} was sent"
-        if "drop_temperature" in self._remedies and sent.pop("temperature", None) is not None:
-            deviations["drop_temperature"] = "temperature was refused, so it was left out"
+    def apply(self, original: Request, force_raise: bool = False) -> tuple[Request, Deviations]:
+        """Returns the request to send, and how it deviates from the original.
+
+        `force_raise` raises the cap even if reasoning has not been seen to use it up.
+        """
+        parameters = dict(original.parameters)
+        deviations = self._adapt_cap(parameters, original, force_raise)
+        if "drop_temperature" in self._remedies:
+            temperature = parameters.pop("temperature", None)
+            if temperature is not None:
+                deviations["drop_temperature"] = "temperature was refused, so it was left out"
+        messages = original.messages
         if "merge_system" in self._remedies and messages[0]["role"] == "system":
-            messages = _without_system(messages)
+            messages = _merge_system_messages(messages)
             deviations["merge_system"] = (
                 "the system role was refused, so its text leads the first message"
             )
-        switched = "stream" in self._remedies and "switch_streaming" not in self._remedies
-        if self._asked_to_stream or switched:
-            sent["stream"] = True
-            if "drop_stream_options" in self._remedies:
-                deviations["drop_stream_options"] = "stream_options was refused, so it was left out"
-            else:
-                sent.setdefault("stream_options", {"include_usage": True})
-            if not self._asked_to_stream:
-                deviations["stream"] = (
-                    "a plain request was refused or timed out, so it was streamed"
-                )
-        return replace(request, messages=messages, parameters=sent), deviations
+        deviations.update(self._adapt_streaming(parameters))
+        return replace(original, messages=messages, parameters=parameters), deviations
 
-    def learn(self, fault: Fault, asked: Request, sent: Request) -> None:
-        """Takes up the fault's remedy. Raises a lasting fault if that is the user's to take."""
+    def learn(self, fault: Fault, original: Request, sent: Request) -> Fault:
+        """Adopts a fault's remedy for later requests, and returns the fault to act on.
+
+        That is a different fault if the prompt proves to be too long whatever the cap, or if the
+        remedy would change one of the user's own parameters.
+        """
         remedy = fault.remedy
-        # The caps know a prompt by its length, which merging its messages changes.
-        measured = replace(sent, messages=asked.messages)
-        if remedy == "lower_cap" and not self._blames_cap(fault, asked, measured):
-            fault.cause = fault.cause.replace(CAP_TOO_LARGE, OVER_WINDOW)
-        elif remedy and self._is_users(remedy):
-            if fault.kind == "rejected":
-                advice = "That is your own setting, so it was not changed: see {config}"
-                raise replace(fault, kind="lasting", advice=advice)
-        elif remedy == "lower_cap":
-            self._caps.learn(fault.detail, measured)
+        if remedy is None:
+            return fault
+        if remedy == "lower_cap" and not self._is_cap_to_blame(fault, original, sent):
+            return replace(fault, cause=cause_with_status(OVER_WINDOW, fault.status))
+        if not self._would_change_user_parameter(remedy):
+            self._adopt(remedy, fault, original, sent)
+        elif fault.kind == "rejected":
+            advice = "That is your own setting, so it was not changed: see {config}"
+            return replace(fault, kind="lasting", advice=advice)
+        return fault
+
+    def note_accepted(self, original: Request, sent: Request) -> None:
+        self._server_caps.note_accepted(_with_original_messages(sent, original))
+
+    def can_raise_cap(self, original: Request) -> bool:
+        if not original.cap or self._would_change_user_parameter("raise_cap"):
+            return False
+        return original.cap < self._raised_cap
+
+    def raise_cap(self, original: Request) -> None:
+        """Raises the cap from now on, if it can be, in all requests with the same cap as this."""
+        if self.can_raise_cap(original):
+            self._caps_to_raise.add(original.cap)
+
+    def try_smaller_raise(self, original: Request) -> bool:
+        """Lowers the raised cap after a server refused it. Returns `False` if it cannot."""
+        smaller_cap = self._raised_cap // 4
+        smallest_useful_cap = max(2 * (original.cap or 0), _SMALLEST_RAISED_CAP)
+        if smaller_cap < smallest_useful_cap:
+            return False
+        self._raised_cap = smaller_cap
+        return True
+
+    def _adapt_cap(
+        self, parameters: dict[str, Any], original: Request, force_raise: bool
+    ) -> Deviations:
+        """Raises, lowers or renames the cap in `parameters`, and returns what it changed."""
+        deviations: Deviations = {}
+        name = original.cap_name
+        cap = original.cap
+        if name is None or cap is None:
+            return deviations
+        if force_raise or cap in self._caps_to_raise:
+            deviations["raise_cap"] = (
+                f"reasoning used up {name}, so it was raised from {cap} to {self._raised_cap}"
+            )
+            cap = self._raised_cap
+        fitted_cap, limit = self._server_caps.fit(cap, original)
+        parameters[name] = fitted_cap
+        if fitted_cap < cap:
+            deviations["lower_cap"] = f"{name} was too large, so it was lowered to {limit}"
+        if name == self._refused_cap_name:
+            other_name = "max_completion_tokens" if name == "max_tokens" else "max_tokens"
+            parameters[other_name] = parameters.pop(name)
+            deviations["rename_cap"] = f"{name} was refused, so {other_name} was sent"
+        return deviations
+
+    def _adapt_streaming(self, parameters: dict[str, Any]) -> Deviations:
+        """Turns streaming on in `parameters` if it is wanted or needed, and returns deviations."""
+        deviations: Deviations = {}
+        needs_stream = "stream" in self._remedies and "switch_streaming" not in self._remedies
+        if not self._user_wants_stream and not needs_stream:
+            return deviations
+        parameters["stream"] = True
+        if "drop_stream_options" in self._remedies:
+            deviations["drop_stream_options"] = "stream_options was refused, so it was left out"
+        else:
+            parameters.setdefault("stream_options", {"include_usage": True})
+        if not self._user_wants_stream:
+            deviations["stream"] = "a plain request was refused or timed out, so it was streamed"
+        return deviations
+
+    def _adopt(self, remedy: Remedy, fault: Fault, original: Request, sent: Request) -> None:
+        if remedy == "lower_cap":
+            self._server_caps.learn(fault.detail, _with_original_messages(sent, original))
         elif remedy == "raise_cap":
-            self.raise_cap(asked)
+            self.raise_cap(original)
         elif remedy == "rename_cap":
-            name = next((name for name in CAP_NAMES if name in sent.parameters), None)
-            self._refused_name = self._refused_name or name
+            if self._refused_cap_name is None:
+                self._refused_cap_name = sent.cap_name
         elif remedy == "switch_streaming" and not sent.parameters.get("stream"):
             self._remedies.add("stream")
-        elif remedy:
+        else:
             self._remedies.add(remedy)
 
-    def note_accepted(self, asked: Request, sent: Request) -> None:
-        self._caps.note_accepted(replace(sent, messages=asked.messages))
-
-    def can_raise_cap(self, asked: Request) -> bool:
-        return (asked.cap or self._room) < self._room and not self._is_users("raise_cap")
-
-    def raise_cap(self, asked: Request) -> None:
-        if self.can_raise_cap(asked):
-            self._starving_caps.add(asked.cap)
-
-    def ask_for_less_room(self, asked: Request) -> bool:
-        """Whether a smaller raise is left to try, after a server would not have this one."""
-        if smaller := self._room // 4 >= max(2 * (asked.cap or 0), 512):
-            self._room //= 4
-        return smaller
-
-    def _blames_cap(self, fault: Fault, asked: Request, sent: Request) -> bool:
+    def _is_cap_to_blame(self, fault: Fault, original: Request, sent: Request) -> bool:
         if sent.cap is None:
             return False
         # A refusal that gives no figures is put down to our own raise, if there was one.
-        raised = sent.cap > (asked.cap or 0) and not any(map(str.isdigit, fault.detail))
-        return raised or self._caps.is_to_blame(fault.detail, sent)
+        was_raised = sent.cap > (original.cap or 0)
+        if was_raised and not any(character.isdigit() for character in fault.detail):
+            return True
+        return self._server_caps.is_to_blame(fault.detail, sent)
 
-    def _is_users(self, remedy: Remedy) -> bool:
-        return any(name in self._users for name in _CHANGES.get(remedy, ()))
+    def _would_change_user_parameter(self, remedy: Remedy) -> bool:
+        names = _PARAMETERS_CHANGED_BY.get(remedy, ())
+        return any(name in self._user_parameters for name in names)
 
 
-def _without_system(messages: Messages) -> Messages:
-    instructions = [each["content"] for each in messages if each["role"] == "system"]
-    first, *rest = [each for each in messages if each["role"] != "system"]
-    return [{**first, "content": "\n\n".join([*instructions, first["content"]])}, *rest]
+def _with_original_messages(sent: Request, original: Request) -> Request:
+    """Returns a request for `Caps`, which knows a prompt by its length. Merging changes that."""
+    return replace(sent, messages=original.messages)
+
+
+def _merge_system_messages(messages: Messages) -> Messages:
+    """Returns a conversation with its system messages moved to the start of the first other one."""
+    instructions = [text_of(message) for message in messages if message["role"] == "system"]
+    first, *rest = [message for message in messages if message["role"] != "system"]
+    merged_text = "\n\n".join([*instructions, text_of(first)])
+    return [{**first, "content": merged_text}, *rest]

@@ -4,88 +4,164 @@ import re
 
 from pytest_evalbench.models.base import Request
 
+# A whole number, as in "4096" or "128,000", but not a part of "gpt-4", "8k" or "0.5".
 _NUMBER = r"(?<![\w.-])(\d{1,3}(?:,\d{3}){1,2}|\d{1,9})(?![\w-]|\.\d)"
-_WINDOWS = (
+# The ways in which a refusal states the context window, which is 8192 in each example.
+_WINDOW_PATTERNS = (
+    # "5000 + 4096 > 8192"
     rf"\d \+ \d+(?: = \d+)? > {_NUMBER}",
+    # "the 8192-token context"
     rf"{_NUMBER}[ -](?:tokens? )?(?:maximum )?context",
+    # "maximum context length is 8192"
     rf"(?:context[ _](?:length|limit|size|window)|max_model_len|token limit)\D{{0,12}}{_NUMBER}",
+    # "Limit 8192, Requested 9000"
     rf"\blimit {_NUMBER}, requested",
+    # "`inputs` tokens + `max_new_tokens` must be <= 8192"
     rf"\+ \S+ must be <= {_NUMBER}",
 )
-_USEFUL = 128  # an answer with less room than this would only be cut off
-_TRIES = 5
+# Figures that are not the prompt's length in tokens. vLLM stops counting at the first token too
+# many, and reports that as "at least 4097" or "value=4097".
+_NOT_A_PROMPT_LENGTH = r"at least \d+|\d+ (?:input )?characters|value=\d+"
+_STATUS_CODE = r"(?:code|status)\W{1,4}\d{3}|<\d{3}>"  # "Error code: 400" or "<400>"
+_MENTIONS_CAP = r"max\w*[ _]?tokens|or completion"  # "max_new_tokens", "the messages or completion"
+
+_SMALLEST_USEFUL_CAP = 128  # an answer with less room than this would only be cut off
+_MOST_CAPS_PER_PROMPT = 5
+_MAX_MESSAGE_CHARACTERS = 2000
 
 
 class Caps:
-    """The server's own limits: on a reply, and on the prompt and the reply together."""
+    """Learns a server's limits: on a reply, and on the prompt and the reply together."""
 
     def __init__(self) -> None:
-        self._limit: int | None = None
+        self._reply_limit: int | None = None
         self._window: int | None = None
-        self._lowered: dict[int, list[int]] = {}  # for single prompts, known by their length
+        # The ever lower caps that were chosen for single prompts, by the prompt's length.
+        self._lowered_caps: dict[int, list[int]] = {}
 
     def fit(self, cap: int, request: Request) -> tuple[int, str]:
-        """The cap to send, and what it was lowered to, if it was."""
-        if own := self._lowered.get(request.characters):
-            room = own[-1]
-        elif self._window:
-            # A cautious guess saves a refusal. Near the window, only the server's count will do.
-            guess = self._window - _tokens_at_most(request)
-            room = guess if guess >= self._window // 4 else self._window
-        else:
-            room = cap
-        if self._limit and self._limit < cap and self._limit <= room:
-            return self._limit, f"the server's limit of {self._limit}"
-        window = f" of {self._window}" if self._window else ""
-        return min(cap, room), f"what fits the context window{window}"
+        """Returns the cap to send, and words for the limit that applies if it was lowered."""
+        room = self._room_for_reply(cap, request)
+        if self._reply_limit and self._reply_limit < cap and self._reply_limit <= room:
+            return self._reply_limit, f"the server's limit of {self._reply_limit}"
+        description = "what fits the context window"
+        if self._window:
+            description += f" of {self._window}"
+        return min(cap, room), description
 
     def is_to_blame(self, message: str, sent: Request) -> bool:
-        """Whether the refusal is of the cap, and not of a prompt that is too long by itself."""
-        window, prompt = _window_and_prompt(message, sent.cap or 0)
-        if window and prompt:
-            return window - prompt >= min(_USEFUL, sent.cap or 0)
-        named = re.search(r"max\w*[ _]?tokens|or completion", message, re.IGNORECASE)
-        return bool(named) or sent.cap in _numbers(message)
+        """Returns whether a refusal is due to the cap, and not to a prompt that is too long."""
+        cap = sent.cap or 0
+        window, prompt_tokens = _read_window_and_prompt(message, cap)
+        if window and prompt_tokens:
+            return window - prompt_tokens >= min(_SMALLEST_USEFUL_CAP, cap)
+        if re.search(_MENTIONS_CAP, message, re.IGNORECASE):
+            return True
+        return sent.cap in _numbers_in(message)
 
     def learn(self, message: str, sent: Request) -> None:
+        """Learns from a refusal of the cap: a limit on all replies, or a cap for this prompt."""
         cap = sent.cap or 0
-        window, prompt = _window_and_prompt(message, cap)
-        smaller = [number for number in _numbers(message) if 1 < number < cap]
-        if smaller and not window:
-            self._limit = max(smaller) - ("exclusive" in message)
-            return
-        self._window = window or self._window
-        earlier = self._lowered.setdefault(sent.characters, [])
-        room = window - (prompt or _tokens_at_most(sent)) if window else 0
-        if not _USEFUL <= room < cap and not (prompt and 0 < room < cap):
-            room = cap // 2
-        is_new = not earlier or room < earlier[-1]  # another prompt of this length may have failed
-        if is_new and len(earlier) < _TRIES and room >= min(_USEFUL, cap):
-            earlier.append(room)
+        window, prompt_tokens = _read_window_and_prompt(message, cap)
+        if window:
+            self._window = window
+        else:
+            possible_limits = [number for number in _numbers_in(message) if 1 < number < cap]
+            if possible_limits:
+                self._reply_limit = max(possible_limits)
+                if "exclusive" in message:
+                    self._reply_limit -= 1
+                return
+
+        next_cap = _next_cap_to_try(sent, window, prompt_tokens)
+        earlier_caps = self._lowered_caps.setdefault(sent.characters, [])
+        if earlier_caps and next_cap >= earlier_caps[-1]:
+            return  # another prompt of this length has failed already
+        is_useful = next_cap >= min(_SMALLEST_USEFUL_CAP, cap)
+        if is_useful and len(earlier_caps) < _MOST_CAPS_PER_PROMPT:
+            earlier_caps.append(next_cap)
 
     def note_accepted(self, sent: Request) -> None:
-        """Where no refusal gave a number, what worked for one prompt is tried for the rest."""
-        if not self._window and sent.cap in self._lowered.get(sent.characters, ()):
-            self._limit = sent.cap
+        """Makes a lowered cap that worked the limit for all prompts, if no window is known."""
+        if not self._window and sent.cap in self._lowered_caps.get(sent.characters, ()):
+            self._reply_limit = sent.cap
+
+    def _room_for_reply(self, cap: int, request: Request) -> int:
+        """Returns the tokens that should fit after a prompt, or `cap` if that is unknown."""
+        lowered_caps = self._lowered_caps.get(request.characters)
+        if lowered_caps:
+            return lowered_caps[-1]
+        if not self._window:
+            return cap
+        # A cautious guess saves a refusal. Near the window, only the server's count will do.
+        guess = self._window - _tokens_at_most(request)
+        if guess >= self._window // 4:
+            return guess
+        return self._window
 
 
-def _window_and_prompt(message: str, cap: int) -> tuple[int | None, int | None]:
-    found = (re.search(form, message, re.IGNORECASE) for form in _WINDOWS)
-    if not (window := next((int(each[1].replace(",", "")) for each in found if each), None)):
+def _next_cap_to_try(sent: Request, window: int | None, prompt_tokens: int | None) -> int:
+    """Returns what the prompt leaves of the window, or else half of the cap that was refused."""
+    cap = sent.cap or 0
+    if window and prompt_tokens:
+        room = window - prompt_tokens
+        if 0 < room < cap:
+            return room
+    elif window:
+        room = window - _tokens_at_most(sent)
+        if _SMALLEST_USEFUL_CAP <= room < cap:
+            return room
+    return cap // 2
+
+
+def _read_window_and_prompt(message: str, cap: int) -> tuple[int | None, int | None]:
+    """Returns the context window and the prompt's tokens, as far as a refusal states them."""
+    window = _read_window(message)
+    if not window:
         return None, None
-    # vLLM stops counting at the first token too many, which says nothing of the prompt's length.
-    counted = re.sub(r"at least \d+|\d+ (?:input )?characters|value=\d+", "", message)
-    sizes = [n for n in _numbers(counted) if n not in (window, cap) and n + cap > window + 1]
-    sizes = [size for size in sizes if size + cap in sizes] or sizes
-    if len(sizes) == 1 and re.search(rf"(?i)requested:? {sizes[0]}\b(?! tokens in)", message):
-        return window, sizes[0] - cap if sizes[0] > cap else None  # only the total is given
-    return window, min(sizes, default=None)
+    return window, _read_prompt_tokens(message, window, cap)
 
 
-def _numbers(message: str) -> list[int]:
-    text = re.sub(r"(?:code|status)\W{1,4}\d{3}|<\d{3}>", "", message[:2000])
-    return [int(each.replace(",", "")) for each in re.findall(_NUMBER, text)]
+def _read_window(message: str) -> int | None:
+    for pattern in _WINDOW_PATTERNS:
+        match = re.search(pattern, message, re.IGNORECASE)
+        if match:
+            return _parse_number(match[1])
+    return None
+
+
+def _read_prompt_tokens(message: str, window: int, cap: int) -> int | None:
+    """Returns the number in a refusal that is most likely to be the prompt's length."""
+    candidates = []
+    for number in _numbers_in(re.sub(_NOT_A_PROMPT_LENGTH, "", message)):
+        explains_refusal = number + cap > window + 1
+        if explains_refusal and number not in (window, cap):
+            candidates.append(number)
+    # Many servers give both the prompt's length and its total with the cap.
+    confirmed_by_total = [number for number in candidates if number + cap in candidates]
+    if confirmed_by_total:
+        candidates = confirmed_by_total
+    if len(candidates) == 1 and _is_requested_total(candidates[0], message):
+        total = candidates[0]
+        return total - cap if total > cap else None
+    return min(candidates, default=None)
+
+
+def _is_requested_total(number: int, message: str) -> bool:
+    """Returns true for "Requested 9000", but not for "requested 9000 tokens in the messages"."""
+    return bool(re.search(rf"requested:? {number}\b(?! tokens in)", message, re.IGNORECASE))
+
+
+def _numbers_in(message: str) -> list[int]:
+    """Returns the whole numbers in a message, other than HTTP status codes."""
+    text = re.sub(_STATUS_CODE, "", message[:_MAX_MESSAGE_CHARACTERS])
+    return [_parse_number(digits) for digits in re.findall(_NUMBER, text)]
+
+
+def _parse_number(digits: str) -> int:
+    return int(digits.replace(",", ""))
 
 
 def _tokens_at_most(request: Request) -> int:
+    """Returns a high estimate of a prompt's tokens, with some to spare for the chat template."""
     return request.characters // 3 + 64

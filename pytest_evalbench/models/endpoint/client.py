@@ -23,11 +23,12 @@ from pytest_evalbench.settings.access import Access
 
 _MAX_ERROR_BYTES = 2**16
 _CONNECT_SECONDS = 30
+_PROXY_LOGIN_STATUS = 407
 _HARMLESS_HEADERS = {"accept", "content-type", "user-agent"}
 
 
 class Endpoint:
-    """One connection pool, which all roles at one address share."""
+    """Sends requests to one address, through a connection pool that all roles there share."""
 
     def __init__(self, access: Access) -> None:
         self._sdk = openai.AsyncOpenAI(
@@ -38,42 +39,59 @@ class Endpoint:
             http_client=_http_client(access.url),
         )
         logging.getLogger("httpx2").setLevel(logging.WARNING)  # it logs URLs, with any key in them
-        # The SDK's telemetry costs time in every request. Its headers from OPENAI_* variables are
-        # meant for the model's address.
-        defaults = {name.lower() for name in self._sdk.default_headers} - _HARMLESS_HEADERS
-        unwanted = [name for name in defaults if access.separate or name.startswith("x-stainless")]
-        self._withheld = dict.fromkeys([*unwanted, "x-stainless-retry-count"], openai.omit)
+        self._withheld_headers = dict.fromkeys(self._unwanted_headers(access), openai.omit)
 
     async def complete(self, access: Access, model: str, request: Request) -> Reply:
+        """Asks for one chat completion. Raises a `Fault` if that fails."""
         # Some servers stream unless they are told not to.
         body = {"stream": False, **request.parameters, "model": model, "messages": request.messages}
         started = time.perf_counter()
         # The raw response, because the SDK's own reading lets broken replies through.
-        sent = self._sdk.post(
+        pending = self._sdk.post(
             f"{access.url}/chat/completions",  # whole, or the SDK would parse it three times
             body=body,
-            **self._raw(access),
+            **self._raw_response_arguments(access),
         )
-        async with _body(sent, request.timeout) as chunks:
+        async with _response_body(pending, request.timeout) as chunks:
             reply = await stream.read_reply(chunks)
         return replace(reply, latency=time.perf_counter() - started)
 
     async def model_names(self, access: Access, timeout: float) -> list[str]:
-        async with _body(self._sdk.get("/models", **self._raw(access)), timeout) as chunks:
-            body = await _start_of(chunks, stream.MAX_BODY_BYTES)
+        """Returns the names of the models that the endpoint lists, or raises a `Fault`."""
+        pending = self._sdk.get("/models", **self._raw_response_arguments(access))
+        async with _response_body(pending, timeout) as chunks:
+            body = await _read_at_most(chunks, stream.MAX_BODY_BYTES)
         try:
             listing = json.loads(body)
             models = listing if isinstance(listing, list) else listing["data"]
-            return [str(each["id"]) for each in models]
+            return [str(model["id"]) for model in models]
         except (ValueError, LookupError, TypeError, RecursionError):
             raise Fault("rejected", "the answer is not a list of models") from None
 
     async def close(self) -> None:
         await self._sdk.close()
 
-    def _raw(self, access: Access) -> dict[str, Any]:
-        """The SDK's arguments for a response that it leaves unread."""
-        headers: dict[str, Any] = {**self._withheld, "authorization": openai.omit, **access.headers}
+    def _unwanted_headers(self, access: Access) -> list[str]:
+        """Returns the names of the SDK's own headers that must not be sent.
+
+        Its telemetry costs time in every request. Its headers from OPENAI_* variables are meant
+        for the model's address only.
+        """
+        default_names = {name.lower() for name in self._sdk.default_headers}
+        unwanted = []
+        for name in default_names - _HARMLESS_HEADERS:
+            if access.separate or name.startswith("x-stainless"):
+                unwanted.append(name)
+        unwanted.append("x-stainless-retry-count")
+        return unwanted
+
+    def _raw_response_arguments(self, access: Access) -> dict[str, Any]:
+        """Returns the arguments that make the SDK send our headers and not read the response."""
+        headers: dict[str, Any] = {
+            **self._withheld_headers,
+            "authorization": openai.omit,
+            **access.headers,
+        }
         titled = {name.title(): value for name, value in headers.items()}
         return {
             "options": {"headers": titled, "params": access.query},
@@ -84,8 +102,12 @@ class Endpoint:
 
 
 class EndpointModel:
+    """One named model at an endpoint."""
+
     def __init__(self, endpoint: Endpoint, access: Access, name: str) -> None:
-        self._endpoint, self._access, self._name = endpoint, access, name
+        self._endpoint = endpoint
+        self._access = access
+        self._name = name
 
     async def complete(self, request: Request) -> Reply:
         return await self._endpoint.complete(self._access, self._name, request)
@@ -97,16 +119,22 @@ class EndpointModel:
 class _Refused(openai.OpenAIError):
     """Carries a fault out through the SDK, which lets only its own errors pass."""
 
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(fault)
+        self.fault = fault
+
 
 def _http_client(url: str) -> Any:
-    address, proxies = httpx2.URL(url), urllib.request.getproxies()
-    direct = urllib.request.proxy_bypass(address.netloc.decode())
-    proxy = None if direct else proxies.get(address.scheme) or proxies.get("all")
+    """Returns an HTTP client for an address. Raises if its proxy or certificates are unusable."""
+    address = httpx2.URL(url)
+    proxy = _proxy_for(address)
     if proxy and proxy.lower().startswith("socks"):
         raise UsageError(
             f"{url}: a SOCKS proxy is set in ALL_PROXY or {address.scheme.upper()}_PROXY, and only "
             f"an HTTP proxy can be used; unset it, or add {address.host} to NO_PROXY"
         )
+    if proxy and "://" not in proxy:
+        proxy = f"http://{proxy}"
     try:
         # Reading the certificates is a tenth of the start-up, and http:// needs none.
         verify = httpx2.create_ssl_context() if address.scheme == "https" else False
@@ -115,30 +143,43 @@ def _http_client(url: str) -> Any:
             limits=httpx2.Limits(max_connections=0),  # no cap: the Limiter keeps that
             verify=verify,
             trust_env=False,  # or a proxy that is meant for other addresses could fail this one
-            proxy=proxy and (proxy if "://" in proxy else f"http://{proxy}"),
-            event_hooks={"response": [_refuse_errors]},
+            proxy=proxy,
+            event_hooks={"response": [_raise_for_error]},
         )
     except OSError as error:
         file = os.environ.get("SSL_CERT_FILE")
         raise UsageError(f"SSL_CERT_FILE: cannot read {file}: {error.strerror}") from None
     except (ValueError, httpx2.InvalidURL):  # its message could repeat a password
         raise UsageError(
-            f"{address.scheme.upper()}_PROXY or ALL_PROXY is no HTTP address"
+            f"{address.scheme.upper()}_PROXY or ALL_PROXY is no HTTP address; "
+            "set it to one such as http://HOST:PORT, or unset it"
         ) from None
 
 
-async def _refuse_errors(response: httpx2.Response) -> None:
-    """The SDK would read an error's body to its end, which some do not have."""
+def _proxy_for(address: httpx2.URL) -> str | None:
+    """Returns the proxy that the environment sets for an address, if any."""
+    if urllib.request.proxy_bypass(address.netloc.decode()):
+        return None
+    proxies = urllib.request.getproxies()
+    return proxies.get(address.scheme) or proxies.get("all")
+
+
+async def _raise_for_error(response: httpx2.Response) -> None:
+    """Raises `_Refused` if a response is an error.
+
+    The SDK would read the error's body to its end, and some bodies never end.
+    """
     if response.is_success:
         return
-    text = (await _start_of(response.aiter_bytes(), _MAX_ERROR_BYTES)).decode(errors="replace")
+    start = await _read_at_most(response.aiter_bytes(), _MAX_ERROR_BYTES)
+    text = start.decode(errors="replace")
     body: object = text
     with contextlib.suppress(ValueError, RecursionError):
         body = json.loads(text.strip().removeprefix("data:"))
     raise _Refused(wire.read_error(response.status_code, body, response.headers))
 
 
-async def _start_of(chunks: AsyncIterator[bytes], limit: int) -> bytearray:
+async def _read_at_most(chunks: AsyncIterator[bytes], limit: int) -> bytearray:
     body = bytearray()
     async for chunk in chunks:
         body += chunk[: limit - len(body)]
@@ -148,12 +189,18 @@ async def _start_of(chunks: AsyncIterator[bytes], limit: int) -> bytearray:
 
 
 @contextlib.asynccontextmanager
-async def _body(sent: Awaitable[Any], timeout: float) -> AsyncIterator[AsyncIterator[bytes]]:
+async def _response_body(
+    pending: Awaitable[Any], timeout: float
+) -> AsyncIterator[AsyncIterator[bytes]]:
+    """Awaits a response and provides its body's chunks, turning any failure into a `Fault`.
+
+    The timeout covers the reading of the body too.
+    """
     try:
-        async with asyncio.timeout(timeout), contextlib.aclosing(await sent) as response:
+        async with asyncio.timeout(timeout), contextlib.aclosing(await pending) as response:
             yield response.aiter_bytes()
     except _Refused as refused:
-        raise refused.args[0] from None
+        raise refused.fault from None
     except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
         raise _connection_fault(error) from None
     except TimeoutError:
@@ -161,11 +208,13 @@ async def _body(sent: Awaitable[Any], timeout: float) -> AsyncIterator[AsyncIter
 
 
 def _connection_fault(error: BaseException) -> Fault:
+    """Returns the fault for a connection that could not be made, or that broke."""
     # The SDK calls a refused connection a timeout; the transport's own error tells them apart.
     while error.__cause__ and not isinstance(error, aiohttp.ClientError):
         error = error.__cause__
-    if isinstance(error, aiohttp.ClientHttpProxyError) and error.status == 407:
+    if isinstance(error, aiohttp.ClientHttpProxyError) and error.status == _PROXY_LOGIN_STATUS:
         return wire.read_error(error.status, error.message, {})
-    name, reason = type(error).__name__, str(getattr(error, "os_error", ""))
+    name = type(error).__name__
+    reason = str(getattr(error, "os_error", ""))
     rule = rules.first_fit(rules.CONNECTIONS, f"{name} {reason}") or rules.CONNECTIONS[-1]
     return Fault(rule.kind, rule.cause, reason or name, rule.advice)

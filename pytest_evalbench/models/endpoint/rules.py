@@ -1,4 +1,7 @@
-"""All that we know of how endpoints say no. In each table, the first row that fits applies."""
+"""Tables that classify an endpoint's failures. In each table, the first row that fits applies.
+
+tests/models/test_rules.py has real messages for every row, as examples of its pattern.
+"""
 
 import re
 from collections.abc import Container
@@ -8,6 +11,8 @@ from pytest_evalbench.models.base import FaultKind, Remedy
 
 
 class Rule(NamedTuple):
+    """Says how to recognise one sort of failure, and what `Fault` to make of it."""
+
     name: str
     statuses: Container[int]
     pattern: str  # sought, in any letter case, in the error's type, code, parameter and message
@@ -18,20 +23,34 @@ class Rule(NamedTuple):
 
 
 _FILTERED = "stopped by a content filter"
-CAP_TOO_LARGE = "max_tokens is too large"
+_CAP_TOO_LARGE = "max_tokens is too large"
 OVER_WINDOW = "the prompt is over the context window"
-_ANY, _BAD = range(1000), (400, 422)
-_NOT_A_LIMIT = {*range(400, 600)} - {429}
+
+# Sets of HTTP statuses.
+_ANY = range(1000)
+_BAD_REQUEST = (400, 422)
+_NOT_A_RATE_LIMIT = {*range(400, 600)} - {429}
+
+# Parts of patterns.
+# "max_tokens", "maximum output tokens"
 _CAP = r"max(?:imum)?[_ ]?(?:completion|output|new)?[_ ]?tokens"
+# "not supported", "doesn't allow", "unrecognized"
 _REFUSED = r"(?:not|n't|un)[ _-]?(?:be )?(?:support|allow|enabled|permitted|accept|recogni[sz]ed)"
+# "system message", "developer instruction", "role 'system'"
 _SYSTEM = r"(?:(?:system|developer)\W{1,3}(?:role|message|prompt|instruction)|role.{0,30}\bsystem)"
+
+# Advice.
 _ADD_CREDIT = "Add credit, or give another {key}"
 _SLOW_DOWN = "The provider is limiting the rate: lower --eval-concurrency, or raise the quota"
-_SERVER = "The server is failing: look at its log or status page, and then use --eval-resume"
-_WINDOW = "Serve the model with a larger context window"
-_PARAMETERS = "Check {config}"
+_CHECK_SERVER = "The server is failing: look at its log or status page, and then use --eval-resume"
+_WIDEN_WINDOW = "Serve the model with a larger context window"
+_CHECK_CONFIG = "Check {config}"
+
+# "Supported parameters: max_tokens, stream", up to the end of the message.
+_LIST_OF_ACCEPTED_PARAMETERS = r"(?is)\b(?:supported|allowed|valid) (?:param\w*|fields)(?::| are).*"
 
 # fmt: off
+# For HTTP errors, by their status and their text.
 ERRORS = (
     Rule("the model is loading", (503,),
          r"loading (?:the )?(?:model|weights)|(?:is|still|currently) loading|initiali[sz]ing|"
@@ -42,7 +61,7 @@ ERRORS = (
          "rate_limit", "too much is in flight for the credit", _ADD_CREDIT),
     Rule("payment required", (402,), "", "lasting", "out of credit", _ADD_CREDIT),
     Rule("one request is over a limit by the minute", (413,), r"per min|\bTPM\b",
-         "rejected", CAP_TOO_LARGE, _SLOW_DOWN, "lower_cap"),
+         "rejected", _CAP_TOO_LARGE, _SLOW_DOWN, "lower_cap"),
     Rule("a limit by the minute", (429,), r"per (?:min|sec)|\b[TR]PM\b",
          "rate_limit", advice=_SLOW_DOWN),
     Rule("out of credit", _ANY,
@@ -51,11 +70,11 @@ ERRORS = (
          r"budget[_ ](?:has been |was )?exceeded|exceeded.{0,20}budget|"
          r"balance is (?:too low|insufficient)|exceeded_current_quota|arrearage",
          "lasting", "out of credit", _ADD_CREDIT),
-    Rule("a bad key as a bad request", _BAD,
+    Rule("a bad key as a bad request", _BAD_REQUEST,
          r"api[_ -]?key[_ ](?:is |has )?(?:not valid|not found|invalid|expired|missing)|"
          r"(?:valid|incorrect|expired|missing)[_ -](?:x-)?api[_ -]?key",
          "lasting", "the key was refused", "Check {key}"),
-    Rule("a content filter", (*_BAD, 403, 451),
+    Rule("a content filter", (*_BAD_REQUEST, 403, 451),
          r"content[_ -]?(?:management )?(?:filter|policy|violates|exists risk)|moderation|"
          r"guardrail|flagged|prompt[_ ]injection|safety[_ ](?:check|system|filter|setting)|\bPII\b|"
          r"(?:request|prompt|input|content) (?:was |is )?blocked(?!.{0,20}(?:firewall|network))|"
@@ -65,31 +84,31 @@ ERRORS = (
          r"context size (?:has been|was) exceeded|kv cache",
          "rate_limit", "the server's context is full",
          "Lower --eval-concurrency, or give the server a larger context"),
-    Rule("reasoning outlasts the cap", _BAD,
+    Rule("reasoning outlasts the cap", _BAD_REQUEST,
          rf"(?:not|n't|unable to) (?:be )?(?:finish|complete).{{0,80}}{_CAP}|"
          rf"(?:higher|larger|increas\w+)[ `']{{1,3}}{_CAP}|"
          rf"{_CAP}.{{0,40}}(?:reached|too (?:low|small))",
-         "rejected", "max_tokens is too small", _PARAMETERS, "raise_cap"),
-    Rule("no stream_options", _BAD, r"stream[_ ]options|include_usage",
-         "rejected", "stream_options was refused", _PARAMETERS, "drop_stream_options"),
-    Rule("only streams, or never does", _BAD, r"(?<!up)(?<!down)stream",
+         "rejected", "max_tokens is too small", _CHECK_CONFIG, "raise_cap"),
+    Rule("no stream_options", _BAD_REQUEST, r"stream[_ ]options|include_usage",
+         "rejected", "stream_options was refused", _CHECK_CONFIG, "drop_stream_options"),
+    Rule("only streams, or never does", _BAD_REQUEST, r"(?<!up)(?<!down)stream",
          "rejected", "stream was refused", "Check --eval-stream", "switch_streaming"),
-    Rule("the prompt alone is too long", _NOT_A_LIMIT,
+    Rule("the prompt alone is too long", _NOT_A_RATE_LIMIT,
          r"exceed_context|prompt is too long|input token count|range of input length|"
          r"maximum (?:prompt|model|allowed) length|inputs` must have less",
-         "rejected", OVER_WINDOW, _WINDOW),
-    Rule("the cap is too large", _BAD,
+         "rejected", OVER_WINDOW, _WIDEN_WINDOW),
+    Rule("the cap is too large", _BAD_REQUEST,
          rf"{_CAP}.{{0,80}}(?:too (?:large|high|big)|range|exceed|greater than|less than|between|"
          rf"at most|above|maximum|<=|\d > \d)|range of {_CAP}",
-         "rejected", CAP_TOO_LARGE, _PARAMETERS, "lower_cap"),
-    Rule("the window is too small", _NOT_A_LIMIT,
+         "rejected", _CAP_TOO_LARGE, _CHECK_CONFIG, "lower_cap"),
+    Rule("the window is too small", _NOT_A_RATE_LIMIT,
          r"context[ _](?:length|size|window|limit)|model token limit|length of the messages",
-         "rejected", OVER_WINDOW, _WINDOW, "lower_cap"),
-    Rule("the cap has another name", _BAD, r"max_(?:completion_)?tokens",
-         "rejected", "max_tokens was refused", _PARAMETERS, "rename_cap"),
-    Rule("no temperature", _BAD, r"temperature",
-         "rejected", "temperature was refused", _PARAMETERS, "drop_temperature"),
-    Rule("no system role", (*_BAD, 500),
+         "rejected", OVER_WINDOW, _WIDEN_WINDOW, "lower_cap"),
+    Rule("the cap has another name", _BAD_REQUEST, r"max_(?:completion_)?tokens",
+         "rejected", "max_tokens was refused", _CHECK_CONFIG, "rename_cap"),
+    Rule("no temperature", _BAD_REQUEST, r"temperature",
+         "rejected", "temperature was refused", _CHECK_CONFIG, "drop_temperature"),
+    Rule("no system role", (*_BAD_REQUEST, 500),
          rf"{_SYSTEM}.{{0,60}}{_REFUSED}|"
          rf"(?:{_REFUSED}|invalid|unknown|unexpected).{{0,60}}{_SYSTEM}|"
          r"support\W{1,3}system|user\W+(?:and|or)\W+assistant|roles must alternate",
@@ -102,23 +121,25 @@ ERRORS = (
     Rule("a redirect", range(300, 400), "",
          "lasting", "a redirect, which is never followed", "Check {url}"),
     Rule("a rate limit", (429, 498), "", "rate_limit", advice=_SLOW_DOWN),
-    Rule("a gateway's patience", (504, 524), "", "passing", advice=_SERVER, remedy="stream"),
-    Rule("a server's trouble", (408, 409, *range(500, 600)), "", "passing", advice=_SERVER),
+    Rule("a gateway's timeout", (504, 524), "", "passing", advice=_CHECK_SERVER, remedy="stream"),
+    Rule("a server error", (408, 409, *range(500, 600)), "", "passing", advice=_CHECK_SERVER),
     Rule("any other", _ANY, "", "rejected", advice="Check {name}, {url} and {config}"),
 )
 
-# By finish_reason. One that no row fits is an ordinary end.
+# A finish_reason that means that the reply reached a limit on tokens.
 CUT_OFF = r"length|max_?(?:output_?)?tokens|context_window|token_limit"
+
+# For replies, by their finish_reason. One that no row fits is an ordinary end.
 ENDINGS = (
     Rule("a filtered reply", _ANY,
          r"filter|safety|recitation|block|prohibited|spii|sensitive|guardrail|toxic|^refusal",
          "filtered", _FILTERED),
     Rule("a reply that broke off", _ANY,
          r"error|abort|insufficient|timeout|cancel|malformed|fail|interrupt|^other",
-         "passing", "the reply broke off", _SERVER),
+         "passing", "the reply broke off", _CHECK_SERVER),
 )
 
-# By the transport's error, with its causes. Its name and its message are searched.
+# For failed connections, by the name and the message of the transport's error or of its cause.
 CONNECTIONS = (
     Rule("no file descriptors", _ANY, r"too many open files", "rate_limit", "too many open files",
          "Lower --eval-concurrency, or raise the limit with ulimit -n"),
@@ -135,7 +156,17 @@ CONNECTIONS = (
 
 
 def first_fit(rules: tuple[Rule, ...], text: str, status: int = 0) -> Rule | None:
-    # A list of what would be taken names parameters that are not the cause.
-    text = re.sub(r"(?is)\b(?:supported|allowed|valid) (?:param\w*|fields)(?::| are).*", "", text)
-    fitting = (rule for rule in rules if status in rule.statuses)
-    return next((r for r in fitting if re.search(r.pattern, text, re.IGNORECASE | re.DOTALL)), None)
+    """Returns the first rule that fits a text and an HTTP status, or `None`."""
+    # Such a list names parameters that are not the cause.
+    text = re.sub(_LIST_OF_ACCEPTED_PARAMETERS, "", text)
+    for rule in rules:
+        if status in rule.statuses and re.search(rule.pattern, text, re.IGNORECASE | re.DOTALL):
+            return rule
+    return None
+
+
+def cause_with_status(cause: str, status: int | None) -> str:
+    """Returns a fault's cause as users see it, such as "out of credit (HTTP 402)"."""
+    if status is None:
+        return cause
+    return f"{cause} (HTTP {status})"

@@ -12,74 +12,117 @@ from pytest_evalbench.results import Reply
 
 # The answer and the reasoning, with room for JSON's escapes.
 MAX_BODY_BYTES = 8 * MAX_REPLY_BYTES
-_FIELDS = (b"data:", b"event:", b"error:", b"id:", b"retry:", b":")
+# How a line of server-sent events can start, and how far into a body we look for that.
+_EVENT_PREFIXES = (b"data:", b"event:", b"error:", b"id:", b"retry:", b":")
+_BYTES_TO_INSPECT = 4096
+_UNEXPLAINED_ERROR = "an error inside the stream"
 
 
 async def read_reply(chunks: AsyncIterator[bytes]) -> Reply:
-    """Goes by the first bytes: servers stream unasked, and mislabel what they send."""
-    unread, stream = bytearray(), None
+    """Returns the reply in a response's body. Raises a `Fault` if it has none.
+
+    The first bytes tell whether it is a stream, since servers stream unasked and mislabel what
+    they send.
+    """
+    unread = bytearray()
+    stream = None
     async for chunk in chunks:
         unread += chunk
-        if not stream and unread[:4096].lstrip().startswith(_FIELDS):
+        if stream is None and _looks_like_events(unread):
             stream = _Stream()
-        if stream and b"\n" in chunk:
+        if stream is not None and b"\n" in chunk:
             *lines, unread = unread.split(b"\n")
-            if any(map(stream.read, lines)):
-                return stream.reply()
+            for line in lines:
+                stream.read_line(line)
+                if stream.is_done:
+                    return stream.reply()
         if len(unread) > MAX_BODY_BYTES:
             raise reply_too_long()
-    if not stream:
+    if stream is None:
         return wire.read_completion(bytes(unread))
-    stream.read(unread)
+    stream.read_line(unread)
     return stream.reply()
 
 
-class _Stream:
-    def __init__(self) -> None:
-        self._text, self._reasoning = io.StringIO(), io.StringIO()
-        self._has_content = False
-        self._finish: object = None
-        self._about: dict[str, Any] = {}
+def _looks_like_events(body: bytearray) -> bool:
+    return body[:_BYTES_TO_INSPECT].lstrip().startswith(_EVENT_PREFIXES)
 
-    def read(self, line: bytearray) -> bool:
-        """Takes one line, and says whether the stream has ended."""
-        name, _, data = line.decode(errors="replace").strip().partition(":")
-        if name not in ("data", "error") or not (data := data.strip()):
-            return False
+
+class _Stream:
+    """Puts a reply together from the lines of a stream."""
+
+    def __init__(self) -> None:
+        self.is_done = False
+        self._text = io.StringIO()
+        self._reasoning = io.StringIO()
+        self._has_content = False  # tells an empty text from a missing one
+        self._finish_reason: object = None
+        self._metadata: dict[str, Any] = {}
+
+    def read_line(self, line: bytearray) -> None:
+        """Adds a line's part of the reply. Raises a `Fault` if the line is broken or an error."""
+        field, _, data = line.decode(errors="replace").strip().partition(":")
+        data = data.strip()
+        if field not in ("data", "error") or not data:
+            return
         if data == "[DONE]":
-            return True
+            self.is_done = True
+            return
         try:
-            event = json.loads(data)
+            payload = json.loads(data)
         except (ValueError, RecursionError):  # to skip it would leave a hole in the answer
-            raise self._broken("an event is not valid JSON") from None
-        event = {"error": event} if name == "error" else wire.first(event)
-        if fault := wire.error_inside(event, "an error inside the stream"):
-            unexplained = fault.cause == "an error inside the stream" and fault.kind == "rejected"
-            kind = "passing" if unexplained else fault.kind
-            raise replace(fault, kind=kind, paid_for=self._so_far())
-        self._about |= {key: event[key] for key in ("model", "usage") if event.get(key)}
-        choice = wire.first(event.get("choices"))
-        self._finish = choice.get("finish_reason") or self._finish
-        whole = None if self._text.tell() else choice.get("message")
-        parts = wire.texts_of(wire.first(choice.get("delta") or whole))
-        self._has_content |= parts[0] is not None
-        for written, part in zip((self._text, self._reasoning), parts, strict=True):
-            written.write(part or "")
-            if written.tell() > MAX_REPLY_BYTES:
-                raise replace(reply_too_long(), paid_for=self._so_far())
-        return False
+            raise self._broken_stream("an event is not valid JSON") from None
+        event = {"error": payload} if field == "error" else wire.as_object(payload)
+        self._raise_if_error(event)
+        self._add_event(event)
 
     def reply(self) -> Reply:
-        if not self._finish:
-            raise self._broken("it ended with no finish reason")
+        """Returns the whole reply. Raises a `Fault` if the stream ended too soon."""
+        if not self._finish_reason:
+            raise self._broken_stream("it ended with no finish reason")
         reasoning = self._reasoning.getvalue() or None
         text = self._text.getvalue() if self._has_content else None
-        return wire.make_reply(text, reasoning, self._finish, self._about)
+        return wire.make_reply(text, reasoning, self._finish_reason, self._metadata)
 
-    def _broken(self, detail: str) -> Fault:
-        advice = "Check what stands between here and the server, and its time limits"
-        return Fault("passing", "the stream broke", detail, advice, paid_for=self._so_far())
+    def _raise_if_error(self, event: dict[str, Any]) -> None:
+        fault = wire.error_inside(event, _UNEXPLAINED_ERROR)
+        if fault is None:
+            return
+        if fault.kind == "rejected" and fault.cause == _UNEXPLAINED_ERROR:
+            # The server had accepted the request, so another attempt may succeed.
+            fault = replace(fault, kind="passing")
+        raise replace(fault, paid_for=self._partial_reply())
 
-    def _so_far(self) -> Reply | None:
-        text, reasoning = self._text.getvalue(), self._reasoning.getvalue()
-        return Reply(text, reasoning) if text or reasoning else None
+    def _add_event(self, event: dict[str, Any]) -> None:
+        for key in ("model", "usage"):
+            if event.get(key):
+                self._metadata[key] = event[key]
+        choice = wire.as_object(event.get("choices"))
+        if choice.get("finish_reason"):
+            self._finish_reason = choice["finish_reason"]
+        part = choice.get("delta")
+        # A whole message counts only if no text has come, since it would repeat that text.
+        if not part and self._text.tell() == 0:
+            part = choice.get("message")
+        text, reasoning = wire.text_and_reasoning(wire.as_object(part))
+        if text is not None:
+            self._has_content = True
+            self._append(self._text, text)
+        if reasoning:
+            self._append(self._reasoning, reasoning)
+
+    def _append(self, buffer: io.StringIO, text: str) -> None:
+        buffer.write(text)
+        if buffer.tell() > MAX_REPLY_BYTES:
+            raise replace(reply_too_long(), paid_for=self._partial_reply())
+
+    def _broken_stream(self, detail: str) -> Fault:
+        advice = "Check any proxy or gateway between here and the server, and its time limits"
+        return Fault("passing", "the stream broke", detail, advice, paid_for=self._partial_reply())
+
+    def _partial_reply(self) -> Reply | None:
+        text = self._text.getvalue()
+        reasoning = self._reasoning.getvalue()
+        if text or reasoning:
+            return Reply(text, reasoning)
+        return None

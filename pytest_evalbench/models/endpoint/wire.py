@@ -1,6 +1,5 @@
 """Reads what an OpenAI-compatible endpoint sends back: a reply, or a fault of some kind."""
 
-import contextlib
 import email.utils
 import json
 import re
@@ -14,6 +13,10 @@ from pytest_evalbench.models.endpoint import rules
 from pytest_evalbench.models.retry import LONGEST_RETRY_AFTER
 from pytest_evalbench.results import Reply
 
+_MAX_DETAIL_CHARACTERS = 2000
+_IMPLAUSIBLE_TOKEN_COUNT = 10**9
+_ERROR_STATUS = r"[45]\d\d"
+_DURATION = r"[0-9]{1,12}(\.[0-9]+)?"  # "20" or "0.5"
 _ONLY_REASONING = Fault(
     "rejected",
     "the server put the whole reply in its reasoning field",
@@ -23,119 +26,200 @@ _ONLY_REASONING = Fault(
 
 
 def read_completion(body: bytes) -> Reply:
-    text = body.decode(errors="replace").strip().removesuffix("data: [DONE]")
+    """Returns the reply in a body that was not streamed. Raises a `Fault` if it has none."""
+    body_text = body.decode(errors="replace").strip().removesuffix("data: [DONE]")
     try:
-        payload = first(json.loads(text))
+        payload = as_object(json.loads(body_text))
     except (ValueError, RecursionError):
-        raise Fault("passing", "HTTP 200 without valid JSON", text[:2000]) from None
-    if fault := error_inside(payload, "an error inside HTTP 200"):
+        detail = body_text[:_MAX_DETAIL_CHARACTERS]
+        raise Fault("passing", "HTTP 200 without valid JSON", detail) from None
+    fault = error_inside(payload, "an error inside HTTP 200")
+    if fault:
         raise fault
-    choice = first(payload.get("choices"))
-    if not isinstance(message := choice.get("message"), dict):
+    choice = as_object(payload.get("choices"))
+    message = choice.get("message")
+    if not isinstance(message, dict):
         raise Fault("passing", "HTTP 200 without a choice")
-    return make_reply(*texts_of(message), choice.get("finish_reason"), payload)
+    text, reasoning = text_and_reasoning(message)
+    return make_reply(text, reasoning, choice.get("finish_reason"), payload)
 
 
-def make_reply(text: str | None, reasoning: str | None, finish: object, about: Any) -> Reply:
-    """`about` has the model and the usage."""
-    ending, usage = _string(finish) or "", first(about.get("usage"))
-    read, written = _count(usage.get("prompt_tokens")), _count(usage.get("completion_tokens"))
-    # xAI and Gemini count reasoning in the total alone.
-    unlisted = (
-        max((_count(usage.get("total_tokens")) or 0) - read - (written or 0), 0) if read else 0
-    )
-    thought = _count(first(usage.get("completion_tokens_details")).get("reasoning_tokens"))
+def make_reply(
+    text: str | None, reasoning: str | None, finish_reason: object, metadata: Mapping[str, Any]
+) -> Reply:
+    """Builds a reply, and raises a `Fault` if it cannot be scored.
+
+    `metadata` holds the response's "model" and "usage".
+    """
+    ending = _as_string(finish_reason) or ""
+    is_cut_off = re.search(rules.CUT_OFF, ending, re.IGNORECASE)
+    stored_ending = "length" if is_cut_off else ending
+    input_tokens, output_tokens, reasoning_tokens = _read_usage(as_object(metadata.get("usage")))
     reply = Reply(
         text or "",
         reasoning,
-        "length" if re.search(rules.CUT_OFF, ending, re.IGNORECASE) else ending or None,
-        served=_string(about.get("model")),
-        input_tokens=read,
-        output_tokens=(written or 0) + unlisted if unlisted else written,
-        reasoning_tokens=unlisted or thought,
+        stored_ending or None,
+        served=_as_string(metadata.get("model")),
+        input_tokens=input_tokens,
+        output_tokens=output_tokens,
+        reasoning_tokens=reasoning_tokens,
     )
-    if rule := rules.first_fit(rules.ENDINGS, ending):
+    rule = rules.first_fit(rules.ENDINGS, ending)
+    if rule:
         raise Fault(rule.kind, rule.cause, f"finish_reason {ending}", rule.advice, paid_for=reply)
-    if not reply.cut_off and ending != "tool_calls":
-        if reasoning and reasoning.strip() and not reply.text.strip():
-            raise replace(_ONLY_REASONING, paid_for=reply)
-        if text is None:
-            raise Fault("passing", "HTTP 200 without content", paid_for=reply)
+    if reply.cut_off or ending == "tool_calls":
+        return reply  # these may rightly have no text
+    if reasoning and reasoning.strip() and not reply.text.strip():
+        raise replace(_ONLY_REASONING, paid_for=reply)
+    if text is None:
+        raise Fault("passing", "HTTP 200 without content", paid_for=reply)
     return reply
 
 
-def texts_of(message: Mapping[str, Any]) -> tuple[str | None, str | None]:
-    """The text and the reasoning of a message, or of a stream's part of one."""
-    text, thought = _content(message.get("content"))
-    reasoning = _string(message.get("reasoning")) or _string(message.get("reasoning_content"))
-    return text or _string(message.get("refusal")) or text, reasoning or thought
+def text_and_reasoning(message: Mapping[str, Any]) -> tuple[str | None, str | None]:
+    """Returns the text and the reasoning of a server's message, or of a streamed part of one."""
+    text, reasoning_in_content = _read_content(message.get("content"))
+    refusal = _as_string(message.get("refusal"))
+    if refusal and not text:
+        text = refusal
+    reasoning = (
+        _as_string(message.get("reasoning"))
+        or _as_string(message.get("reasoning_content"))
+        or reasoning_in_content
+    )
+    return text, reasoning
 
 
-def error_inside(payload: Mapping[str, Any], cause: str) -> Fault | None:
-    is_error = payload.get("object") == "error" or payload.get("type") == "error"
-    error = payload.get("error") or first(payload.get("choices")).get("error")
-    if not (error := error or (payload if is_error else None)):
+def error_inside(payload: Mapping[str, Any], default_cause: str) -> Fault | None:
+    """Returns the fault for an error that came in a successful response, or `None`."""
+    error = payload.get("error") or as_object(payload.get("choices")).get("error")
+    if not error and "error" in (payload.get("object"), payload.get("type")):
+        error = payload
+    if not error:
         return None
-    code = str(first(error).get("code"))
-    fault = read_error(int(code) if re.fullmatch(r"[45]\d\d", code) else 500, error, {})
-    return replace(fault, cause=cause) if fault.cause.startswith("HTTP") else fault
+    code = str(as_object(error).get("code"))
+    status = int(code) if re.fullmatch(_ERROR_STATUS, code) else 500
+    return read_error(status, error, {}, default_cause)
 
 
-def read_error(status: int, body: object, headers: Mapping[str, str]) -> Fault:
-    error = first(body)  # Gemini wraps its errors in a list
-    error = first(error.get("error")) or error
-    message = _words(error.get("message") or error.get("detail") or error.get("error") or body)
-    if raw := first(error.get("metadata")).get("raw"):  # OpenRouter keeps the provider's here
-        message += f": {_words(raw)}"
-    wait = _retry_after(headers)
-    marks = [error.get(key) for key in ("type", "code", "param")]
-    marks += ["retry-after"] * (wait is not None and wait <= LONGEST_RETRY_AFTER)
-    text = " ".join(str(each)[:2000] for each in (*marks, message) if each)
+def read_error(
+    status: int, body: object, headers: Mapping[str, str], default_cause: str | None = None
+) -> Fault:
+    """Returns the fault for an error response, according to the rule that fits it.
+
+    If that rule names no cause, the cause is `default_cause`, or else the bare status.
+    """
+    error = as_object(body)  # Gemini wraps its errors in a list
+    error = as_object(error.get("error")) or error
+    message = _error_text(error.get("message") or error.get("detail") or error.get("error") or body)
+    provider_error = as_object(error.get("metadata")).get("raw")  # where OpenRouter puts it
+    if provider_error:
+        message += f": {_error_text(provider_error)}"
+    retry_after = _read_retry_after(headers)
+
+    clues = [error.get("type"), error.get("code"), error.get("param")]
+    if retry_after is not None and retry_after <= LONGEST_RETRY_AFTER:
+        clues.append("retry-after")
+    clues.append(message)
+    text = " ".join(str(clue)[:_MAX_DETAIL_CHARACTERS] for clue in clues if clue)
     rule = rules.first_fit(rules.ERRORS, text, status) or rules.ERRORS[-1]
-    cause = f"{rule.cause} (HTTP {status})" if rule.cause else f"HTTP {status}"
-    return Fault(rule.kind, cause, message, rule.advice, remedy=rule.remedy, retry_after=wait)
+
+    if rule.cause:
+        cause = rules.cause_with_status(rule.cause, status)
+    else:
+        cause = default_cause or f"HTTP {status}"
+    return Fault(
+        rule.kind,
+        cause,
+        message,
+        rule.advice,
+        remedy=rule.remedy,
+        retry_after=retry_after,
+        status=status,
+    )
 
 
-def first(value: object) -> dict[str, Any]:
-    """An object, or the first of a list of them; empty for anything else."""
-    found = value[0] if isinstance(value, list) and value else value
-    return found if isinstance(found, dict) else {}
+def as_object(value: object) -> dict[str, Any]:
+    """Returns a JSON object as it is, the first of a list of them, or `{}` for anything else."""
+    if isinstance(value, list) and value:
+        value = value[0]
+    return value if isinstance(value, dict) else {}
 
 
-def _words(message: object) -> str:
-    """A validation error repeats the request, whose words must not be taken for the cause."""
-    problem = first(first(message).get("detail") or message)
-    return f"{problem.get('loc')}: {problem['msg']}" if "msg" in problem else str(message or "")
+def _read_usage(usage: Mapping[str, Any]) -> tuple[int | None, int | None, int | None]:
+    """Returns the counts of input, output and reasoning tokens."""
+    input_tokens = _as_count(usage.get("prompt_tokens"))
+    output_tokens = _as_count(usage.get("completion_tokens"))
+    total_tokens = _as_count(usage.get("total_tokens"))
+    if input_tokens and total_tokens:
+        # xAI and Gemini count reasoning in the total alone.
+        unlisted_tokens = total_tokens - input_tokens - (output_tokens or 0)
+        if unlisted_tokens > 0:
+            return input_tokens, total_tokens - input_tokens, unlisted_tokens
+    details = as_object(usage.get("completion_tokens_details"))
+    return input_tokens, output_tokens, _as_count(details.get("reasoning_tokens"))
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
-        if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value := headers.get(name, "").strip()):
-            return float(value) * unit
-    with contextlib.suppress(ValueError, OverflowError):
-        return max(email.utils.parsedate_to_datetime(value).timestamp() - time.time(), 0)
-    return None
+def _error_text(message: object) -> str:
+    """Returns an error's message as text.
+
+    Of a validation error, only the place and the complaint are kept. The rest repeats the request,
+    whose words must not be taken for the cause.
+    """
+    problem = as_object(as_object(message).get("detail") or message)
+    if "msg" in problem:
+        return f"{problem.get('loc')}: {problem['msg']}"
+    return str(message or "")
 
 
-def _content(content: object) -> tuple[str | None, str | None]:
-    """The text and the reasoning of `content`, which can be a list of typed parts."""
+def _read_retry_after(headers: Mapping[str, str]) -> float | None:
+    """Returns the seconds that a server asks us to wait, which it gives as a number or a date."""
+    milliseconds = headers.get("retry-after-ms", "").strip()
+    if re.fullmatch(_DURATION, milliseconds):
+        return float(milliseconds) * 0.001
+    seconds_or_date = headers.get("retry-after", "").strip()
+    if re.fullmatch(_DURATION, seconds_or_date):
+        return float(seconds_or_date)
+    try:
+        retry_time = email.utils.parsedate_to_datetime(seconds_or_date).timestamp()
+    except (ValueError, OverflowError):
+        return None
+    return max(retry_time - time.time(), 0)
+
+
+def _read_content(content: object) -> tuple[str | None, str | None]:
+    """Returns the text and the reasoning in `content`, a string or a list of typed parts."""
     if not isinstance(content, list):
-        return _string(content), None
-    texts, thoughts = [], []
+        return _as_string(content), None
+    texts = []
+    thoughts = []
     for part in content:
-        fields = {"text": part} if isinstance(part, str) else first(part)
+        fields = {"text": part} if isinstance(part, str) else as_object(part)
         if fields.get("type") in ("thinking", "reasoning"):
-            inner = fields.get("thinking") or fields.get("reasoning") or fields.get("text")
-            parts = inner if isinstance(inner, list) else [{"text": inner}]
-            thoughts += [_string(first(each).get("text")) or "" for each in parts]
-        elif (text := _string(fields.get("text", fields.get("refusal")))) is not None:
+            thoughts.append(_read_reasoning_part(fields))
+            continue
+        text = fields.get("text", fields.get("refusal"))
+        if isinstance(text, str):
             texts.append(text)
-    return "".join(texts) if texts else None, "".join(thoughts) or None
+    whole_text = "".join(texts) if texts else None
+    return whole_text, "".join(thoughts) or None
 
 
-def _string(value: object) -> str | None:
+def _read_reasoning_part(part: Mapping[str, Any]) -> str:
+    """Returns the reasoning in a part, which holds a string or a list of further parts."""
+    reasoning = part.get("thinking") or part.get("reasoning") or part.get("text")
+    if not isinstance(reasoning, list):
+        return _as_string(reasoning) or ""
+    texts = [as_object(inner_part).get("text") for inner_part in reasoning]
+    return "".join(text for text in texts if isinstance(text, str))
+
+
+def _as_string(value: object) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def _count(value: object) -> int | None:
-    return value if type(value) is int and 0 <= value < 10**9 else None
+def _as_count(value: object) -> int | None:
+    # Not `isinstance`, which would let `True` through.
+    if type(value) is int and 0 <= value < _IMPLAUSIBLE_TOKEN_COUNT:
+        return value
+    return None
