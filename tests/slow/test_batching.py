@@ -227,7 +227,7 @@ def test_a_reply_that_breaks_the_shared_step_fails_alone(watched, tiny):
 
 
 def test_waiting_for_a_place_is_neither_timeout_nor_latency(watched):
-    watched.network.room = 1
+    watched.network.token_capacity = 1
     replies = watched.ask([replace(request(), timeout=12)] * 4)
     assert ([reply.latency for reply in replies], max(watched.sizes)) == ([11] * 4, 1)
 
@@ -281,7 +281,7 @@ def test_closing_breaks_off_a_prompt_between_two_layers(watched):
 
 def test_the_batch_keeps_within_its_memory(watched):
     (reply,) = watched.ask([request()])
-    watched.network.room = 3.5 * (reply.input_tokens + 12)
+    watched.network.token_capacity = 3.5 * (reply.input_tokens + 12)
     assert watched.texts([request()] * 8) == [reply.text] * 8
     assert max(watched.sizes) == 3
 

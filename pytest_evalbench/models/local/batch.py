@@ -17,23 +17,26 @@ from typing import Any
 import torch
 
 from pytest_evalbench.models.base import Fault, too_slow
+from pytest_evalbench.models.local.generation import Generation
 from pytest_evalbench.models.local.hardware import is_out_of_memory
 from pytest_evalbench.models.local.network import Network
-from pytest_evalbench.models.local.writing import Writing
 from pytest_evalbench.models.loop import in_thread
 from pytest_evalbench.results import Reply
 
 _MAX_PLACES = 64
-_RECOVERY = 0.125  # places won back by each reply, so that one huge prompt does not slow the run
+# Each finished reply grows a shrunken batch, so that one huge prompt does not slow the whole run.
+_PLACES_REGAINED_PER_REPLY = 0.125
 
 
 @dataclass(eq=False)
 class _Job:
-    begin: Callable[[], Reply | Writing]
+    """One request, from when it is queued until it has an outcome."""
+
+    begin: Callable[[], Reply | Generation]
     timeout: float
     outcome: Future[Reply] = field(default_factory=Future)
-    writing: Writing | None = None
-    charged: float = 0  # its share of the model's time, which is what can time out
+    generation: Generation | None = None  # set once `begin` has returned one
+    model_seconds: float = 0  # its share of the model's time, which is what can time out
     latency: float = 0  # all of the time for which it has had a place
 
     def end(self, outcome: Reply | Exception) -> None:
@@ -46,26 +49,38 @@ class _Job:
 
 @dataclass(eq=False)
 class _Row:
+    """A job that has a place in the batch."""
+
     job: _Job
-    writing: Writing
+    generation: Generation
     cache: Any
 
 
 class Batch:
+    """Generates many replies at once. A reply joins as soon as there is a place for it."""
+
     def __init__(self, network: Network) -> None:
         self._network = network
-        self._lock = threading.Lock()  # for the next three; the rest belongs to the thread
+
+        # The lock guards these three.
+        self._lock = threading.Lock()
         self._pending: set[_Job] = set()
         self._thread: threading.Thread | None = None
         self._working = False
-        self._waiting: deque[_Job] = deque()  # others only append
+
+        # These belong to the model's thread, except that others append to `_waiting`.
+        self._waiting: deque[_Job] = deque()
         self._rows: list[_Row] = []
         self._places = float(_MAX_PLACES)
-        self._alone: tuple[_Job, float] | None = None  # who has the model, and since when
-        network.before_each_layer(self._check_alone)
+        self._solo: tuple[_Job, float] | None = None  # a job that has the model alone, since when
 
-    async def run(self, begin: Callable[[], Reply | Writing], timeout: float) -> Reply:
-        """Calls `begin` on the model's thread, and sees through what it began."""
+        network.before_each_layer(self._check_solo_job)
+
+    async def run(self, begin: Callable[[], Reply | Generation], timeout: float) -> Reply:
+        """Returns the reply to one request, or raises `Fault`.
+
+        `begin` is called on the model's thread. If it returns a generation, the batch finishes it.
+        """
         job = _Job(begin, timeout)
         with self._lock:
             self._pending.add(job)
@@ -82,6 +97,7 @@ class Batch:
                 self._pending.remove(job)
 
     async def close(self) -> None:
+        """Fails the unfinished jobs, and waits for the model's thread to stop."""
         with self._lock:
             thread = self._thread
             for job in self._pending:
@@ -91,106 +107,143 @@ class Batch:
 
     def _work(self) -> None:
         with torch.inference_mode():
-            while self._has_work():
+            while self._keep_working():
                 if self._waiting and self._may_start(self._waiting[0]):
                     self._start(self._waiting.popleft())
                 else:
                     self._step()
 
-    def _has_work(self) -> bool:
+    def _drop_ended_jobs(self) -> None:
         self._rows = [row for row in self._rows if not row.job.outcome.done()]
+        while self._waiting and self._waiting[0].outcome.done():
+            self._waiting.popleft()
+
+    def _keep_working(self) -> bool:
+        """Returns whether any work is left. If none is, the next request starts a new thread."""
         with self._lock:
-            while self._waiting and self._waiting[0].outcome.done():
-                self._waiting.popleft()
+            self._drop_ended_jobs()
             self._working = bool(self._rows or self._waiting)
             return self._working
 
     def _may_start(self, job: _Job) -> bool:
-        """Memory is set aside for each reply at its longest."""
-        wanted = job.writing.max_length if job.writing else 0
-        taken = sum(row.writing.max_length for row in self._rows)
-        fits = len(self._rows) + 1 <= self._places and taken + wanted <= self._network.room
-        return fits or not self._rows
+        """Returns whether there is a place for the job, and memory for each reply in full."""
+        if not self._rows:
+            return True
+        if len(self._rows) + 1 > self._places:
+            return False
+        tokens = sum(row.generation.max_length for row in self._rows)
+        if job.generation is not None:
+            tokens += job.generation.max_length
+        return tokens <= self._network.token_capacity
 
     def _start(self, job: _Job) -> None:
-        """Prepares a job or, once it is prepared, reads its prompt."""
-        since = monotonic()
-        self._alone = job, since
+        """Prepares a job or, once it is prepared, reads its prompt. The other rows wait."""
+        started = monotonic()
+        self._solo = (job, started)
         try:
-            if job.writing:
-                logits, cache = self._network.read(job.writing.tokens)
-                self._note_alone(job, since)
-                self._rows.append(_Row(job, job.writing, cache))
-                self._extend(self._rows[-1], logits)
-            elif isinstance(begun := job.begin(), Reply):
-                self._note_alone(job, since)
-                job.end(begun)
+            if job.generation:
+                self._read_prompt(job, job.generation, started)
             else:
-                job.writing = begun
-                self._waiting.appendleft(job)
+                self._prepare(job, started)
         except Exception as error:  # a chat template can raise anything
             if self._rows and is_out_of_memory(error):
-                self._shrink([job])
+                self._shrink_and_requeue([job])
             else:
                 job.end(error)
         finally:
-            self._alone = None
+            self._solo = None
+
+    def _prepare(self, job: _Job, started: float) -> None:
+        result = job.begin()
+        if isinstance(result, Reply):
+            self._record_solo_time(job, started)
+            job.end(result)
+        else:
+            # It stays first in line, until there is memory for its length, which is now known.
+            job.generation = result
+            self._waiting.appendleft(job)
+
+    def _read_prompt(self, job: _Job, generation: Generation, started: float) -> None:
+        logits, cache = self._network.read(generation.tokens)
+        self._record_solo_time(job, started)
+        row = _Row(job, generation, cache)
+        self._rows.append(row)
+        self._extend(row, logits)
 
     def _step(self) -> None:
-        rows, since = self._rows, monotonic()
+        """Adds one token to every reply in the batch."""
+        rows = self._rows
+        started = monotonic()
+        texts = [row.generation.tokens for row in rows]
+        caches = [row.cache for row in rows]
         try:
-            texts, caches = [row.writing.tokens for row in rows], [row.cache for row in rows]
             logits = self._network.step(texts, caches)
         except Exception as error:
-            if len(rows) > 1:  # too many, or one is at fault: either way, fewer will tell
-                self._shrink([row.job for row in rows])
+            # Either there are too many rows, or one is at fault. A smaller batch shows which.
+            if len(rows) > 1:
+                self._shrink_and_requeue([row.job for row in rows])
             else:
                 rows[0].job.end(error)
             self._rows = []  # their caches are half updated
             return
-        for row, own in zip(rows, logits, strict=True):
-            row.job.latency += monotonic() - since
-            self._extend(row, own)
-        # Shared by length, as attention costs, so that none pays more than it would alone.
-        each_token = (monotonic() - since) / sum(len(row.writing) for row in rows)
-        for row in rows:
-            row.job.charged += each_token * len(row.writing)
-            if row.job.charged > row.job.timeout:
+        for row, row_logits in zip(rows, logits, strict=True):
+            row.job.latency += monotonic() - started
+            self._extend(row, row_logits)
+        self._share_step_time(monotonic() - started)
+
+    def _share_step_time(self, seconds: float) -> None:
+        """Divides a step's time among the rows, and ends those that have run out of time.
+
+        Shares go by length, as the cost of attention does, so none is more than it would be alone.
+        """
+        total_tokens = sum(len(row.generation) for row in self._rows)
+        seconds_per_token = seconds / total_tokens
+        for row in self._rows:
+            row.job.model_seconds += seconds_per_token * len(row.generation)
+            if row.job.model_seconds > row.job.timeout:
                 row.job.end(too_slow(row.job.timeout))
 
     def _extend(self, row: _Row, logits: Any) -> None:
+        """Adds a token to the row's reply, and ends its job if that token was the last."""
         try:
-            if reply := row.writing.extend(logits):
+            reply = row.generation.extend(logits)
+            if reply is not None:
                 row.job.end(reply)
-                self._places = min(self._places + _RECOVERY, _MAX_PLACES)
+                self._places = min(self._places + _PLACES_REGAINED_PER_REPLY, _MAX_PLACES)
         except Exception as error:
             row.job.end(error)
 
-    def _shrink(self, jobs: list[_Job]) -> None:
-        """Halves the batch. The jobs keep what they wrote, and get their time back to reread it."""
+    def _shrink_and_requeue(self, jobs: list[_Job]) -> None:
+        """Halves the batch, and puts the jobs first in line.
+
+        They keep what they wrote, and get their time back, since they must read it again.
+        """
         self._places = max(len(self._rows) // 2, 1)
         for job in reversed(jobs):
-            job.charged = 0
+            job.model_seconds = 0
             self._waiting.appendleft(job)
 
-    def _note_alone(self, job: _Job, since: float) -> None:
-        seconds = monotonic() - since
-        job.charged += seconds
+    def _record_solo_time(self, job: _Job, started: float) -> None:
+        """Records the time for which a job had the model alone. For others, it is only latency."""
+        seconds = monotonic() - started
+        job.model_seconds += seconds
         job.latency += seconds
         for row in self._rows:
             row.job.latency += seconds
 
-    def _check_alone(self) -> None:
-        if self._alone:
-            job, since = self._alone
-            if job.outcome.done():
-                raise Fault("rejected", "abandoned")
-            if job.charged + monotonic() - since > job.timeout:
-                raise too_slow(job.timeout)
+    def _check_solo_job(self) -> None:
+        """Raises if the job that has the model alone has ended or has run out of time."""
+        if self._solo is None:
+            return
+        job, started = self._solo
+        if job.outcome.done():
+            raise Fault("rejected", "abandoned")
+        if job.model_seconds + monotonic() - started > job.timeout:
+            raise too_slow(job.timeout)
 
 
 def _as_fault(error: Exception) -> Fault:
-    """Without a traceback, which would keep the failed pass's tensors in memory."""
+    """Returns the error as a fault with no traceback, which would keep tensors in memory."""
     if isinstance(error, Fault):
         return error.with_traceback(None)
     if is_out_of_memory(error):

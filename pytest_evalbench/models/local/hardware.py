@@ -10,49 +10,82 @@ from typing import Any
 
 import torch
 
-_CONTAINER = (  # the limit, and the statistics with the name of what is in use
+# For each version of cgroups: the file with a container's memory limit, the file with its
+# statistics, and the name of the statistic for the memory in use.
+_CGROUP_FILES = (
     ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory.stat", "anon"),
     ("/sys/fs/cgroup/memory/memory.limit_in_bytes", "/sys/fs/cgroup/memory/memory.stat", "rss"),
 )
-_GUESSED_BYTES = 4 * 2**30
+_GUESSED_FREE_BYTES = 4 * 2**30
+_OUT_OF_MEMORY_PHRASES = (
+    "out of memory",
+    "can't allocate memory",
+    "not enough memory",
+    "bad_alloc",
+)
 
 
 def memory_for_caches(device: Any) -> float:
-    """In bytes. A GPU says when it is full, but the host would swap or kill the process."""
+    """Returns how many bytes one model's attention caches may take.
+
+    A GPU has no limit here, since it says when it is full. The host would swap or kill the process.
+    """
+    if device.type not in ("cpu", "mps"):
+        return math.inf
     # A third each for a model and a judge leaves a third for the passes themselves.
-    return _free_memory() / 3 if device.type in ("cpu", "mps") else math.inf
+    return _free_memory() / 3
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    said = re.search("out of memory|can't allocate memory|not enough memory|bad_alloc", str(error))
-    return bool(said) or isinstance(error, MemoryError | torch.OutOfMemoryError)
+    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+        return True
+    return any(phrase in str(error) for phrase in _OUT_OF_MEMORY_PHRASES)
 
 
 def speed_up(model: Any) -> None:
     """Has oneDNN do the linear layers on AMD processors, where torch's default, MKL, is slow."""
-    capabilities: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
-    on_amd = model.device.type == "cpu" and "AMD" in capabilities.get("cpu_name", "")
-    if on_amd and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
-        for layer in model.modules():
-            if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
-                layer.forward = partial(_linear, layer)
+    if model.device.type != "cpu" or not _has_amd_processor():
+        return
+    if not hasattr(torch.ops.mkldnn, "_linear_pointwise"):
+        return
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and layer.weight.dtype == torch.float32:
+            layer.forward = partial(_onednn_linear, layer)
 
 
-def _linear(layer: Any, given: Any) -> Any:
-    return torch.ops.mkldnn._linear_pointwise(given, layer.weight, layer.bias, "none", [], "")
+def _has_amd_processor() -> bool:
+    if not hasattr(torch.cpu, "get_capabilities"):
+        return False
+    return "AMD" in torch.cpu.get_capabilities().get("cpu_name", "")
+
+
+def _onednn_linear(layer: Any, inputs: Any) -> Any:
+    return torch.ops.mkldnn._linear_pointwise(inputs, layer.weight, layer.bias, "none", [], "")
 
 
 def _free_memory() -> int:
-    known = []
-    with suppress(AttributeError, ValueError):  # Windows has no sysconf
-        known.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2)
-    with suppress(OSError, LookupError):
-        known = [_figure("/proc/meminfo", "MemAvailable:") * 1024]
-    for limit, statistics, used in _CONTAINER:
+    """Returns the bytes that are free on the host or, if that is less, in the container."""
+    amounts = []
+    on_host = _free_host_memory()
+    if on_host is not None:
+        amounts.append(on_host)
+    for limit_file, statistics_file, in_use in _CGROUP_FILES:
         with suppress(OSError, LookupError, ValueError):  # "max" is no limit
-            known.append(int(Path(limit).read_text()) - _figure(statistics, used))
-    return min(known, default=_GUESSED_BYTES)
+            limit = int(Path(limit_file).read_text())
+            amounts.append(limit - _read_statistic(statistics_file, in_use))
+    return min(amounts, default=_GUESSED_FREE_BYTES)
 
 
-def _figure(path: str, name: str) -> int:
-    return int(re.findall(rf"^{name} +(\d+)", Path(path).read_text(), re.MULTILINE)[0])
+def _free_host_memory() -> int | None:
+    """Returns what Linux says is available or, elsewhere, half of the physical memory."""
+    with suppress(OSError, LookupError):
+        return _read_statistic("/proc/meminfo", "MemAvailable:") * 1024
+    with suppress(AttributeError, ValueError):  # Windows has no sysconf
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    return None
+
+
+def _read_statistic(path: str, name: str) -> int:
+    """Returns the number in a line such as "anon 4096". Raises `LookupError` if there is none."""
+    numbers = re.findall(rf"^{name} +(\d+)", Path(path).read_text(), re.MULTILINE)
+    return int(numbers[0])

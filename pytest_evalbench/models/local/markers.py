@@ -5,28 +5,42 @@ from typing import Any
 
 from pytest_evalbench.models.reasoning import TAGS
 
-_HARMONY = ("<|channel|>", "<|message|>", "<|start|>", "<|end|>")
+_HARMONY_MARKERS = ("<|channel|>", "<|message|>", "<|start|>", "<|end|>")
 
 
 class Decoder:
+    """Turns tokens into text, and keeps the special tokens that mark reasoning."""
+
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
-        added = tokenizer.get_added_vocab()
+        added_tokens = tokenizer.get_added_vocab()
         markers = [*TAGS, *TAGS.values(), "<|channel>"]
-        if "<|channel|>" in added:  # elsewhere, <|end|> just ends the turn
-            markers += _HARMONY
-        self._special = {
-            added[marker]: marker
-            for marker in markers
-            if marker in added and not self._decode([added[marker]])
-        }
+        if "<|channel|>" in added_tokens:  # elsewhere, <|end|> just ends the turn
+            markers += _HARMONY_MARKERS
+
+        # The markers that plain decoding would drop, by token.
+        self._special_markers: dict[int, str] = {}
+        for marker in markers:
+            token = added_tokens.get(marker)
+            if token is not None and not self._decode([token]):
+                self._special_markers[token] = marker
 
     def text(self, prompt: str, written: list[int]) -> str:
-        """Drops special tokens other than markers, and repeats a tag that the prompt opened."""
-        parts = [prompt[prompt.rindex(tag) :] for tag in TAGS if prompt.rstrip().endswith(tag)]
-        for marker, run in groupby(written, self._special.get):
-            tokens = list(run)
-            parts.append(marker * len(tokens) if marker else self._decode(tokens))
+        """Returns the text of a reply, without special tokens other than markers.
+
+        If the prompt ends by opening a reasoning tag, the text starts with that tag.
+        """
+        parts = []
+        for tag in TAGS:
+            if prompt.rstrip().endswith(tag):
+                tag_start = prompt.rindex(tag)
+                parts.append(prompt[tag_start:])
+        for marker, group in groupby(written, self._special_markers.get):
+            tokens = list(group)
+            if marker:
+                parts.append(marker * len(tokens))
+            else:
+                parts.append(self._decode(tokens))
         return "".join(parts)
 
     def _decode(self, tokens: list[int]) -> str:

@@ -13,17 +13,20 @@ import transformers
 from pytest_evalbench.models.base import CAP_NAMES, Fault, Request
 from pytest_evalbench.models.endpoint.rules import OVER_WINDOW
 from pytest_evalbench.models.local.batch import Batch
+from pytest_evalbench.models.local.generation import Generation, decoding_rules
 from pytest_evalbench.models.local.hardware import speed_up
 from pytest_evalbench.models.local.markers import Decoder
 from pytest_evalbench.models.local.network import Network
-from pytest_evalbench.models.local.writing import Writing, decoding_rules
 from pytest_evalbench.results import Reply
 
-_LEAD_IN = "My final verdict is:"
-_PICKED = "wrote no verdict, so the likeliest label was taken"
+_VERDICT_LEAD_IN = "My final verdict is:"
+_PICKED_LABEL_NOTE = "wrote no verdict, so the likeliest label was taken"
+_DEFAULT_WINDOW = 2**17  # in tokens, for a model that does not state its context window
 
 
 class LocalModel:
+    """A chat model from a Hugging Face repository or a folder, run in this process."""
+
     def __init__(self, source: str) -> None:
         transformers.utils.logging.set_verbosity_error()
         if not sys.stderr.isatty():
@@ -39,7 +42,7 @@ class LocalModel:
         self._model = model.to(device or "cpu").eval()
         speed_up(self._model)
         text_config = model.config.get_text_config()
-        self._window = getattr(text_config, "max_position_embeddings", None) or 2**17
+        self._window = getattr(text_config, "max_position_embeddings", None) or _DEFAULT_WINDOW
         self._network = Network(self._model)
         self._batch = Batch(self._network)
 
@@ -49,77 +52,100 @@ class LocalModel:
     async def close(self) -> None:
         await self._batch.close()
 
-    def _begin(self, request: Request) -> Reply | Writing:
-        """A reply to write in the batch or, where it cannot be batched, the finished reply."""
+    def _begin(self, request: Request) -> Reply | Generation:
+        """Returns a generation for the batch or, if it cannot be batched, the finished reply."""
         options = dict(request.parameters)
+        template_options = options.pop("chat_template_kwargs", {})
         prompt = self._tokenizer.apply_chat_template(
             [dict(message) for message in request.messages],
             add_generation_prompt=True,
             tokenize=False,
-            **options.pop("chat_template_kwargs", {}),
+            **template_options,
         )
         if request.choices:
-            return self._pick(prompt, request.choices)
+            return self._pick_likeliest(prompt, request.choices)
+
         # Seeded by the question, so that neither the order nor the worker changes a reply.
-        seed = zlib.crc32(f"{options.pop('seed', 0)} {request.attempt} {prompt}".encode())
+        user_seed = options.pop("seed", 0)
+        seed = zlib.crc32(f"{user_seed} {request.attempt} {prompt}".encode())
         tokens = self._encode(prompt)
-        arguments = self._arguments(tokens, options)
-        reply = partial(self._reply, prompt, tokens.shape[1], arguments["max_new_tokens"])
-        if self._network.batches and (rules := decoding_rules(self._model, tokens, arguments)):
-            return Writing(tokens, rules, seed, reply)
+        arguments = self._generate_arguments(tokens, options)
+        make_reply = partial(self._make_reply, prompt, tokens.shape[1], arguments["max_new_tokens"])
+        if self._network.can_batch:
+            rules = decoding_rules(self._model, tokens, arguments)
+            if rules is not None:
+                return Generation(tokens, rules, seed, make_reply)
+
         torch.manual_seed(seed)
-        return reply(self._model.generate(tokens, **arguments)[0].tolist())
+        sequences = self._model.generate(tokens, **arguments)
+        return make_reply(sequences[0].tolist())
 
-    def _arguments(self, tokens: Any, options: dict[str, Any]) -> dict[str, Any]:
-        """A request's parameters as `generate` takes them."""
-        caps = [options.pop(name) for name in CAP_NAMES if name in options]
-        cap = int(min([*caps, self._window - tokens.shape[1]]))
-        if temperature := options.pop("temperature", None):
-            options |= {"do_sample": True, "temperature": float(temperature)}
+    def _generate_arguments(self, tokens: Any, options: dict[str, Any]) -> dict[str, Any]:
+        """Returns a request's parameters as `generate` takes them."""
+        arguments = dict(options)
+        caps = []
+        for name in CAP_NAMES:
+            if name in arguments:
+                caps.append(arguments.pop(name))
+        caps.append(self._window - tokens.shape[1])
+        arguments["max_new_tokens"] = int(min(caps))
+
+        temperature = arguments.pop("temperature", None)
+        if temperature:
+            arguments["do_sample"] = True
+            arguments["temperature"] = float(temperature)
         elif temperature is not None:
-            options["do_sample"] = False
-        # Given as a criterion, because `generate` keeps the tokenizer from a custom loop.
-        usual = options.get("stop_strings", self._model.generation_config.stop_strings)
-        stop = options.pop("stop", usual)
-        criteria = [transformers.StopStringCriteria(self._tokenizer, stop)] if stop else []
-        return options | {
-            "attention_mask": torch.ones_like(tokens),
-            "max_new_tokens": cap,
-            "stop_strings": None,
-            "stopping_criteria": criteria,
-            "tokenizer": self._tokenizer,
-        }
+            arguments["do_sample"] = False
 
-    def _reply(self, prompt: str, length: int, cap: int, tokens: list[int]) -> Reply:
-        written = tokens[length:]
+        # Stop strings become a criterion, because `generate` gives a custom loop no tokenizer.
+        default_stop = arguments.get("stop_strings", self._model.generation_config.stop_strings)
+        stop = arguments.pop("stop", default_stop)
+        criteria = []
+        if stop:
+            criteria.append(transformers.StopStringCriteria(self._tokenizer, stop))
+        arguments["stop_strings"] = None
+        arguments["stopping_criteria"] = criteria
+
+        arguments["attention_mask"] = torch.ones_like(tokens)
+        arguments["tokenizer"] = self._tokenizer
+        return arguments
+
+    def _make_reply(self, prompt: str, prompt_length: int, cap: int, tokens: list[int]) -> Reply:
+        written = tokens[prompt_length:]
         return Reply(
             self._decoder.text(prompt, written),
             finish_reason="length" if len(written) >= cap else "stop",
             served=self._source,
-            input_tokens=length,
+            input_tokens=prompt_length,
             output_tokens=len(written),
         )
 
-    def _pick(self, prompt: str, choices: Sequence[str]) -> Reply:
-        tokens = self._encode(prompt + _LEAD_IN)
+    def _pick_likeliest(self, prompt: str, choices: Sequence[str]) -> Reply:
+        """Returns a reply that names the choice which the model would most likely write."""
+        tokens = self._encode(prompt + _VERDICT_LEAD_IN)
+        # The last token is left out of the cache, since its logits predict a label's first token.
         _, cache = self._network.read(tokens[:, :-1])
 
-        def likelihood(choice: str) -> float:
+        def log_likelihood(choice: str) -> float:
             label = self._encode(f" {choice}")
-            given = torch.cat([tokens[:, -1:], label[:, :-1]], dim=1)
-            logits = self._network.read_on(given, copy.deepcopy(cache))
-            return float(logits.float().log_softmax(-1).gather(-1, label[..., None]).sum())
+            inputs = torch.cat([tokens[:, -1:], label[:, :-1]], dim=1)
+            logits = self._network.read_more(inputs, copy.deepcopy(cache))
+            log_probabilities = logits.float().log_softmax(-1)
+            of_label_tokens = log_probabilities.gather(-1, label[..., None])
+            return float(of_label_tokens.sum())
 
+        likeliest = max(choices, key=log_likelihood)
         return Reply(
-            f"{_LEAD_IN} {max(choices, key=likelihood)}",
+            f"{_VERDICT_LEAD_IN} {likeliest}",
             finish_reason="stop",
             served=self._source,
             input_tokens=tokens.shape[1],
             output_tokens=0,
-            deviations=(_PICKED,),
+            deviations=(_PICKED_LABEL_NOTE,),
         )
 
     def _encode(self, text: str) -> Any:
+        """Returns the text's tokens. Raises `Fault` if they leave no room for a reply."""
         tokens = self._tokenizer(text, add_special_tokens=False, return_tensors="pt").input_ids
         if tokens.shape[1] >= self._window:
             detail = f"{tokens.shape[1]} tokens, and the model takes {self._window}"
