@@ -1,4 +1,4 @@
-"""Whether the scores of runs in order rise or fall by more than their noise."""
+"""Tests whether the scores of successive runs rise or fall by more than their noise."""
 
 import math
 from collections import defaultdict
@@ -12,44 +12,70 @@ from pytest_evalbench.stats.student import t_below
 Drift = Literal["falling", "rising", "none"]
 FEWEST_RUNS = 4
 _FALSE_ALARMS = 0.04  # both sides together; under 5%, since scores are not quite normal
+_NOISE_FLOOR = 1e-6  # so that scores on an exact line do not divide by zero
 
 
 def levels(runs: Sequence[Mapping[str, Observation]]) -> tuple[list[float], float]:
-    """Each run's score less its items' means over all runs, and a usual run's standard error."""
-    linear = []
-    for run in runs:
-        sample = list(run.values())
-        score = pooled(sample)
-        linear.append(
-            {item: score + pull for item, pull in zip(run, residuals(sample), strict=True)}
-        )
-    by_item = defaultdict(list)
-    for scores in linear:
-        for item, score in scores.items():
-            by_item[item].append(score)
-    means = {item: fmean(seen) for item, seen in by_item.items() if len(seen) > 1}
-    found, errors = [], [0.0] * (not means)
-    for scores in linear:
-        if gaps := [score - means[item] for item, score in scores.items() if item in means]:
-            found.append(level := fmean(gaps))
-            errors.append(math.hypot(*(gap - level for gap in gaps)) / len(gaps))
-    return found, median(errors)
+    """Returns each run's level, and the median of the levels' standard errors.
+
+    A level is how far a run's items score above their own means over all runs. Items that are in
+    only one run do not count, and a run that has no other items gets no level.
+    """
+    scores_by_run = [_unweighted_scores(run) for run in runs]
+    means = _means_of_repeated_items(scores_by_run)
+    if not means:
+        return [], 0.0
+
+    run_levels = []
+    standard_errors = []
+    for scores in scores_by_run:
+        gaps = [score - means[item] for item, score in scores.items() if item in means]
+        if not gaps:
+            continue
+        level = fmean(gaps)
+        deviations = [gap - level for gap in gaps]
+        run_levels.append(level)
+        standard_errors.append(math.hypot(*deviations) / len(gaps))
+    return run_levels, median(standard_errors)
 
 
 def drift(scores: Sequence[float], least_noise: float = 0.0) -> Drift:
-    """Student's t on the slope. The runs' scatter about the line is the noise.
+    """Returns the direction in which the scores move, by Student's t test on their slope.
 
-    That covers noise which a whole run shares, such as a judge's bad night. `least_noise` is the
-    standard error that the items alone give a run, so that a few runs in a neat row prove nothing.
+    The noise is the runs' scatter about the fitted line. That covers noise which a whole run
+    shares, such as a judge that is harsher for a day. `least_noise` is the standard error that the
+    items alone give a run, so that a few runs that happen to line up prove nothing.
     """
     count = len(scores)
     if count < FEWEST_RUNS:
         return "none"
-    slope, start = linear_regression(range(count), scores)
-    scatter = math.fsum((each - start - slope * n) ** 2 for n, each in enumerate(scores))
-    noise = max(math.sqrt(scatter / (count - 2)), least_noise, 1e-6)
-    middle = fmean(range(count))
-    t = slope * math.sqrt(sum((n - middle) ** 2 for n in range(count))) / noise
-    if 2 * t_below(-abs(t), count - 2) > _FALSE_ALARMS:
+
+    positions = range(count)
+    slope, intercept = linear_regression(positions, scores)
+    misfits = [score - intercept - slope * position for position, score in enumerate(scores)]
+    scatter = math.fsum(misfit**2 for misfit in misfits)
+    degrees = count - 2
+    noise = max(math.sqrt(scatter / degrees), least_noise, _NOISE_FLOOR)
+
+    middle = fmean(positions)
+    position_squares = sum((position - middle) ** 2 for position in positions)
+    t = slope * math.sqrt(position_squares) / noise
+    p_value = 2 * t_below(-abs(t), degrees)
+    if p_value > _FALSE_ALARMS:
         return "none"
     return "falling" if slope < 0 else "rising"
+
+
+def _unweighted_scores(run: Mapping[str, Observation]) -> dict[str, float]:
+    """Returns a score for each item, such that their plain mean is the run's pooled score."""
+    sample = list(run.values())
+    score = pooled(sample)
+    return {item: score + residual for item, residual in zip(run, residuals(sample), strict=True)}
+
+
+def _means_of_repeated_items(scores_by_run: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    scores_by_item = defaultdict(list)
+    for run in scores_by_run:
+        for item, score in run.items():
+            scores_by_item[item].append(score)
+    return {item: fmean(scores) for item, scores in scores_by_item.items() if len(scores) > 1}

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from pytest_evalbench.stats.student import t_below, t_critical
 
 # One imagined item at this distance from the mean joins every sample. It is about the spread of
-# real item scores: a large sample does not feel it, and a few equal scores still get a width.
+# real item scores: it barely changes a large sample, and a few equal scores still get a width.
 _PRIOR_SPREAD = 25.0
-_USUAL_ITEMS = 15
+_USUAL_SPREAD_ITEMS = 15  # a benchmark's usual spread counts for as much as this many items
+_NEGLIGIBLE_VARIANCE = 1e-18
 Z_POWER = 0.8416  # the normal quantile for a power of 80%
 _Z_DETECT = 1.96 + Z_POWER
 
@@ -30,98 +31,129 @@ class Estimate(NamedTuple):
 
 
 def pooled(sample: Sequence[Observation]) -> float:
-    """The weighted mean. Exact sums make it the same in any order."""
-    return math.fsum(s * w for s, w in sample) / math.fsum(w for _, w in sample)
+    """Returns the weighted mean score. Exact sums make it the same in any order."""
+    weighted_total = math.fsum(score * weight for score, weight in sample)
+    return weighted_total / _total_weight(sample)
 
 
 def mean_interval(sample: Sequence[Observation]) -> Estimate:
-    """Student's t, for scores that cannot exceed 100."""
-    estimate = _around(pooled(sample), residuals(sample))
-    return estimate._replace(high=min(estimate.high, max(100.0, estimate.value)))
+    """Returns the pooled score with Student's t interval, for scores that cannot exceed 100."""
+    estimate = _t_interval(pooled(sample), residuals(sample))
+    ceiling = max(100.0, estimate.value)
+    return estimate._replace(high=min(estimate.high, ceiling))
 
 
 def rate_interval(sample: Sequence[Observation]) -> Estimate:
-    """Wilson's interval, with the sample size that the spread between items is worth."""
-    count, value = len(sample), pooled(sample)
-    rate = value / 100
-    variance = math.fsum(r * r for r in residuals(sample)) / 1e4 / (count * _degrees(count))
-    # An item holds two games, so it is worth two trials at most, however alike the items are.
-    size = min(rate * (1 - rate) / variance, 2 * count) if variance > 1e-18 else count
-    pull = t_critical(_degrees(count)) ** 2 / size
-    centre = (rate + pull / 2) / (1 + pull)
-    reach = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4) / (1 + pull)
-    low = 100 * (centre - reach) if rate > 0 else 0.0
-    high = 100 * (centre + reach) if rate < 1 else 100.0
-    return Estimate(value, low, high)
+    """Returns the pooled score with Wilson's interval, for scores that are win rates."""
+    score = pooled(sample)
+    rate = score / 100
+    correction = t_critical(_degrees(len(sample))) ** 2 / _effective_trials(sample, rate)
+    centre = (rate + correction / 2) / (1 + correction)
+    margin = math.sqrt(correction * rate * (1 - rate) + correction**2 / 4) / (1 + correction)
+    low = 100 * (centre - margin) if rate > 0 else 0.0
+    high = 100 * (centre + margin) if rate < 1 else 100.0
+    return Estimate(score, low, high)
 
 
 def paired_change(before: Sequence[Observation], after: Sequence[Observation]) -> Estimate:
-    """The change in the pooled score between two runs of the same items."""
+    """Returns the change in the pooled score between two runs of the same items."""
     pairs = zip(residuals(before), residuals(after), strict=True)
-    return _around(pooled(after) - pooled(before), [new - old for old, new in pairs])
+    differences = [new - old for old, new in pairs]
+    return _t_interval(pooled(after) - pooled(before), differences)
 
 
 def detectable_drop(estimate: Estimate, count: int) -> float:
-    """The drop that a paired test as precise as `estimate` catches four times in five."""
+    """Returns the drop that a paired test as precise as `estimate` catches four times in five."""
     t = t_critical(_degrees(count))
-    return (t + Z_POWER) * (estimate.value - estimate.low) / t
+    margin = estimate.value - estimate.low
+    return (t + Z_POWER) * margin / t
 
 
 def chance_of_fall(estimate: Estimate, count: int) -> float:
-    """The one-sided p-value of a paired change: how often noise alone gives one this low."""
-    error = (estimate.value - estimate.low) / t_critical(_degrees(count))
-    return t_below(estimate.value / error, _degrees(count))
+    """Returns a paired change's one-sided p-value: how often noise alone gives one this low."""
+    degrees = _degrees(count)
+    standard_error = (estimate.value - estimate.low) / t_critical(degrees)
+    return t_below(estimate.value / standard_error, degrees)
 
 
 def beyond_noise(chances: Mapping[str, float], level: float) -> set[str]:
-    """Holm's method: the tests that hold, with at most `level` for any false alarm among them."""
-    found: set[str] = set()
-    for name in sorted(chances, key=chances.__getitem__):
-        if chances[name] > level / (len(chances) - len(found)):
+    """Returns the names of the p-values that are significant by Holm's method.
+
+    The chance of any false alarm among them is at most `level`.
+    """
+    significant: set[str] = set()
+    for name in sorted(chances, key=lambda name: chances[name]):
+        tests_left = len(chances) - len(significant)
+        if chances[name] > level / tests_left:
             break
-        found.add(name)
-    return found
+        significant.add(name)
+    return significant
 
 
 def power_of(sample: Sequence[Observation], drop: float, usual_spread: float) -> tuple[float, int]:
-    """The drop that this sample can detect, and the items that it takes to detect `drop`.
+    """Returns the drop that this sample can detect, and the items that it takes to detect `drop`.
 
     Two runs' item scores correlate at about a half, so their differences spread as one run does.
     A few items say little about that spread, so it is drawn towards the benchmark's usual one.
     """
     count = len(sample)
-    squares = math.fsum(r * r for r in residuals(sample)) + _USUAL_ITEMS * usual_spread**2
-    spread = math.sqrt(squares / (count - 1 + _USUAL_ITEMS))
+    squares = _sum_of_squares(residuals(sample)) + _USUAL_SPREAD_ITEMS * usual_spread**2
+    spread = math.sqrt(squares / (count - 1 + _USUAL_SPREAD_ITEMS))
+    detectable = (t_critical(_degrees(count)) + Z_POWER) * spread / math.sqrt(count)
     needed = math.ceil((_Z_DETECT * spread / drop) ** 2) + 2  # two more make up for t's tails
-    return (t_critical(_degrees(count)) + Z_POWER) * spread / math.sqrt(count), needed
+    return detectable, needed
 
 
 def sign_test(worse: int, better: int) -> float:
-    """The chance of this many changes for the worse, or more, if either way is as likely."""
+    """Returns the chance of at least `worse` changes for the worse, if either way is as likely."""
     total = worse + better
-    ways, tail = 1, 0
-    for fewer in range(better + 1):
-        tail += ways
-        ways = ways * (total - fewer) // (fewer + 1)
-    return tail / (1 << total)
+    ways = 1  # in which exactly `improved` of the changes can be for the better
+    ways_in_tail = 0
+    for improved in range(better + 1):
+        ways_in_tail += ways
+        ways = ways * (total - improved) // (improved + 1)
+    all_ways = 1 << total  # 2 to the power of `total`
+    return ways_in_tail / all_ways
 
 
 def residuals(sample: Sequence[Observation]) -> list[float]:
-    """Each item's pull on the pooled score: the delta method for a ratio."""
-    value = pooled(sample)
-    mean_weight = math.fsum(w for _, w in sample) / len(sample)
-    return [(score - value) * weight / mean_weight for score, weight in sample]
+    """Returns each item's distance from the pooled score, scaled by its relative weight.
+
+    This is the delta method for a ratio.
+    """
+    pooled_score = pooled(sample)
+    mean_weight = _total_weight(sample) / len(sample)
+    return [(score - pooled_score) * weight / mean_weight for score, weight in sample]
 
 
-def _standard_error(pulls: Sequence[float]) -> float:
-    squares = math.fsum(r * r for r in pulls) + _PRIOR_SPREAD**2
-    return math.sqrt(squares / _degrees(len(pulls)) / len(pulls))
+def _effective_trials(sample: Sequence[Observation], rate: float) -> float:
+    """Returns how many independent trials would make the rate as precise as these items do."""
+    count = len(sample)
+    squares = _sum_of_squares(residuals(sample)) / 100**2  # from scores to rates
+    variance = squares / (count * _degrees(count))
+    if variance > _NEGLIGIBLE_VARIANCE:
+        # An item holds two games, so it is worth two trials at most, however alike the items are.
+        return min(rate * (1 - rate) / variance, 2 * count)
+    return count
 
 
-def _around(value: float, pulls: Sequence[float]) -> Estimate:
-    reach = t_critical(_degrees(len(pulls))) * _standard_error(pulls)
-    return Estimate(value, value - reach, value + reach)
+def _t_interval(value: float, item_residuals: Sequence[float]) -> Estimate:
+    count = len(item_residuals)
+    degrees = _degrees(count)
+    squares = _sum_of_squares(item_residuals) + _PRIOR_SPREAD**2
+    standard_error = math.sqrt(squares / degrees / count)
+    margin = t_critical(degrees) * standard_error
+    return Estimate(value, value - margin, value + margin)
+
+
+def _total_weight(sample: Sequence[Observation]) -> float:
+    return math.fsum(weight for _, weight in sample)
+
+
+def _sum_of_squares(numbers: Sequence[float]) -> float:
+    return math.fsum(number * number for number in numbers)
 
 
 def _degrees(count: int) -> int:
+    """Returns the degrees of freedom for a mean of `count` items."""
     return max(count - 1, 1)
