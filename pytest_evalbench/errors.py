@@ -13,10 +13,17 @@ class UsageError(ValueError):
 
 
 def suggest(name: str, known: Iterable[str], most: int = 30) -> str:
-    """What to tell someone who typed `name` where one of `known` belongs."""
+    """Returns a hint for someone who typed `name` where one of `known` belongs.
+
+    The hint is the nearest match or, if none is near, a list of up to `most` choices.
+    """
     import difflib
 
     choices = sorted(known)
     nearest = difflib.get_close_matches(name, choices, n=1)
-    listed = ", ".join([*choices[:most], *["..."] * (len(choices) > most)])
-    return f"did you mean {nearest[0]}?" if nearest else f"choose from {listed}"
+    if nearest:
+        return f"did you mean {nearest[0]}?"
+    listed = choices[:most]
+    if len(choices) > most:
+        listed.append("...")
+    return f"choose from {', '.join(listed)}"

@@ -6,72 +6,112 @@ import re
 from collections.abc import Iterable
 
 _REDACTED = "[redacted]"
+_SHORT_SECRET_LENGTH = 8  # a secret below this length can be a part of an ordinary word
+_LONG_SECRET_LENGTH = 12  # a secret of this length is unlikely to be a word, even if all letters
+
+# Control characters other than tab and newline, such as the escape in "\x1b[2J", and the Unicode
+# characters that change the direction of text.
+_CONTROL_CHARACTER = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def well_formed(text: str) -> str:
-    """Replaces lone surrogates, which no file or socket can take."""
+    """Replaces lone surrogates, which cannot be written to a file or a socket."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def printable(text: str) -> str:
-    """Spells out control characters, so that they have no effect on a terminal or a page."""
-    controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-    lines = well_formed(text).replace("\r\n", "\n")
-    return re.sub(controls, lambda match: ascii(match[0])[1:-1], lines)
+    """Escapes control characters, so that they have no effect on a terminal or a page."""
+    text = well_formed(text).replace("\r\n", "\n")
+    return re.sub(_CONTROL_CHARACTER, _escape_match, text)
+
+
+def _escape_match(match: re.Match[str]) -> str:
+    quoted = ascii(match[0])
+    return quoted[1:-1]
 
 
 def one_line(text: str, limit: int = 400) -> str:
+    """Returns the text as one printable line, cut off after `limit` characters."""
     line = printable(" ".join(text.split()))
-    return line if len(line) <= limit else f"{line[:limit]}..."
+    if len(line) <= limit:
+        return line
+    return f"{line[:limit]}..."
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+    """Returns a phrase such as "1 item" or "1,200 items"."""
+    if number == 1:
+        return f"{number:,} {noun}"
+    return f"{number:,} {noun}s"
 
 
 def dollars(cost: float) -> str:
+    """Formats a cost, with more decimals for a small one."""
     if 0 < cost < 0.0001:
         return "under $0.0001"
-    return f"${cost:.4f}" if 0 < cost < 0.1 else f"${cost:,.2f}"
+    if 0 < cost < 0.1:
+        return f"${cost:.4f}"
+    return f"${cost:,.2f}"
 
 
 def digest(content: object) -> str:
-    """A hash of JSON content, whatever the order of its keys."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    """Returns a hash of JSON content that does not depend on the order of its keys."""
+    serialised = json.dumps(content, sort_keys=True)
+    return hashlib.sha256(serialised.encode()).hexdigest()
 
 
 class Redactor:
     """Removes keys, passwords and header values from what an endpoint or an app sends back."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        longest_first = sorted({secret for secret in secrets if secret}, key=len, reverse=True)
-        self._patterns = {secret: _spellings(secret) for secret in longest_first}
+        distinct = {secret for secret in secrets if secret}
+        longest_first = sorted(distinct, key=len, reverse=True)
+        self._patterns = {secret: _secret_pattern(secret) for secret in longest_first}
 
     def text(self, text: str) -> str:
+        """Returns the text in printable form, with every secret removed."""
         for secret, pattern in self._patterns.items():
-            # A short secret such as `x` is also a part of ordinary words.
-            text = re.sub(pattern if len(secret) >= 8 else rf"\b{pattern}\b", _REDACTED, text)
+            if len(secret) < _SHORT_SECRET_LENGTH:
+                # A short secret such as `x` is also a part of ordinary words.
+                pattern = rf"\b{pattern}\b"
+            text = re.sub(pattern, _REDACTED, text)
         return printable(text)
 
     def message(self, text: str) -> str:
+        """Returns the text as one line, with every secret removed."""
         return one_line(self.text(text))
 
     def reply(self, text: str) -> str:
-        """Spares a placeholder key such as `anything`: cutting that word would change a score."""
+        """Returns a model's reply without the secrets that cannot be ordinary text.
+
+        A placeholder key such as `anything` stays, since cutting that word would change a score.
+        """
         for secret, pattern in self._patterns.items():
-            if len(secret) >= 12 or (len(secret) >= 8 and not secret.isalpha()):
+            if not _could_be_ordinary_text(secret):
                 text = re.sub(pattern, _REDACTED, text)
         return well_formed(text)
 
 
-def _spellings(secret: str) -> str:
-    """A pattern for the secret as it is, percent-encoded or JSON-escaped, once or twice."""
+def _could_be_ordinary_text(secret: str) -> bool:
+    if secret.isalpha():
+        return len(secret) < _LONG_SECRET_LENGTH
+    return len(secret) < _SHORT_SECRET_LENGTH
 
-    def spelt(character: str) -> str:
-        if character.isascii() and character.isalnum():
-            return character
-        encoded = "".join(f"%(?:25)?{byte:02x}" for byte in character.encode(errors="replace"))
-        escaped = rf"\\{{1,2}}u{ord(character):04x}|\\{{0,3}}{re.escape(character)}"
-        return rf"(?i:{encoded}|{escaped}{'|[+]' * (character == ' ')})"
 
-    return "".join(map(spelt, secret))
+def _secret_pattern(secret: str) -> str:
+    """Returns a pattern for the secret as it is, percent-encoded or JSON-escaped, once or twice."""
+    return "".join(_character_pattern(character) for character in secret)
+
+
+def _character_pattern(character: str) -> str:
+    if character.isascii() and character.isalnum():
+        return character
+    utf8 = character.encode(errors="replace")
+    spellings = [
+        "".join(f"%(?:25)?{byte:02x}" for byte in utf8),  # "/" as %2f or %252f
+        rf"\\{{1,2}}u{ord(character):04x}",  # "/" as \u002f or \\u002f
+        rf"\\{{0,3}}{re.escape(character)}",  # "/" as itself, \/ or \\\/
+    ]
+    if character == " ":
+        spellings.append("[+]")  # as in a URL's query
+    return f"(?i:{'|'.join(spellings)})"

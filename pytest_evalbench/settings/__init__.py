@@ -18,23 +18,33 @@ if TYPE_CHECKING:
 
 
 class Option:
+    """The declaration of one option."""
+
     def __init__(
         self,
         default: Any,
-        parser: str,
+        parser: str,  # the name of a function in `values`
         metavar: str | None,  # None for a switch
         help: str,
         *,
         repeatable: bool = False,
-        ini: bool = True,
-        env: str | None = None,
-        secret: bool = False,
+        ini: bool = True,  # whether the ini file may set it
+        env: str | None = None,  # the environment variable to fall back on
+        secret: bool = False,  # whether it is left out of the command that reports show
     ) -> None:
-        self.default, self.parser, self.metavar, self.help = default, parser, metavar, help
-        self.repeatable, self.ini, self.env, self.secret = repeatable, ini, env, secret
+        self.default = default
+        self.parser = parser
+        self.metavar = metavar
+        self.help = help
+        self.repeatable = repeatable
+        self.ini = ini
+        self.env = env
+        self.secret = secret
 
 
-_option: Any = Option  # on an instance of Settings, each stands for its value
+# An attribute of Settings is an Option on the class, and that option's value on an instance.
+# This untyped alias lets each be annotated with the type of its value.
+_option: Any = Option
 
 
 # fmt: off
@@ -153,28 +163,35 @@ class Settings:
     markdown: Path | None = _option(None, "path", "PATH", "Write a summary here.")
 
     def __init__(self, **parsed: Any) -> None:
-        vars(self).update({name: option.default for name, option in OPTIONS.items()}, **parsed)
+        defaults = {name: option.default for name, option in OPTIONS.items()}
+        vars(self).update(defaults)
+        vars(self).update(parsed)
 
     @property
     def thresholds(self) -> tuple[Threshold, ...]:
-        """Those that apply: a run that only stores a baseline has no change."""
-        storing = self.update_baseline and not self.against
-        given = (*self.min, *self.max)
-        return tuple(each for each in given if not (storing and each.figure.of_change))
+        """The thresholds that apply. A run that only stores a baseline has no change to check."""
+        thresholds = (*self.min, *self.max)
+        if self.update_baseline and not self.against:
+            return tuple(threshold for threshold in thresholds if not threshold.figure.of_change)
+        return thresholds
 
     @property
     def compares(self) -> bool:
-        """Whether the run is held against a baseline or another model."""
-        return bool(self.against or (self.baseline and not self.update_baseline))
+        """Whether the run is compared with a baseline or another model."""
+        if self.against:
+            return True
+        return bool(self.baseline) and not self.update_baseline
 
     @property
     def drop_to_rule_out(self) -> float | None:
+        """The value of `rule_out`, or `None` in a run that stores a baseline."""
         return None if self.update_baseline else self.rule_out
 # fmt: on
 
 
-OPTIONS = {name: each for name, each in vars(Settings).items() if isinstance(each, Option)}
+OPTIONS = {name: option for name, option in vars(Settings).items() if isinstance(option, Option)}
 
 
 def flag_of(name: str) -> str:
+    """Returns an option's command-line flag, such as --eval-api-url for `api_url`."""
     return f"--eval-{name.replace('_', '-')}"

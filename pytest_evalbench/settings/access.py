@@ -10,8 +10,10 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from pytest_evalbench.settings import Settings
 
 _OPENAI_URL = "https://api.openai.com/v1"
-# Their values are also ordinary text in answers, which redacting would damage.
+# These headers' values are also ordinary text in answers, which redacting would damage.
 _PUBLIC_HEADERS = ("accept", "content-type", "http-referer", "referer", "user-agent", "x-title")
+# Finds the lower-case name of a header or query parameter that holds a credential, such as "sig",
+# "x-api-key" or "authorization".
 _CREDENTIAL = re.compile(
     r"^(?:key|code|sig)$|(?:api|access|subscription|functions|virtual)[-_]?key|"
     r"auth|cookie|token$|secret|password|signature|credential"
@@ -20,64 +22,104 @@ _CREDENTIAL = re.compile(
 
 @dataclass(frozen=True, repr=False)
 class Access:
+    """An endpoint's address, and the query and headers that go with every request to it."""
+
     url: str  # without a password or a query, so it is safe to show
     query: Mapping[str, str]
     headers: Mapping[str, str]
-    separate: bool = False  # at another address than the model's
+    separate: bool = False  # whether it is at another address than the model's
 
     def routing(self) -> dict[str, str]:
-        """The headers and the query, less the credentials: what could choose another model."""
-        custom = "" if self.separate else os.environ.get("OPENAI_CUSTOM_HEADERS", "")
-        from_sdk = {n.strip(): v for n, _, v in (x.partition(":") for x in custom.splitlines())}
-        sent = {**from_sdk, **self.query, **self.headers}
+        """Returns what could select another model: the headers and the query, less credentials."""
+        sdk_headers = {} if self.separate else _sdk_headers()
+        sent = {**sdk_headers, **self.query, **self.headers}
         return {name: value for name, value in sent.items() if not _CREDENTIAL.search(name.lower())}
 
 
 def public_url(url: str) -> str:
+    """Returns the URL without its login, query and trailing slash, so that it is safe to show."""
     parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}".rstrip("/")
+    _, _, host = parts.netloc.rpartition("@")
+    return f"{parts.scheme}://{host}{parts.path}".rstrip("/")
 
 
 def model_access(settings: Settings) -> Access | None:
-    url = settings.api_url
+    """Returns how to reach the model's endpoint, or `None` if no endpoint is given."""
+    if settings.api_url:
+        return _make_access(settings.api_url, settings.api_key, settings.header)
     # Only OpenAI's own variable says that OpenAI is meant; any other key could be anyone's.
-    if not url and settings.api_key and settings.api_key == _openai_key():
-        url = _OPENAI_URL
-    return _access(url, settings.api_key, settings.header) if url else None
+    if settings.api_key and settings.api_key == _openai_key():
+        return _make_access(_OPENAI_URL, settings.api_key, settings.header)
+    return None
 
 
 def other_access(settings: Settings, role: str) -> Access | None:
-    """For the judge or the model to beat: the model's credentials go to the model's URL alone."""
-    shared = model_access(settings)
-    url, key, headers = (getattr(settings, f"{role}_{n}") for n in ("api_url", "api_key", "header"))
-    if shared and (not url or public_url(url) == shared.url):
-        own = _access(url or shared.url, key, headers)
-        return Access(shared.url, {**shared.query, **own.query}, {**shared.headers, **own.headers})
-    return replace(_access(url, key, headers), separate=True) if url else None
+    """Returns how to reach the judge or the model to beat, or `None` if no endpoint is given.
+
+    It inherits the model's credentials only at the model's own URL.
+    """
+    url = getattr(settings, f"{role}_api_url")
+    key = getattr(settings, f"{role}_api_key")
+    headers = getattr(settings, f"{role}_header")
+    model = model_access(settings)
+    if model and (not url or public_url(url) == model.url):
+        own = _make_access(url or model.url, key, headers)
+        return Access(model.url, {**model.query, **own.query}, {**model.headers, **own.headers})
+    if url:
+        return replace(_make_access(url, key, headers), separate=True)
+    return None
 
 
 def secrets(settings: Settings) -> list[str]:
-    found = [settings.api_key or "", settings.judge_api_key or "", settings.against_api_key or ""]
-    others = (other_access(settings, role) for role in ("judge", "against"))
-    for access in filter(None, (model_access(settings), *others)):
-        found += [value for name, value in access.query.items() if name != "api-version"]
-        for value in (v for name, v in access.headers.items() if name not in _PUBLIC_HEADERS):
-            found += [value, value.removeprefix("Bearer ").removeprefix("Basic ")]
-    for url in filter(None, (settings.api_url, settings.judge_api_url, settings.against_api_url)):
-        parts = urlsplit(url)
-        password = parts.password or parts.username or ""
-        found += [password, unquote(password)]
-    return found
+    """Returns every text in the settings that must not be shown. Some can be empty or repeated."""
+    texts = [settings.api_key or "", settings.judge_api_key or "", settings.against_api_key or ""]
+    accesses = [
+        model_access(settings),
+        other_access(settings, "judge"),
+        other_access(settings, "against"),
+    ]
+    for access in accesses:
+        if access:
+            texts += _secrets_sent(access)
+    for url in (settings.api_url, settings.judge_api_url, settings.against_api_url):
+        if url:
+            parts = urlsplit(url)
+            password = parts.password or parts.username or ""
+            texts += [password, unquote(password)]
+    return texts
 
 
-def _access(url: str, key: str | None, extra: Mapping[str, str]) -> Access:
+def _secrets_sent(access: Access) -> list[str]:
+    texts = [value for name, value in access.query.items() if name != "api-version"]
+    for name, value in access.headers.items():
+        if name not in _PUBLIC_HEADERS:
+            without_scheme = value.removeprefix("Bearer ").removeprefix("Basic ")
+            texts += [value, without_scheme]
+    return texts
+
+
+def _make_access(url: str, key: str | None, extra_headers: Mapping[str, str]) -> Access:
     parts = urlsplit(url)
-    headers = {"authorization": f"Bearer {key}"} if key else {}
+    headers = {}
     if parts.username or parts.password:
         login = unquote(f"{parts.username or ''}:{parts.password or ''}")
-        headers["authorization"] = f"Basic {base64.b64encode(login.encode()).decode()}"
-    headers |= {name.lower(): value for name, value in extra.items()}
-    return Access(public_url(url), dict(parse_qsl(parts.query)), headers)
+        encoded_login = base64.b64encode(login.encode()).decode()
+        headers["authorization"] = f"Basic {encoded_login}"
+    elif key:
+        headers["authorization"] = f"Bearer {key}"
+    for name, value in extra_headers.items():
+        headers[name.lower()] = value
+    query = dict(parse_qsl(parts.query))
+    return Access(public_url(url), query, headers)
+
+
+def _sdk_headers() -> dict[str, str]:
+    """Returns the headers that OpenAI's SDK reads from the environment, one NAME:VALUE a line."""
+    headers = {}
+    for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines():
+        name, _, value = line.partition(":")
+        headers[name.strip()] = value
+    return headers
 
 
 def _openai_key() -> str:

@@ -1,8 +1,8 @@
-"""Spells settings as the command that repeats a run, without its secrets."""
+"""Writes the command that repeats a run, without its secrets."""
 
 import json
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,39 +14,62 @@ _ONE_RUN_ONLY = ("resume", "update_baseline", "json", "markdown")
 
 
 def short_path(path: Path) -> str:
-    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+    """Returns the path relative to the working directory if it is in there, or else as it is."""
+    working_directory = Path.cwd()
+    if path.is_relative_to(working_directory):
+        return str(path.relative_to(working_directory))
+    return str(path)
 
 
 def repeat_command(settings: Settings, node_ids: Sequence[str]) -> str:
-    defaults = Settings()
+    """Returns the shell command that runs these tests again with the same settings."""
     words = ["pytest"]
     for name, option in OPTIONS.items():
         value = getattr(settings, name)
-        if option.secret or name in _ONE_RUN_ONLY or value == getattr(defaults, name):
+        if option.secret or name in _ONE_RUN_ONLY or value == option.default:
             continue
+        flag = flag_of(name)
         if option.metavar is None:
-            words.append(flag_of(name))
+            words.append(flag)
         else:
-            words += [f"{flag_of(name)}={shlex.quote(each)}" for each in _spell(name, value)]
-    return " ".join([*words, *map(shlex.quote, node_ids)])
+            for argument in _arguments(option.parser, value):
+                words.append(f"{flag}={shlex.quote(argument)}")
+    words += [shlex.quote(node_id) for node_id in node_ids]
+    return " ".join(words)
 
 
-def _spell(name: str, value: Any) -> list[str]:
-    match OPTIONS[name].parser:
-        case "model" | "source" if not isinstance(value, Path):
+def _arguments(parser: str, value: Any) -> list[str]:
+    """Returns a parsed value as a user would type it, with one text for each use of the flag."""
+    if isinstance(value, Path):
+        return [short_path(value)]
+    match parser:
+        case "model" | "source":
             return [model_name(value)]
         case "url":
             return [public_url(value)]
         case "parameters":
             return [json.dumps(value)]
         case "datasets":
-            return [",".join(f"{n}={short_path(p)}" if p else n for n, p in value.items())]
+            return [_datasets_argument(value)]
         case "suites":
             return [f"{suite}={short_path(path)}" for suite, path in value.items()]
         case "items":
             return [f"{benchmark}[{item}]" for benchmark, item in value]
         case "minima" | "maxima":
-            return [f"{each.benchmark}.{each.field}={each.bound:.10g}" for each in value]
+            return [
+                f"{threshold.benchmark}.{threshold.field}={threshold.bound:.10g}"
+                for threshold in value
+            ]
         case "prices":
             return [f"{model}={price.input},{price.output}" for model, price in value.items()]
-    return [short_path(value) if isinstance(value, Path) else str(value)]
+    return [str(value)]
+
+
+def _datasets_argument(datasets: Mapping[str, Path | None]) -> str:
+    entries = []
+    for name, path in datasets.items():
+        if path:
+            entries.append(f"{name}={short_path(path)}")
+        else:
+            entries.append(name)
+    return ",".join(entries)

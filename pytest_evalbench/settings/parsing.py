@@ -18,18 +18,27 @@ class Given(NamedTuple):
 
 
 def parse(given: Mapping[str, Given], environment: bool = True) -> Settings:
-    """Checks the given values. The environment fills in those that are missing."""
-    from_environment = {
-        name: Given(os.environ[option.env], option.env, Path())
-        for name, option in OPTIONS.items()
-        if environment and option.env and os.environ.get(option.env)
-    }
+    """Returns the settings for these values, or raises `UsageError` for a bad one.
+
+    With `environment`, environment variables fill in the options that are missing.
+    """
+    if environment:
+        given = {**_from_environment(), **given}
     parsed = {}
-    for name, (value, origin, folder) in {**from_environment, **given}.items():
+    for name, (value, origin, folder) in given.items():
         if name not in OPTIONS:
             raise UsageError(f"{origin} is not an option; {suggest(name, OPTIONS)}")
+        parser = getattr(values, OPTIONS[name].parser)
         try:
-            parsed[name] = getattr(values, OPTIONS[name].parser)(value, folder)
+            parsed[name] = parser(value, folder)
         except ValueError as error:
             raise UsageError(f"{origin}: {error}") from None
     return Settings(**parsed)
+
+
+def _from_environment() -> dict[str, Given]:
+    variables = {}
+    for name, option in OPTIONS.items():
+        if option.env and os.environ.get(option.env):
+            variables[name] = Given(os.environ[option.env], option.env, Path())
+    return variables

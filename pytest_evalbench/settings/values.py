@@ -9,7 +9,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from pytest_evalbench.errors import suggest
@@ -17,8 +17,29 @@ from pytest_evalbench.settings.model_spec import ModelSpec
 from pytest_evalbench.settings.thresholds import Threshold
 from pytest_evalbench.text import well_formed
 
+_Entry = TypeVar("_Entry")
+
 MAX_DEPTH = 50
 _ORDERS = ("shuffled", "file")
+_TRUE_WORDS = ("true", "yes", "on", "1")
+_FALSE_WORDS = ("false", "no", "off", "0")
+_RESERVED_PARAMETERS = ("model", "messages", "stream", "api_key", "extra_headers")
+_NUMERIC_PARAMETERS = ("temperature", "max_tokens", "max_completion_tokens")
+
+_FUNCTION_SPEC = r"py:[\w.]+:[\w.]+"  # py:my_app.chat:answer
+_WHOLE_NUMBER = r"[+-]?[0-9]{1,20}"
+_HEADER_NAME = r"[\w.-]+"  # X-Team
+_SUITE_NAME = r"[a-z]\w*"  # support_2
+_ITEM = r"(?:evalbench::)?(?P<benchmark>[\w-]+)\[(?P<id>.+)\]"  # eq_bench[42], or its node id
+_THRESHOLD_TARGET = r"[\w-]+(\..+)?"  # eq_bench or arena_hard.elo
+
+# The commas that separate entries. Any other comma is a part of a path, an id or a topic.
+# Before a name, as in "eq_bench,arena_hard", but not in "eq_bench=a,b.csv".
+_DATASET_SEPARATOR = r",(?=\s*[\w-]*\s*(?:[=,\n]|$))"
+# Between two items, as in "eq_bench[1],eq_bench[2]", but not in "support[a,b]".
+_ITEM_SEPARATOR = r"(?<=\]),\s*(?=[\w:-]+\[)"
+# After a number and before a name, as in "eq_bench=70,arena_hard=50".
+_THRESHOLD_SEPARATOR = r"(?<=[\d\s]),(?=\s*[A-Za-z])"
 
 
 class Price(NamedTuple):
@@ -28,6 +49,7 @@ class Price(NamedTuple):
     output: float
 
     def of(self, input_tokens: float, output_tokens: float) -> float:
+        """Returns the cost of these tokens, in dollars."""
         return (self.input * input_tokens + self.output * output_tokens) / 1e6
 
 
@@ -40,32 +62,40 @@ def text(value: Any, _: Path) -> str:
 
 
 def text_or_nothing(value: Any, folder: Path) -> str:
-    return "" if isinstance(value, str) and not value.strip() else text(value, folder)
+    if isinstance(value, str) and not value.strip():
+        return ""
+    return text(value, folder)
 
 
 def model(value: Any, folder: Path) -> ModelSpec:
     if callable(value):
         return value  # type: ignore[no-any-return]
     name = text(value, folder).strip()
-    if name == "hf:" or (name.startswith("py:") and not re.fullmatch(r"py:[\w.]+:[\w.]+", name)):
+    is_bad_function = name.startswith("py:") and not re.fullmatch(_FUNCTION_SPEC, name)
+    if name == "hf:" or is_bad_function:
         raise ValueError(f"expected hf:REPO_OR_FOLDER or py:MODULE:FUNCTION, not {name!r}")
     return name
 
 
 def source(value: Any, folder: Path) -> ModelSpec | Path:
-    stored = isinstance(value, str) and value.strip().lower().endswith(".json")
-    return path(value, folder) if stored or isinstance(value, PurePath) else model(value, folder)
+    """Parses a model, or the path of a result file that holds a model's answers."""
+    names_json_file = isinstance(value, str) and value.strip().lower().endswith(".json")
+    if names_json_file or isinstance(value, PurePath):
+        return path(value, folder)
+    return model(value, folder)
 
 
 def flag(value: Any, _: Path) -> bool:
     word = str(value).strip().lower()
-    if word not in ("true", "yes", "on", "1", "false", "no", "off", "0"):
-        raise ValueError(f"expected true or false, not {value!r}")
-    return word in ("true", "yes", "on", "1")
+    if word in _TRUE_WORDS:
+        return True
+    if word in _FALSE_WORDS:
+        return False
+    raise ValueError(f"expected true or false, not {value!r}")
 
 
 def whole(value: Any, _: Path, least: int = 0) -> int:
-    if not re.fullmatch(r"[+-]?[0-9]{1,20}", str(value).strip()) or int(value) < least:
+    if not re.fullmatch(_WHOLE_NUMBER, str(value).strip()) or int(value) < least:
         raise ValueError(f"expected a whole number of {least} or more, not {value!r}")
     return int(value)
 
@@ -75,19 +105,22 @@ def count(value: Any, folder: Path) -> int:
 
 
 def positive(value: Any, _: Path) -> float:
-    if (number := _finite(value)) <= 0:
+    number = _finite(value)
+    if number <= 0:
         raise ValueError(f"expected a number above 0, not {value!r}")
     return number
 
 
 def not_negative(value: Any, _: Path) -> float:
-    if (number := _finite(value)) < 0:
+    number = _finite(value)
+    if number < 0:
         raise ValueError(f"expected a number of 0 or more, not {value!r}")
     return number
 
 
 def order(value: Any, _: Path) -> str:
-    if (word := str(value).strip().lower()) not in _ORDERS:
+    word = str(value).strip().lower()
+    if word not in _ORDERS:
         raise ValueError(f"{value!r} is unknown; {suggest(word, _ORDERS)}")
     return word
 
@@ -100,7 +133,9 @@ def path(value: Any, folder: Path) -> Path:
     try:
         return folder / Path(str(value).strip()).expanduser()
     except RuntimeError:
-        raise ValueError(f"the home folder in {str(value)!r} is unknown") from None
+        raise ValueError(
+            f"the home folder in {str(value)!r} is unknown; give the full path"
+        ) from None
 
 
 def data_source(value: Any, folder: Path) -> str | Path:
@@ -108,116 +143,111 @@ def data_source(value: Any, folder: Path) -> str | Path:
 
 
 def cache_folder(value: Any, folder: Path) -> str | Path:
-    return "off" if value is False else _keyword(value, "off") or path(value, folder)
+    if value is False:
+        return "off"
+    return _keyword(value, "off") or path(value, folder)
 
 
 def url(value: Any, _: Path) -> str:
-    # The messages leave the value out: it can hold a password.
     address = str(value).strip()
-    try:
-        parts = urlsplit(address)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or re.search(r"\s", address) or not address.isprintable():
+    if not _is_http_url(address):
+        # The message leaves the value out: it can hold a password.
         raise ValueError("expected an address such as http://127.0.0.1:8000/v1")
     return address
 
 
 def key(value: Any, _: Path) -> str | None:
-    """An empty key is no key: CI systems expand a secret that is not set to nothing."""
+    """Parses an API key. An empty one is no key: CI systems expand an unset secret to nothing."""
     return _header_text(value) or None
 
 
 def headers(value: Any, _: Path) -> dict[str, str]:
-    found = {}
+    by_name = {}
     for name, content in _pairs(value):
-        if content is None or not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+        if content is None or not re.fullmatch(_HEADER_NAME, name, re.ASCII):
             raise ValueError("expected NAME=VALUE")
-        found[name] = _header_text(content)
-    return found
+        by_name[name] = _header_text(content)
+    return by_name
 
 
 def parameters(value: Any, _: Path) -> dict[str, Any]:
-    try:
-        config = json.loads(value) if isinstance(value, str) else value
-        config = json.loads(well_formed(json.dumps(config, allow_nan=False, ensure_ascii=False)))
-        check_depth(config)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise ValueError(f"not valid JSON: {error}") from None
-    if not isinstance(config, dict):
-        raise ValueError('expected a JSON object such as {"temperature": 0}')
+    """Parses request parameters, given as a JSON object or as a dictionary."""
+    config = _json_object(value)
     if isinstance(config.get("extra_body"), dict):  # the SDK's name for more keys of the body
-        config |= config.pop("extra_body")
-    for name in ("model", "messages", "stream", "api_key", "extra_headers"):
-        if config.get(name, False) is not False:
-            raise ValueError(f"{name!r} cannot be set here")
-    for name in ("temperature", "max_tokens", "max_completion_tokens"):
+        extra_body = config.pop("extra_body")
+        config.update(extra_body)
+    for name in _RESERVED_PARAMETERS:
+        if name in config and config[name] is not False:
+            raise ValueError(f"{name!r} cannot be set here; remove it from the JSON")
+    for name in _NUMERIC_PARAMETERS:
         number = config.get(name)
-        if number is not None and (type(number) not in (int, float) or number < 0):
+        if number is None:
+            continue
+        if type(number) not in (int, float) or number < 0:
             raise ValueError(f"{name} must be a number of 0 or more, not {number!r}")
     return config
 
 
 def datasets(value: Any, folder: Path) -> dict[str, Path | None]:
-    chosen: dict[str, Path | None] = {}
-    # A comma that is not followed by a name belongs to a path.
-    for name, file in _pairs(value, separator=r",(?=\s*[\w-]*\s*(?:[=,\n]|$))"):
-        if normal_name(name) in chosen:
-            raise ValueError(f"{name} is named twice")
-        chosen[normal_name(name)] = None if file is None else path(file, folder)
-    if not chosen:
-        raise ValueError("no benchmark is named")
-    return chosen
+    """Parses NAME[=PATH] entries. A benchmark that is named without a file gets `None`."""
+    files: dict[str, Path | None] = {}
+    for typed_name, file in _pairs(value, _DATASET_SEPARATOR):
+        name = normal_name(typed_name)
+        if name in files:
+            raise ValueError(f"{typed_name} is named twice")
+        files[name] = None if file is None else path(file, folder)
+    if not files:
+        raise ValueError("no benchmark is named; name at least one, such as eq_bench")
+    return files
 
 
 def suites(value: Any, folder: Path) -> dict[str, Path]:
-    found = {}
-    for typed, file in _pairs(value):
-        name = normal_name(typed)
-        if file is None or not re.fullmatch(r"[a-z]\w*", name, re.ASCII):
-            raise ValueError(f"expected NAME=PATH, such as support=prompts.csv, not {typed!r}")
-        if name in found:
-            raise ValueError(f"{typed} is named twice")
-        found[name] = path(file, folder)
-    return found
+    """Parses NAME=PATH entries into a file for each suite."""
+    files = {}
+    for typed_name, file in _pairs(value):
+        name = normal_name(typed_name)
+        if file is None or not re.fullmatch(_SUITE_NAME, name, re.ASCII):
+            raise ValueError(f"expected NAME=PATH, such as support=prompts.csv, not {typed_name!r}")
+        if name in files:
+            raise ValueError(f"{typed_name} is named twice")
+        files[name] = path(file, folder)
+    return files
 
 
 def items(value: Any, _: Path) -> tuple[tuple[str, str], ...]:
-    found = {}
-    for entry in _entries(value, separator=r"(?<=\]),\s*(?=[\w:-]+\[)"):
-        if not (item := re.fullmatch(r"(?:evalbench::)?([\w-]+)\[(.+)\]", entry.strip())):
+    """Parses BENCHMARK[ID] entries into pairs of a benchmark and an id."""
+    pairs = []
+    for entry in _entries(value, _ITEM_SEPARATOR):
+        match = re.fullmatch(_ITEM, entry.strip())
+        if not match:
             raise ValueError(f"expected BENCHMARK[ID], such as eq_bench[42], not {entry!r}")
-        found[normal_name(item[1]), item[2].strip()] = True
-    return tuple(found)
+        pairs.append((normal_name(match["benchmark"]), match["id"].strip()))
+    return _without_repeats(pairs)
 
 
-def minima(value: Any, _: Path, upper: bool = False) -> tuple[Threshold, ...]:
-    found: dict[Threshold, None] = {}
-    for target, bound in _pairs(value, separator=r"(?<=[\d\s]),(?=\s*[A-Za-z])"):
-        if bound is None or not re.fullmatch(r"[\w-]+(\..+)?", target):
-            raise ValueError(f"expected BENCHMARK[.FIELD]=VALUE, such as eq_bench=70: {target!r}")
-        benchmark, _dot, field = normal_name(target).partition(".")
-        found[Threshold(benchmark, field or "score", _finite(bound), upper)] = None
-    return tuple(found)
+def minima(value: Any, _: Path) -> tuple[Threshold, ...]:
+    return _thresholds(value, upper=False)
 
 
-def maxima(value: Any, folder: Path) -> tuple[Threshold, ...]:
-    return minima(value, folder, upper=True)
+def maxima(value: Any, _: Path) -> tuple[Threshold, ...]:
+    return _thresholds(value, upper=True)
 
 
 def prices(value: Any, folder: Path) -> dict[str, Price]:
-    found = {}
+    """Parses MODEL=IN,OUT entries into a price for each model."""
+    by_model = {}
     for name, rates in _pairs(value):
-        parts = rates if isinstance(rates, tuple | list) else str(rates).split(",")
-        if not name or len(parts) != 2:
+        if not isinstance(rates, tuple | list):
+            rates = str(rates).split(",")
+        if not name or len(rates) != 2:
             raise ValueError("expected MODEL=IN,OUT, such as my-model=0.5,1.5")
-        found[name] = Price(*(not_negative(part, folder) for part in parts))
-    return found
+        input_rate, output_rate = rates
+        by_model[name] = Price(not_negative(input_rate, folder), not_negative(output_rate, folder))
+    return by_model
 
 
 def normal_name(typed: str) -> str:
-    """A name without the differences that people do not mean: letter case, spaces and hyphens."""
+    """Returns a name in lower case, with an underscore for each run of spaces and hyphens."""
     return re.sub(r"[\s-]+", "_", typed.strip().lower())
 
 
@@ -225,32 +255,90 @@ def check_depth(value: object) -> None:
     """Raises `ValueError` for JSON that is nested further than any real data."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        nested = [each for each in level if isinstance(each, dict | list)]
-        if not nested:
+        containers = [node for node in level if isinstance(node, dict | list)]
+        if not containers:
             return
-        level = [x for each in nested for x in (each.values() if isinstance(each, dict) else each)]
+        level = []
+        for container in containers:
+            if isinstance(container, dict):
+                level.extend(container.values())
+            else:
+                level.extend(container)
     raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
 
 
+def _is_http_url(address: str) -> bool:
+    if re.search(r"\s", address) or not address.isprintable():
+        return False
+    try:
+        parts = urlsplit(address)
+        port = parts.port  # raises if the port is not valid
+    except ValueError:
+        return False
+    return parts.scheme in ("http", "https") and bool(parts.hostname) and port != 0
+
+
+def _json_object(value: Any) -> dict[str, Any]:
+    try:
+        if isinstance(value, str):
+            value = json.loads(value)
+        # The round trip copies the value, and rejects what a request could not carry.
+        serialised = json.dumps(value, allow_nan=False, ensure_ascii=False)
+        content = json.loads(well_formed(serialised))
+        check_depth(content)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise ValueError(f"not valid JSON: {error}") from None
+    if not isinstance(content, dict):
+        raise ValueError('expected a JSON object such as {"temperature": 0}')
+    return content
+
+
+def _thresholds(value: Any, upper: bool) -> tuple[Threshold, ...]:
+    thresholds = []
+    for target, bound in _pairs(value, _THRESHOLD_SEPARATOR):
+        if bound is None or not re.fullmatch(_THRESHOLD_TARGET, target):
+            raise ValueError(f"expected BENCHMARK[.FIELD]=VALUE, such as eq_bench=70: {target!r}")
+        benchmark, _, field = normal_name(target).partition(".")
+        thresholds.append(Threshold(benchmark, field or "score", _finite(bound), upper))
+    return _without_repeats(thresholds)
+
+
 def _pairs(value: Any, separator: str = "\n") -> list[tuple[str, Any]]:
-    """`NAME=VALUE` entries or a mapping, as pairs. A bare `NAME` has the value `None`."""
+    """Returns NAME=VALUE entries, or a mapping, as pairs. A bare NAME has the value `None`."""
     if isinstance(value, Mapping):
         return [(str(name).strip(), content) for name, content in value.items()]
-    parts = [entry.partition("=") for entry in _entries(value, separator)]
-    return [(name.strip(), content.strip() if sign else None) for name, sign, content in parts]
+    pairs: list[tuple[str, Any]] = []
+    for entry in _entries(value, separator):
+        name, equals_sign, content = entry.partition("=")
+        if equals_sign:
+            pairs.append((name.strip(), content.strip()))
+        else:
+            pairs.append((name.strip(), None))
+    return pairs
 
 
 def _entries(value: Any, separator: str) -> list[str]:
-    given = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    parts = (part for entry in given for part in re.split(f"\n|{separator}", str(entry)))
-    entries = [part for part in parts if part.strip()]
-    if given and not entries:
+    """Splits one text, or several, at newlines and at the pattern `separator`."""
+    is_several = isinstance(value, Iterable) and not isinstance(value, str)
+    arguments = value if is_several else [value]
+    entries = []
+    for argument in arguments:
+        parts = re.split(f"\n|{separator}", str(argument))
+        entries += [part for part in parts if part.strip()]
+    if arguments and not entries:
         raise ValueError("the value is empty")
     return entries
 
 
+def _without_repeats(entries: Iterable[_Entry]) -> tuple[_Entry, ...]:
+    return tuple(dict.fromkeys(entries))
+
+
 def _keyword(value: Any, *words: str) -> str | None:
-    word = value.strip().lower() if isinstance(value, str) else None
+    """Returns the one of `words` that the value spells, in any letter case, or `None`."""
+    if not isinstance(value, str):
+        return None
+    word = value.strip().lower()
     return word if word in words else None
 
 
@@ -267,5 +355,7 @@ def _finite(value: Any) -> float:
 def _header_text(value: Any) -> str:
     content = str(value).strip()
     if not (content.isascii() and content.isprintable()):
-        raise ValueError("the value holds a character that an HTTP header cannot carry")
+        raise ValueError(
+            "the value holds a character that an HTTP header cannot carry; use printable ASCII"
+        )
     return content
