@@ -1,4 +1,4 @@
-"""The `evalbench` command: what there is to do around a run."""
+"""The `evalbench` command, which fetches data before a run and reads result files after one."""
 
 import argparse
 import json
@@ -20,107 +20,149 @@ from pytest_evalbench.settings.parsing import Given, parse
 from pytest_evalbench.text import printable
 from pytest_evalbench.version import __version__
 
-_USAGE_ERROR = 4  # as pytest has it
-_FORMATS = {"markdown": markdown.render, "csv": spreadsheet.render, "html": html.document}
-_SUFFIXES = {".csv": "csv", ".html": "html", ".htm": "html"}
+_USAGE_ERROR = 4  # the same exit code as pytest's
+_RENDERERS = {"markdown": markdown.render, "csv": spreadsheet.render, "html": html.document}
+_FORMAT_BY_SUFFIX = {".csv": "csv", ".html": "html", ".htm": "html"}
+# What pytest prints before an item's name: "evalbench::", or "../evalbench::" from a subfolder.
+_NODE_ID_PREFIX = r"^(?:\.\.?/)*evalbench::"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command, and returns its exit code."""
     try:
-        given = _parser().parse_args(arguments)
-        given.command(given)
+        options = _parser().parse_args(arguments)
+        options.command(options)
     except UsageError as error:
         print(f"evalbench: {error}", file=sys.stderr)
         return _USAGE_ERROR
     return 0
 
 
-def _fetch(given: argparse.Namespace) -> None:
-    names = parse({"datasets": Given(given.datasets, "--datasets", Path())}).datasets or {}
-    files = (file for name in names for file in registry.find(name, "--datasets").official_files)
-    for file in dict.fromkeys(files):
-        print(printable(str(download(file, given.folder))))
-    print(printable(f"Use it with --eval-data={given.folder}"))
+def _fetch(options: argparse.Namespace) -> None:
+    settings = parse({"datasets": Given(options.datasets, "--datasets", Path())})
+    files = []
+    for name in settings.datasets or {}:
+        for file in registry.find(name, "--datasets").official_files:
+            if file not in files:
+                files.append(file)
+    for file in files:
+        path = download(file, options.folder)
+        print(printable(str(path)))
+    print(printable(f"Use it with --eval-data={options.folder}"))
 
 
-def _compare(given: argparse.Namespace) -> None:
-    rankings = ranking.rank({file: Result.load(file) for file in [given.first, *given.others]})
-    _print(_json(ranking.as_json(rankings)) if given.format == "json" else ranking.render(rankings))
+def _compare(options: argparse.Namespace) -> None:
+    results = {file: Result.load(file) for file in [options.first, *options.others]}
+    rankings = ranking.rank(results)
+    if options.format == "json":
+        _print_json(ranking.as_json(rankings))
+    else:
+        _print(ranking.render(rankings))
 
 
-def _history(given: argparse.Namespace) -> None:
-    results = _results_in(given.paths)
-    histories = history.trace(results)
-    if given.output:
-        _write(given.output, html.history_document(histories), map(Path, results))
-    _print(
-        _json(history.as_json(histories)) if given.format == "json" else history.render(histories)
-    )
+def _history(options: argparse.Namespace) -> None:
+    results = _load_all(options.paths)
+    histories = history.by_benchmark(results)
+    if options.output:
+        inputs = [Path(file) for file in results]
+        _write(options.output, html.history_document(histories), inputs)
+    if options.format == "json":
+        _print_json(history.as_json(histories))
+    else:
+        _print(history.render(histories))
 
 
-def _report(given: argparse.Namespace) -> None:
-    output: Path | None = given.output
-    by_suffix = _SUFFIXES.get(output.suffix.lower(), "markdown") if output else "markdown"
-    text = _FORMATS[given.format or by_suffix](_load(given.result))
-    if output:
-        _write(output, text, [given.result])
+def _report(options: argparse.Namespace) -> None:
+    render = _RENDERERS[options.format or _default_format(options.output)]
+    text = render(_load_with_answers(options.result))
+    if options.output:
+        _write(options.output, text, [options.result])
     else:
         _print(text)
 
 
-def _show(given: argparse.Namespace) -> None:
-    result = _load(given.result)
-    spellings: dict[str, tuple[str, ItemResult]] = {}
+def _default_format(output: Path | None) -> str:
+    if output is None:
+        return "markdown"
+    return _FORMAT_BY_SUFFIX.get(output.suffix.lower(), "markdown")
+
+
+def _show(options: argparse.Namespace) -> None:
+    result = _load_with_answers(options.result)
+    tests = _items_by_test_name(result)
+    test_name = re.sub(_NODE_ID_PREFIX, "", options.test.strip())
+    if test_name not in tests:
+        hint = suggest(test_name, tests, most=5)
+        raise UsageError(f"{options.result} has no test {options.test}; {hint}")
+    benchmark_name, item = tests[test_name]
+    lines = terminal.item(result, benchmark_name, item)
+    _print("".join(f"{line.text}\n" for line in lines))
+
+
+def _items_by_test_name(result: Result) -> dict[str, tuple[str, ItemResult]]:
+    """Maps names such as "eq_bench[42]" to the benchmark's name and the item.
+
+    An id that pytest escapes is listed under both of its spellings.
+    """
+    tests = {}
     for name, benchmark in result.benchmarks.items():
         for item in benchmark.items:
-            for each in (item_node_id(name, item.id), f"{name}[{item.id}]"):
-                spellings[each.removeprefix("evalbench::")] = name, item
-    typed = re.sub(r"^(?:\.\.?/)*evalbench::", "", given.test.strip())
-    if typed not in spellings:
-        hint = suggest(typed, spellings, most=5)
-        raise UsageError(f"{given.result} has no test {given.test}; {hint}")
-    _print("".join(f"{line.text}\n" for line in terminal.item(result, *spellings[typed])))
+            for spelling in (item_node_id(name, item.id), f"{name}[{item.id}]"):
+                tests[spelling.removeprefix("evalbench::")] = (name, item)
+    return tests
 
 
-def _load(path: Path) -> Result:
+def _load_with_answers(path: Path) -> Result:
     return with_answers(Result.load(path), path)
 
 
-def _results_in(paths: Sequence[Path]) -> dict[str, Result]:
-    """A folder can hold other JSON files too, and they are named and passed over."""
-    found = {}
+def _load_all(paths: Sequence[Path]) -> dict[str, Result]:
+    """Returns the results in these files and folders, by file name."""
+    results = {}
     for path in paths:
-        if not path.is_dir():
-            found[str(path)] = Result.load(path)
-        for file in sorted(path.rglob("*.json"), key=os.path.getmtime) if path.is_dir() else ():
-            try:
-                found[str(file)] = Result.load(file)
-            except UsageError as error:
-                print(f"evalbench: passed over {error}", file=sys.stderr)
-    if not found:
-        raise UsageError(f"no result file in {', '.join(map(str, paths))}")
-    return found
+        if path.is_dir():
+            results.update(_load_folder(path))
+        else:
+            results[str(path)] = Result.load(path)
+    if not results:
+        places = ", ".join(str(path) for path in paths)
+        raise UsageError(f"no result file in {places}; write one with pytest --eval-json=PATH")
+    return results
+
+
+def _load_folder(folder: Path) -> dict[str, Result]:
+    """Returns the results under a folder, by file name. Other JSON files are named and skipped."""
+    results = {}
+    for file in sorted(folder.rglob("*.json"), key=os.path.getmtime):
+        try:
+            results[str(file)] = Result.load(file)
+        except UsageError as error:
+            print(f"evalbench: passed over {error}", file=sys.stderr)
+    return results
 
 
 def _write(output: Path, text: str, inputs: Iterable[Path]) -> None:
-    if output.resolve() in (each.resolve() for each in inputs):
-        raise UsageError(f"--output: {output} is the result file itself")
+    """Writes the text to `output`. Raises `UsageError` if that fails or is one of the inputs."""
+    if output.resolve() in [path.resolve() for path in inputs]:
+        raise UsageError(f"--output: {output} is the result file itself; choose another path")
     try:
         write_atomically(output, text)
     except OSError as error:
         raise UsageError(f"--output: cannot write {output}: {error.strerror}") from None
 
 
-def _json(content: object) -> str:
-    return f"{json.dumps(content, indent=2, allow_nan=False)}\n"
+def _print_json(content: object) -> None:
+    _print(json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
 def _print(text: str) -> None:
-    """As UTF-8 whatever the locale, since it is often redirected to a file."""
+    """Prints as UTF-8 whatever the locale, since the output is often redirected to a file."""
     sys.stdout.buffer.write(text.encode())
 
 
 class _Parser(argparse.ArgumentParser):
+    """An argument parser that raises `UsageError` instead of exiting."""
+
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message}; see {self.prog} --help")
 
@@ -132,13 +174,13 @@ def _parser() -> argparse.ArgumentParser:
 
     fetch = commands.add_parser("fetch", help="prepare a data folder for a machine with no network")
     fetch.add_argument("folder", type=Path, nargs="?", default=Path("evalbench-data"))
-    everything = ",".join(registry.BUILT_IN)
-    fetch.add_argument("--datasets", default=everything, help=f"default: {everything}")
+    built_in = ",".join(registry.BUILT_IN)
+    fetch.add_argument("--datasets", default=built_in, help=f"default: {built_in}")
     fetch.set_defaults(command=_fetch)
 
     report = commands.add_parser("report", help="write a result as HTML, Markdown or CSV")
     report.add_argument("result", metavar="result.json", type=Path)
-    report.add_argument("--format", choices=_FORMATS, help="default: by the output's extension")
+    report.add_argument("--format", choices=_RENDERERS, help="default: by the output's extension")
     report.add_argument("-o", "--output", type=Path, help="default: standard output")
     report.set_defaults(command=_report)
 
@@ -150,12 +192,12 @@ def _parser() -> argparse.ArgumentParser:
     compare = commands.add_parser("compare", help="rank results, and pair each with the leader")
     compare.add_argument("first", metavar="A.json")
     compare.add_argument("others", metavar="B.json", nargs="+")
+    compare.add_argument("--format", choices=("text", "json"), default="text")
     compare.set_defaults(command=_compare)
 
     trend = commands.add_parser("history", help="put results in order of date, and test for drift")
     trend.add_argument("paths", metavar="FILE_OR_FOLDER", type=Path, nargs="+")
     trend.add_argument("-o", "--output", type=Path, help="an HTML page with the charts")
+    trend.add_argument("--format", choices=("text", "json"), default="text")
     trend.set_defaults(command=_history)
-    for each in (compare, trend):
-        each.add_argument("--format", choices=("text", "json"), default="text")
     return parser

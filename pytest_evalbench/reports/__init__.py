@@ -1,1 +1,1 @@
-"""From a result to what people read: the terminal, Markdown, HTML and the files."""
+"""Turns a result into what people read: terminal output, Markdown, CSV, HTML and files."""

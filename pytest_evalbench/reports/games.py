@@ -1,4 +1,4 @@
-"""Words for Arena-Hard's way of judging, which suites share. No other report knows its details."""
+"""Describes Arena-Hard's way of judging, which suites share. No other report knows its details."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -13,8 +13,8 @@ COUNTING = (
     "heavily) counts as three battles, and any other as one. The score is the share won, with a "
     "tie as half."
 )
-_OUTCOMES = {3: "won heavily", 1: "won", 0: "tied", -1: "lost", -3: "lost heavily"}
-_HEALTH = {
+_OUTCOME_BY_MARGIN = {3: "won heavily", 1: "won", 0: "tied", -1: "lost", -3: "lost heavily"}
+_HEALTH_PHRASES = {
     "agreement": "the two games agree on {:.0f}%",
     "position_a": "position A wins {:.0f}%",
     "ties": "ties {:.0f}%",
@@ -23,28 +23,45 @@ _HEALTH = {
 
 
 class Games(NamedTuple):
+    """An item's two games, in words."""
+
     outcomes: str  # from the model's side, since `A>>B, B>>A` looks like a draw and is two losses
-    labels: str
-    weight: str | None
+    labels: str  # the verdicts as the judge gave them
+    weight: str | None  # such as "4 battles"
 
 
 def played(item: ItemResult) -> Games | None:
-    """An added benchmark can have a property of this name that means something else."""
+    """Returns the item's games, or `None` if it was not judged in this way.
+
+    The value is checked, since an added benchmark can use the property's name for something else.
+    """
     verdicts = item.properties.get(PROPERTY)
     if not isinstance(verdicts, list) or len(verdicts) != len(SIDES):
         return None
-    if not all(each in (None, *MARGINS) for each in verdicts):
+    known_verdicts = (None, *MARGINS)
+    if not all(verdict in known_verdicts for verdict in verdicts):
         return None
-    sides = zip(SIDES, verdicts, strict=True)
-    return Games(
-        ", ".join(
-            _OUTCOMES[side * MARGINS[each]] if each else "no verdict" for side, each in sides
-        ),
-        ", ".join(each or "none" for each in verdicts),
-        None if item.score is None else counted(int(item.weight), "battle"),
-    )
+
+    outcomes = []
+    labels = []
+    for side, verdict in zip(SIDES, verdicts, strict=True):
+        if verdict is None:
+            outcomes.append("no verdict")
+            labels.append("none")
+        else:
+            outcomes.append(_OUTCOME_BY_MARGIN[side * MARGINS[verdict]])
+            labels.append(verdict)
+    weight = None
+    if item.score is not None:
+        weight = counted(int(item.weight), "battle")
+    return Games(", ".join(outcomes), ", ".join(labels), weight)
 
 
 def judges_health(health: Mapping[str, float | None]) -> str:
-    known = {name: value for name, value in health.items() if value is not None}
-    return ", ".join(form.format(known[name]) for name, form in _HEALTH.items() if name in known)
+    """Returns those figures on the judge's consistency that are known, in words."""
+    phrases = []
+    for name, phrase in _HEALTH_PHRASES.items():
+        value = health.get(name)
+        if value is not None:
+            phrases.append(phrase.format(value))
+    return ", ".join(phrases)

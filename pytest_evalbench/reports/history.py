@@ -1,120 +1,155 @@
-"""Runs in order of date, and whether they drift, for `evalbench history`."""
+"""Puts runs in order of date and tests them for drift, for `evalbench history`."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pytest_evalbench.gates.change import Scale
 from pytest_evalbench.reports import wording
-from pytest_evalbench.reports.series import Entry, benchmark_names, difference, sort_out
+from pytest_evalbench.reports.dates import parse_started
+from pytest_evalbench.reports.series import Entry, benchmark_names, difference, group_into_series
 from pytest_evalbench.reports.terminal import columns
 from pytest_evalbench.results import Result
 from pytest_evalbench.stats.drift import FEWEST_RUNS, Drift, drift, levels
 from pytest_evalbench.text import counted, one_line
 
+_SHORT_COMMIT = 8  # characters
+
 
 class Series(NamedTuple):
+    """Runs of one benchmark whose scores can be compared."""
+
     runs: list[Entry]  # by date
     drift: Drift
-    apart: str | None = None  # what keeps it from the main series
+    apart: str | None = None  # why it is kept apart from the main series
 
     @property
     def finding(self) -> str:
+        """The outcome of the test for drift, in words."""
         runs = counted(len(self.runs), "run")
         if len(self.runs) < FEWEST_RUNS:
             return f"no drift can be told from {runs}; it takes {FEWEST_RUNS}"
-        way = "no drift" if self.drift == "none" else f"{self.drift}, a drift"
-        return f"{way} beyond noise over {runs}"
+        if self.drift == "none":
+            return f"no drift beyond noise over {runs}"
+        return f"{self.drift}, a drift beyond noise over {runs}"
 
 
 class History(NamedTuple):
-    series: list[Series]  # the longest first
-    left_out: dict[str, str]  # by file, why
+    """All the runs of one benchmark."""
+
+    series: list[Series]  # the longest, which is the main one, first
+    left_out: dict[str, str]  # the reason, by file name
 
 
-def trace(results: Mapping[str, Result]) -> dict[str, History]:
-    """By benchmark. `results` are by file name, and a copy of a run counts once."""
-    dates = {file: date for file, each in results.items() if (date := _date(each))}
-    distinct = {
-        (r.started, r.seconds, r.label, str(_scores(r))): f
-        for f, r in results.items()
-        if f in dates
-    }
-    dated = {file: results[file] for file in sorted(distinct.values(), key=dates.__getitem__)}
-    undated = dict.fromkeys(
-        sorted(results.keys() - dates), "it has no date, as a baseline has none"
-    )
-    found = {}
+def by_benchmark(results: Mapping[str, Result]) -> dict[str, History]:
+    """Returns each benchmark's history. `results` are by file name."""
+    dated = _in_order_of_date(results)
+    undated = {}
+    for file in sorted(results):
+        if parse_started(results[file].started) is None:
+            undated[file] = "it has no date, as a baseline has none"
+
+    histories = {}
     for name in benchmark_names(results):
-        groups, left_out = sort_out(name, dated)
-        series = [
-            Series(
-                runs,
-                _drift(runs),
-                None if runs is groups[0] else difference(groups[0], runs[-1]) or "other items",
-            )
-            for runs in groups
-        ]
-        found[name] = History(series, left_out | undated)
-    return found
+        groups, left_out = group_into_series(name, dated)
+        series = []
+        for runs in groups:
+            apart = None
+            if runs is not groups[0]:
+                apart = difference(groups[0], runs[-1]) or "other items"
+            series.append(Series(runs, _drift(runs), apart))
+        histories[name] = History(series, left_out | undated)
+    return histories
 
 
 def as_json(histories: Mapping[str, History]) -> dict[str, Any]:
-    def described(series: Series) -> dict[str, Any]:
-        runs = [
-            {
-                "file": file,
-                **{key: getattr(result, key) for key in ("label", "started", "commit")},
-                **{key: getattr(benchmark, key) for key in ("score", "ci_low", "ci_high")},
-            }
-            for file, result, benchmark in series.runs
-        ]
-        return {"runs": runs, "drift": series.drift}
-
-    return {
-        name: {
-            **described(series[0] if series else Series([], "none")),
-            "apart": [{**described(each), "reason": each.apart} for each in series[1:]],
-            "left_out": left_out,
-        }
-        for name, (series, left_out) in histories.items()
-    }
+    content = {}
+    for name, history in histories.items():
+        main = history.series[0] if history.series else Series([], "none")
+        apart = []
+        for series in history.series[1:]:
+            apart.append({**_series_as_json(series), "reason": series.apart})
+        content[name] = {**_series_as_json(main), "apart": apart, "left_out": history.left_out}
+    return content
 
 
 def render(histories: Mapping[str, History]) -> str:
-    return "\n\n".join("\n".join(_lines(name, each)) for name, each in histories.items()) + "\n"
+    blocks = [_render_history(name, history) for name, history in histories.items()]
+    return "\n\n".join(blocks) + "\n"
 
 
-def _date(result: Result) -> datetime | None:
-    try:
-        return datetime.fromisoformat(result.started).astimezone(UTC)
-    except ValueError:
-        return None
-
-
-def _scores(result: Result) -> list[float | None]:
-    return [benchmark.score for benchmark in result.benchmarks.values()]
+def _in_order_of_date(results: Mapping[str, Result]) -> dict[str, Result]:
+    """Returns the results that have a date, oldest first. Of copies of a run, the last is kept."""
+    dates = {}
+    file_by_run = {}
+    for file, result in results.items():
+        date = parse_started(result.started)
+        if date is None:
+            continue
+        dates[file] = date
+        scores = [benchmark.score for benchmark in result.benchmarks.values()]
+        run = (result.started, result.seconds, result.label, str(scores))
+        file_by_run[run] = file
+    files = sorted(file_by_run.values(), key=lambda file: dates[file])
+    return {file: results[file] for file in files}
 
 
 def _drift(runs: Sequence[Entry]) -> Drift:
-    """Each run is measured against its items' own means, so that other items are no drift."""
-    scale = Scale.of(runs[0].benchmark, runs[0].benchmark.items)
-    tables = [
-        {item.key: seen for item in run.benchmark.items if (seen := scale.observe(item))}
-        for run in runs
-    ]
-    return drift(*levels(tables))
+    """Returns the direction in which the runs' scores drift.
+
+    Each run is measured against its items' own means, so that a change of items is not a drift.
+    """
+    first = runs[0].benchmark
+    scale = Scale.of(first, first.items)
+    observations_by_run = []
+    for run in runs:
+        observations = {}
+        for item in run.benchmark.items:
+            observation = scale.observe(item)
+            if observation is not None:
+                observations[item.key] = observation
+        observations_by_run.append(observations)
+    run_levels, standard_error = levels(observations_by_run)
+    return drift(run_levels, standard_error)
 
 
-def _lines(name: str, history: History) -> Iterator[str]:
+def _series_as_json(series: Series) -> dict[str, Any]:
+    return {"runs": [_run_as_json(run) for run in series.runs], "drift": series.drift}
+
+
+def _run_as_json(run: Entry) -> dict[str, Any]:
+    return {
+        "file": run.file,
+        "label": run.result.label,
+        "started": run.result.started,
+        "commit": run.result.commit,
+        "score": run.benchmark.score,
+        "ci_low": run.benchmark.ci_low,
+        "ci_high": run.benchmark.ci_high,
+    }
+
+
+def _render_history(name: str, history: History) -> str:
+    lines = []
     for series in history.series:
-        apart = f", kept apart ({series.apart})" if series.apart else ""
-        yield one_line(f"{name}{apart}: {series.finding}", limit=2000)
-        rows = [["started", "score", "95% interval", "scored", "commit", "run"]]
-        for _, result, run in series.runs:
-            figures = [wording.number(run.score), wording.interval(run.ci_low, run.ci_high)]
-            commit, label = (result.commit or "-")[:8], wording.labelled(result.label, run)
-            rows.append([result.started, *figures, str(run.scored), commit, label])
-        yield from columns(rows)
-    for file, why in history.left_out.items():
-        yield one_line(f"{name}, left out: {file}: {why}", limit=2000)
+        title = name
+        if series.apart:
+            title += f", kept apart ({series.apart})"
+        lines.append(one_line(f"{title}: {series.finding}", limit=wording.LONGEST_LINE))
+        header = ["started", "score", "95% interval", "scored", "commit", "run"]
+        rows = [_table_row(run) for run in series.runs]
+        lines += columns([header, *rows])
+    for file, reason in history.left_out.items():
+        lines.append(one_line(f"{name}, left out: {file}: {reason}", limit=wording.LONGEST_LINE))
+    return "\n".join(lines)
+
+
+def _table_row(run: Entry) -> list[str]:
+    commit = run.result.commit or "-"
+    return [
+        run.result.started,
+        wording.number(run.benchmark.score),
+        wording.interval(run.benchmark.ci_low, run.benchmark.ci_high),
+        str(run.benchmark.scored),
+        commit[:_SHORT_COMMIT],
+        wording.with_caveats(run.result.label, run.benchmark),
+    ]

@@ -2,128 +2,225 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Literal, NamedTuple
 
 from pytest_evalbench.reports import games
-from pytest_evalbench.results import LEVEL, BenchmarkResult, ItemResult, Result, item_node_id
+from pytest_evalbench.results import (
+    LEVEL,
+    BenchmarkResult,
+    ItemResult,
+    Reply,
+    Result,
+    Role,
+    item_node_id,
+)
 from pytest_evalbench.text import counted, one_line
 
-_LISTED = 5
-_PREVIEW = 70
-_LONG_PREAMBLE = 80
+_LISTED_ITEMS = 5
+_LISTED_TOPICS = 3
+_PREVIEW_LENGTH = 70
+_SHORTEST_PREAMBLE = 80
 
 
 class Passage(NamedTuple):
+    """One text of an item's evidence."""
+
     kind: Literal["prompt", "model", "notes", "opponent", "judge", "baseline", "traceback"]
     title: str
     text: str
 
 
 def change(benchmark: BenchmarkResult, item: ItemResult) -> float | None:
-    """From the baseline's score or, head to head, from a tie. A lost score fell all the way."""
+    """Returns how far an item's score is from the baseline's or, head to head, from a tie.
+
+    An item that became unreadable has lost its whole score, and at least one point.
+    """
     if benchmark.head_to_head:
         return None if item.score is None else item.score - LEVEL
-    return -max(item.baseline_score or 0, 1) if item.became_unreadable else item.change
+    if item.became_unreadable:
+        return -max(item.baseline_score or 0, 1)
+    return item.change
+
+
+def fell(benchmark: BenchmarkResult, item: ItemResult) -> bool:
+    difference = change(benchmark, item)
+    return difference is not None and difference < 0
 
 
 def movement(benchmark: BenchmarkResult) -> str:
-    changes = [
-        (item, by) for item in benchmark.items if (by := change(benchmark, item)) is not None
-    ]
-    fallen, risen = ([item for item, by in changes if sign * by > 0] for sign in (-1, 1))
-    same = len(changes) - len(fallen) - len(risen)
-    down, up, level = (
-        ("lost", "won", "tied") if benchmark.head_to_head else ("fell", "rose", "stayed")
-    )
+    """Returns how many items moved each way, such as "3 items fell, 1 rose, 6 stayed"."""
+    fallen = []
+    risen = []
+    unchanged = 0
+    for item in benchmark.items:
+        difference = change(benchmark, item)
+        if difference is None:
+            continue
+        if difference < 0:
+            fallen.append(item)
+        elif difference > 0:
+            risen.append(item)
+        else:
+            unchanged += 1
+    if benchmark.head_to_head:
+        down, up, same = "lost", "won", "tied"
+    else:
+        down, up, same = "fell", "rose", "stayed"
     return (
-        f"{counted(len(fallen), 'item')} {down}{_topics(benchmark, fallen)}, "
-        f"{len(risen)} {up}{_topics(benchmark, risen)}, {same} {level}"
+        f"{counted(len(fallen), 'item')} {down}{_commonest_topics(benchmark, fallen)}, "
+        f"{len(risen)} {up}{_commonest_topics(benchmark, risen)}, {unchanged} {same}"
     )
 
 
-def falls(name: str, benchmark: BenchmarkResult) -> list[str]:
-    """A line for each of the items that fell most, or became unreadable."""
-    fallen = [i for i in benchmark.items if i.score is not None and (change(benchmark, i) or 0) < 0]
+def largest_falls(name: str, benchmark: BenchmarkResult) -> list[str]:
+    """Returns a line for each of the items that fell most, or became unreadable."""
+    fallen = [item for item in benchmark.items if item.score is not None and fell(benchmark, item)]
     fallen.sort(key=lambda item: (change(benchmark, item), -item.weight, item.id))
-    lost = [item for item in benchmark.items if item.became_unreadable]
-    skipped, lines = preamble(benchmark), []
-    for item in fallen[:_LISTED] + lost[:_LISTED]:
-        now = item.status if item.score is None else f"{item.score:.1f}"
-        if not benchmark.head_to_head:
-            now = f"{item.baseline_score:.1f} to {now}"
-        elif played := games.played(item):
-            now = played.outcomes
-        lines.append(f"{item_node_id(name, item.id)}  {now}  {preview(item, skipped)}".strip())
+    unreadable = [item for item in benchmark.items if item.became_unreadable]
+    opening = preamble(benchmark)
+    lines = []
+    for item in fallen[:_LISTED_ITEMS] + unreadable[:_LISTED_ITEMS]:
+        fall = _describe_fall(benchmark, item)
+        line = f"{item_node_id(name, item.id)}  {fall}  {preview(item, opening)}"
+        lines.append(line.strip())
     return lines
 
 
 def preamble(benchmark: BenchmarkResult) -> str:
-    """The instructions that most prompts open with, which tell none from another."""
+    """Returns the instructions that most prompts open with, or "" if there are no long ones.
+
+    Previews skip them, since they do not tell one item from another.
+    """
     prompts = sorted({item.prompt for item in benchmark.items if item.prompt})
-    middle = prompts[len(prompts) // 4 : len(prompts) - len(prompts) // 4]  # a few may differ
-    pairs = zip(middle[0], middle[-1], strict=False) if len(middle) > 1 else ()
-    common = "".join(first for first, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-    opening = common[: max(common.rfind(" "), common.rfind("\n")) + 1]
-    return opening if len(opening) >= _LONG_PREAMBLE else ""
+    # A few prompts may open differently. Sorting puts them at the ends, which are left out.
+    quarter = len(prompts) // 4
+    middle = prompts[quarter : len(prompts) - quarter]
+    if len(middle) < 2:
+        return ""
+    common = _common_start(middle[0], middle[-1])
+    last_space = max(common.rfind(" "), common.rfind("\n"))
+    whole_words = common[: last_space + 1]
+    return whole_words if len(whole_words) >= _SHORTEST_PREAMBLE else ""
 
 
-def preview(item: ItemResult, skipped: str = "", length: int = _PREVIEW) -> str:
+def preview(item: ItemResult, opening: str = "", length: int = _PREVIEW_LENGTH) -> str:
+    """Returns the start of the item's prompt on one line, with "..." in place of `opening`."""
     prompt = item.prompt or ""
-    rest = prompt.removeprefix(skipped)
-    return "..." * (rest != prompt) + one_line(rest[: 10 * length], length)
+    rest = prompt.removeprefix(opening)
+    # Cut first, to spare work on a long prompt, but leave room for white space that collapses.
+    line = one_line(rest[: 10 * length], length)
+    if rest != prompt:
+        return f"...{line}"
+    return line
 
 
-def facts(benchmark: BenchmarkResult, item: ItemResult) -> Iterator[tuple[str, str]]:
+def facts(item: ItemResult) -> Iterator[tuple[str, str]]:
+    """Yields a label and a text for each fact about an item, and then about its baseline."""
     if item.topic:
         yield "topic", item.topic
-    for prefix, each in (("", item), ("baseline ", item.baseline)):
-        if not each:
-            continue
-        score = each.status if each.score is None else f"{each.score:.1f}"
-        yield f"{prefix}score", score + (f": {each.reason}" if each.reason else "")
-        if played := games.played(each):
-            yield prefix + games.PROPERTY, f"{played.outcomes} ({played.labels})"
-        for series, ratings in each.ratings.items():
-            if not (prefix and item.ratings.get(series) == ratings and series != each.counted):
-                values = ", ".join(f"{name} {value:g}" for name, value in ratings.items())
-                yield (
-                    f"{prefix}ratings",
-                    f"{series}{' (counted)' * (series == each.counted)}: {values}",
-                )
-    if item.baseline_score is not None and not item.baseline:
+    yield from _score_facts(item)
+    for series in item.ratings:
+        yield "ratings", _describe_ratings(item, series)
+
+    baseline = item.baseline
+    if baseline:
+        for label, text in _score_facts(baseline):
+            yield f"baseline {label}", text
+        for series, ratings in baseline.ratings.items():
+            already_shown = item.ratings.get(series) == ratings
+            if series == baseline.counted or not already_shown:
+                yield "baseline ratings", _describe_ratings(baseline, series)
+    elif item.baseline_score is not None:
         yield "baseline score", f"{item.baseline_score:.1f}"
 
 
 def passages(result: Result, benchmark: BenchmarkResult, item: ItemResult) -> Iterator[Passage]:
+    """Yields an item's prompt, the answers to it, the judge's replies and any traceback."""
     if item.prompt:
         yield Passage("prompt", "Prompt", item.prompt)
-    for reply in item.replies:
-        if reply.role == "model":
-            title = _titled(f"The model, {result.label}", reply.label, reply.cut_off)
-            yield Passage("model", title, reply.text)
-            yield from (Passage("notes", "Its note", note) for note in reply.notes)
-    name = benchmark.change.baseline_model if benchmark.change else ""
-    for reply in item.baseline.replies if item.baseline else ():
-        if reply.role == "model":
-            title = _titled(f"The baseline, {name}", reply.label, reply.cut_off)
-            yield Passage("baseline", title, reply.text)
+
+    for reply in replies_of(item, "model"):
+        yield Passage("model", _reply_title(f"The model, {result.label}", reply), reply.text)
+        for note in reply.notes:
+            yield Passage("notes", "Its note", note)
+
+    baseline_model = benchmark.change.baseline_model if benchmark.change else ""
+    for reply in replies_of(item.baseline, "model"):
+        title = _reply_title(f"The baseline, {baseline_model}", reply)
+        yield Passage("baseline", title, reply.text)
+
     if item.reference is not None:
-        whose = f"The opponent, {benchmark.opponent}" if benchmark.opponent else "The reference"
-        yield Passage("opponent", whose, item.reference)
-    for reply in item.replies:
-        if reply.role == "judge":
-            judge = f"The judge, {benchmark.judge.name}" if benchmark.judge else "The judge"
-            yield Passage("judge", _titled(judge, reply.label, reply.cut_off), reply.text)
+        title = f"The opponent, {benchmark.opponent}" if benchmark.opponent else "The reference"
+        yield Passage("opponent", title, item.reference)
+
+    judge = f"The judge, {benchmark.judge.name}" if benchmark.judge else "The judge"
+    for reply in replies_of(item, "judge"):
+        yield Passage("judge", _reply_title(judge, reply), reply.text)
+
     if item.traceback:
         yield Passage("traceback", "Traceback", item.traceback)
 
 
-def _titled(whose: str, label: str, cut_off: bool) -> str:
-    return "; ".join(filter(None, (whose, label, "cut off at the token limit" * cut_off)))
+def replies_of(item: ItemResult | None, role: Role) -> list[Reply]:
+    if item is None:
+        return []
+    return [reply for reply in item.replies if reply.role == role]
 
 
-def _topics(benchmark: BenchmarkResult, items: list[ItemResult]) -> str:
-    common = Counter(item.topic for item in items if item.topic in benchmark.topics).most_common()
-    named = [f"{topic} {count}" for topic, count in common[:3]] + ["..."] * (len(common) > 3)
-    return f" ({', '.join(named)})" if named else ""
+def _common_start(first: str, second: str) -> str:
+    length = 0
+    for first_character, second_character in zip(first, second, strict=False):
+        if first_character != second_character:
+            break
+        length += 1
+    return first[:length]
+
+
+def _describe_fall(benchmark: BenchmarkResult, item: ItemResult) -> str:
+    if not benchmark.head_to_head:
+        return f"{item.baseline_score:.1f} to {_score_or_status(item)}"
+    played = games.played(item)
+    if played:
+        return played.outcomes
+    return _score_or_status(item)
+
+
+def _score_or_status(item: ItemResult) -> str:
+    return item.status if item.score is None else f"{item.score:.1f}"
+
+
+def _score_facts(item: ItemResult) -> Iterator[tuple[str, str]]:
+    score = _score_or_status(item)
+    if item.reason:
+        score += f": {item.reason}"
+    yield "score", score
+    played = games.played(item)
+    if played:
+        yield games.PROPERTY, f"{played.outcomes} ({played.labels})"
+
+
+def _describe_ratings(item: ItemResult, series: str) -> str:
+    values = ", ".join(f"{label} {value:g}" for label, value in item.ratings[series].items())
+    if series == item.counted:
+        return f"{series} (counted): {values}"
+    return f"{series}: {values}"
+
+
+def _reply_title(author: str, reply: Reply) -> str:
+    parts = [author]
+    if reply.label:
+        parts.append(reply.label)
+    if reply.cut_off:
+        parts.append("cut off at the token limit")
+    return "; ".join(parts)
+
+
+def _commonest_topics(benchmark: BenchmarkResult, items: list[ItemResult]) -> str:
+    """Returns the items' commonest topics, such as " (maths 3, code 1)", or else nothing."""
+    counts = Counter(item.topic for item in items if item.topic in benchmark.topics)
+    if not counts:
+        return ""
+    parts = [f"{topic} {count}" for topic, count in counts.most_common(_LISTED_TOPICS)]
+    if len(counts) > _LISTED_TOPICS:
+        parts.append("...")
+    return f" ({', '.join(parts)})"

@@ -1,22 +1,37 @@
-"""A result as a summary for a pull request."""
+"""Lays out a result as a Markdown summary for a pull request."""
 
 import re
 from collections.abc import Iterable, Sequence
 
 from pytest_evalbench.reports import items, outcome, wording
-from pytest_evalbench.results import Result
+from pytest_evalbench.reports.facts import Fact, benchmark_facts, run_facts
+from pytest_evalbench.results import BenchmarkResult, Result
 from pytest_evalbench.text import one_line, printable
 
-_NUMBERS_IN_BRACKETS = r"\[[-+\w.]{1,12}, [-+\w.]{1,12}\](?![(\[:])"
+# What Markdown could read as markup. The group `harmless` matches look-alikes that need no escape.
 _MARKUP = re.compile(
-    rf"({_NUMBERS_IN_BRACKETS}|(?<=[^\W_])_(?=[^\W_]))|[\\`*_~\[\]|$]|(?<![^ ])#(?!\w)"
+    r"""
+    (?P<harmless>
+        \[[-+\w.]{1,12},[ ][-+\w.]{1,12}\](?![(\[:])  # "[-1.5, +2.0]", unless it starts a link
+      | (?<=[^\W_])_(?=[^\W_])                        # the underscore within "eq_bench"
+    )
+    | [\\`*_~\[\]|$]                                  # code, emphasis, links, tables and maths
+    | (?<![^ ])\#(?!\w)                               # a heading's "#", as in "# Title"
+    """,
+    re.VERBOSE,
 )
-# What GitHub would turn into a link, a mention, a reference or an emoji.
-_MAGIC = re.compile(r"(:(?=//)|(?<=www)\.|[@#](?=\w)|:(?=[\w+-]+:))", re.IGNORECASE)
+# The character after which a zero-width space stops GitHub from making something of plain text.
+_AUTOMATIC_LINK = re.compile(
+    r"""
+      :(?=//)         # a link: "https://example.com"
+    | (?<=www)\.      # a link: "www.example.com"
+    | [@\#](?=\w)     # a mention or a reference: "@name", "#12"
+    | :(?=[\w+-]+:)   # an emoji: ":smile:"
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _ZERO_WIDTH_SPACE = "\u200b"
-
-
-_MARKS: dict[outcome.Level, str] = {
+_ICONS: dict[outcome.Level, str] = {
     "passed": "\N{WHITE HEAVY CHECK MARK}",
     "inconclusive": "\N{WARNING SIGN}\N{VARIATION SELECTOR-16}",
     "ungated": "\N{BALLOT BOX WITH CHECK}\N{VARIATION SELECTOR-16}",
@@ -26,44 +41,85 @@ _MARKS: dict[outcome.Level, str] = {
 
 def render(result: Result) -> str:
     banner = outcome.banner(result)
-    blocks = [f"## {_MARKS[banner.level]} {_text(result.label)}: {banner.title.lower()}"]
-    blocks += [_text(" ".join(banner.not_shown)), _table(wording.score_table(result))]
-    gates = (
-        f"- {_MARKS[outcome.level_of(gate, result)]} **{_text(gate.name)}**: {_text(gate.message)}"
-        for gate in sorted(result.gates, key=lambda gate: gate.passed)
-    )
-    blocks.append("\n".join(gates))
-    if hint := wording.resume_hint(result):
-        blocks.append(_text(hint))
+    blocks = [
+        f"## {_ICONS[banner.level]} {_escape(result.label)}: {banner.title.lower()}",
+        _escape(" ".join(banner.not_shown)),
+        _table(wording.score_table(result)),
+        _gate_list(result),
+    ]
+    hint = wording.resume_hint(result)
+    if hint:
+        blocks.append(_escape(hint))
     for name, benchmark in result.benchmarks.items():
-        if facts := wording.facts(benchmark):
-            blocks += [f"### {_text(name)}: {_text(benchmark.title)}", _facts(facts)]
-        if topics := wording.topic_table(benchmark):
-            blocks.append(_table(topics))
-        if falls := items.falls(name, benchmark):
-            blocks += ["The items that fell most:", _code("\n".join(falls))]
+        blocks += _benchmark_blocks(name, benchmark)
     if result.command:
-        blocks += ["### This run", _facts(wording.run_facts(result)), _code(result.command)]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+        blocks += ["### This run", _fact_list(run_facts(result)), _code_block(result.command)]
+    return "\n\n".join(block for block in blocks if block) + "\n"
+
+
+def _gate_list(result: Result) -> str:
+    """Returns a list of the gates, with those that failed first."""
+    lines = []
+    for gate in sorted(result.gates, key=lambda gate: gate.passed):
+        icon = _ICONS[outcome.level_of(gate, result)]
+        lines.append(f"- {icon} **{_escape(gate.name)}**: {_escape(gate.message)}")
+    return "\n".join(lines)
+
+
+def _benchmark_blocks(name: str, benchmark: BenchmarkResult) -> list[str]:
+    blocks = []
+    facts = benchmark_facts(benchmark)
+    if facts:
+        blocks += [f"### {_escape(name)}: {_escape(benchmark.title)}", _fact_list(facts)]
+    topics = wording.topic_table(benchmark)
+    if topics:
+        blocks.append(_table(topics))
+    falls = items.largest_falls(name, benchmark)
+    if falls:
+        blocks += ["The items that fell most:", _code_block("\n".join(falls))]
+    return blocks
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    header, *body = ([_text(cell) for cell in row] for row in rows)
-    alignment = [":--", *["--:"] * (len(header) - 2), ":--"]
-    return "\n".join(f"| {' | '.join(row)} |" for row in (header, alignment, *body))
+    """Returns a table whose outer columns align left, and whose other columns align right."""
+    header, *body = rows
+    inner_columns = ["--:"] * (len(header) - 2)
+    alignment = " | ".join([":--", *inner_columns, ":--"])
+    lines = [_table_row(header), f"| {alignment} |"]
+    lines += [_table_row(row) for row in body]
+    return "\n".join(lines)
 
 
-def _facts(facts: Iterable[wording.Fact]) -> str:
-    return "\n".join(f"- **{_text(fact.label)}**: {_text(fact.text)}" for fact in facts)
+def _table_row(cells: Sequence[str]) -> str:
+    joined = " | ".join(_escape(cell) for cell in cells)
+    return f"| {joined} |"
 
 
-def _text(text: str) -> str:
-    """For use within a line. What cannot be markup is left alone, so the source reads well too."""
-    line = _MAGIC.sub(rf"\1{_ZERO_WIDTH_SPACE}", one_line(text, limit=2000))
-    line = _MARKUP.sub(lambda found: found[1] or f"\\{found[0]}", line)
+def _fact_list(facts: Iterable[Fact]) -> str:
+    return "\n".join(f"- **{_escape(fact.label)}**: {_escape(fact.text)}" for fact in facts)
+
+
+def _escape(text: str) -> str:
+    """Returns the text made safe for use within a line.
+
+    What cannot be markup is left alone, so that the Markdown source reads well too.
+    """
+    line = one_line(text, limit=wording.LONGEST_LINE)
+    line = _AUTOMATIC_LINK.sub(lambda match: match[0] + _ZERO_WIDTH_SPACE, line)
+    line = _MARKUP.sub(_add_backslash, line)
     return line.replace("&", "&amp;").replace("<", "&lt;")
 
 
-def _code(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+def _add_backslash(match: re.Match[str]) -> str:
+    if match["harmless"]:
+        return match[0]
+    return "\\" + match[0]
+
+
+def _code_block(text: str) -> str:
+    """Returns the text within a fence that is longer than any run of backticks in it."""
+    fence_length = 3
+    for backticks in re.findall("`+", text):
+        fence_length = max(fence_length, len(backticks) + 1)
+    fence = "`" * fence_length
     return f"{fence}text\n{printable(text)}\n{fence}"

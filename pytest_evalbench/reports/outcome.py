@@ -1,4 +1,4 @@
-"""What a run has shown and what it has not, in the words that every report leads with."""
+"""Says what a run has shown and what it has not, in the words that every report leads with."""
 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
@@ -17,90 +17,127 @@ _TITLES: dict[Level, str] = {
 
 
 class Banner(NamedTuple):
+    """The outcome of a whole run."""
+
     level: Level
     title: str
-    shown: list[str]
-    not_shown: list[str]
+    shown: list[str]  # a sentence for each thing that the run has shown
+    not_shown: list[str]  # and for each that a reader might wrongly conclude
 
 
 def banner(result: Result) -> Banner:
-    level = _worst(result.gates, result)
+    level = _worst_level(result.gates, result)
     if level == "ungated" and not result.passed:
         level = "failed"
-    shown, not_shown = [], []
-    for name, benchmark in result.benchmarks.items():
-        gates = [gate for gate in result.gates if gate.benchmark == name and _is_of_quality(gate)]
-        shown += [f"{gate.name}." for gate in gates if gate.passed and gate.field]
-        if change := benchmark.change:
-            other = change.baseline_model
-            if change.verdict == "cleared":
-                shown.append(f"{name} is not {change.rule_out:g} points worse than {other}.")
-            elif change.verdict in ("regressed", "worse", "improved"):
-                way = "better" if change.verdict == "improved" else "worse"
-                shown.append(f"{name} is {way} than {other}.")
-            if change.inconclusive:
-                missed = f"a drop of under about {change.detectable_drop:.1f} points"
-                not_shown.append(
-                    f"{name} is not shown to be safe: {missed} could have been missed."
-                )
-            elif change.verdict == "undecided":
-                not_shown.append(f"On {name}, a drop of {change.rule_out:g} is not ruled out.")
-        if benchmark.not_run:
-            not_shown.append(f"{name} did not run.")
-        elif benchmark.selected and not gates and result.gates:
-            not_shown.append(f"{name} has no threshold or baseline, so any score would pass.")
-        if (
-            benchmark.selected
-            and (benchmark.sample or benchmark.partial)
-            and not benchmark.early_stop
-        ):
-            not_shown.append(
-                f"{name} took {benchmark.selected} of {counted(benchmark.available, 'item')}."
-            )
-        shown += [f"On {name}, the topic {topic} fell." for topic in fallen_topics(benchmark)]
+    shown = []
+    not_shown = []
+    for name in result.benchmarks:
+        shown += _shown(result, name)
+        not_shown += _not_shown(result, name)
     return Banner(level, _TITLES[level], shown, not_shown)
 
 
 def level_of(gate: Gate, result: Result) -> Level:
-    """A gate that passes is "ungated" if it says nothing of how good the model is."""
+    """Returns a gate's level. One that passes but says nothing of quality is "ungated"."""
     if not gate.passed:
         return "failed"
-    change = result.benchmarks.get(gate.benchmark or "", BenchmarkResult()).change
-    if gate.kind == "regression" and change and change.inconclusive:
-        return "inconclusive"
-    return "passed" if _is_of_quality(gate) else "ungated"
+    if gate.kind == "regression":
+        benchmark = result.benchmarks.get(gate.benchmark or "")
+        if benchmark and benchmark.change and benchmark.change.inconclusive:
+            return "inconclusive"
+    return "passed" if _checks_quality(gate) else "ungated"
 
 
 def benchmark_level(result: Result, name: str) -> Level:
-    return _worst((gate for gate in result.gates if gate.benchmark == name), result)
+    """Returns the worst level among a benchmark's gates."""
+    gates = [gate for gate in result.gates if gate.benchmark == name]
+    return _worst_level(gates, result)
 
 
 def verdict(result: Result, name: str) -> str:
-    """A word or two on one benchmark's gates."""
+    """Returns a word or two on how a benchmark fared at its gates."""
     benchmark = result.benchmarks[name]
-    found = benchmark.change.verdict if benchmark.change else None
     if benchmark.not_run or not benchmark.selected:
         return "not run"
     if not benchmark.complete:
         return "incomplete"
     if benchmark.invalid:
         return "invalid"
-    if found in ("regressed", "undecided"):
-        return str(found)
+    change_verdict = benchmark.change.verdict if benchmark.change else None
+    if change_verdict in ("regressed", "undecided"):
+        return str(change_verdict)
     level = benchmark_level(result, name)
     word = "not gated" if level == "ungated" else level
-    return ", ".join(filter(None, (word, found)))
+    if change_verdict:
+        return f"{word}, {change_verdict}"
+    return word
 
 
 def fallen_topics(benchmark: BenchmarkResult) -> list[str]:
-    changes = {name: topic.change for name, topic in benchmark.topics.items()}
-    return [name for name, change in changes.items() if change and change.verdict == "regressed"]
+    """Returns the names of the topics whose scores fell beyond noise."""
+    names = []
+    for name, topic in benchmark.topics.items():
+        if topic.change and topic.change.verdict == "regressed":
+            names.append(name)
+    return names
 
 
-def _worst(gates: Iterable[Gate], result: Result) -> Level:
+def _shown(result: Result, name: str) -> list[str]:
+    """Returns a sentence for each thing that the run has shown about a benchmark."""
+    benchmark = result.benchmarks[name]
+    sentences = []
+    for gate in _quality_gates(result, name):
+        if gate.passed and gate.field:
+            sentences.append(f"{gate.name}.")
+    change = benchmark.change
+    if change:
+        baseline = change.baseline_model
+        if change.verdict == "cleared":
+            sentences.append(f"{name} is not {change.rule_out:g} points worse than {baseline}.")
+        elif change.verdict == "improved":
+            sentences.append(f"{name} is better than {baseline}.")
+        elif change.verdict in ("regressed", "worse"):
+            sentences.append(f"{name} is worse than {baseline}.")
+    for topic in fallen_topics(benchmark):
+        sentences.append(f"On {name}, the topic {topic} fell.")
+    return sentences
+
+
+def _not_shown(result: Result, name: str) -> list[str]:
+    """Returns a sentence for each limit to what the run has shown about a benchmark."""
+    benchmark = result.benchmarks[name]
+    sentences = []
+    change = benchmark.change
+    if change and change.inconclusive:
+        drop = f"a drop of under about {change.detectable_drop:.1f} points"
+        sentences.append(f"{name} is not shown to be safe: {drop} could have been missed.")
+    elif change and change.verdict == "undecided":
+        sentences.append(f"On {name}, a drop of {change.rule_out:g} is not ruled out.")
+
+    if benchmark.not_run:
+        sentences.append(f"{name} did not run.")
+    elif benchmark.selected and result.gates and not _quality_gates(result, name):
+        sentences.append(f"{name} has no threshold or baseline, so any score would pass.")
+
+    is_subset = benchmark.sample or benchmark.partial
+    if benchmark.selected and is_subset and not benchmark.early_stop:
+        available = counted(benchmark.available, "item")
+        sentences.append(f"{name} took {benchmark.selected} of {available}.")
+    return sentences
+
+
+def _worst_level(gates: Iterable[Gate], result: Result) -> Level:
     levels = {level_of(gate, result) for gate in gates}
-    return next((each for each in WORST_FIRST if each in levels), "ungated")
+    for level in WORST_FIRST:
+        if level in levels:
+            return level
+    return "ungated"
 
 
-def _is_of_quality(gate: Gate) -> bool:
+def _quality_gates(result: Result, name: str) -> list[Gate]:
+    return [gate for gate in result.gates if gate.benchmark == name and _checks_quality(gate)]
+
+
+def _checks_quality(gate: Gate) -> bool:
+    """Returns whether the gate is about how good the model is, not whether the run is sound."""
     return gate.kind in ("regression", "threshold")

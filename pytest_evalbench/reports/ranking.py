@@ -1,118 +1,156 @@
-"""Which of several runs is best, for `evalbench compare`."""
+"""Ranks several runs and compares each with the best, for `evalbench compare`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pytest_evalbench.benchmarks.base import observations
 from pytest_evalbench.gates.change import chance_of_fall, compare
 from pytest_evalbench.reports import wording
-from pytest_evalbench.reports.series import Entry, benchmark_names, difference, sort_out
+from pytest_evalbench.reports.facts import benchmark_facts
+from pytest_evalbench.reports.series import Entry, benchmark_names, difference, group_into_series
 from pytest_evalbench.reports.terminal import columns
 from pytest_evalbench.results import BenchmarkResult, Result
 from pytest_evalbench.stats.intervals import pooled, sign_test
 from pytest_evalbench.text import counted, one_line
 
-_FALSE_ALARMS = 0.05
+_FALSE_ALARM_RATE = 0.05
 
 
 class Place(NamedTuple):
+    """One run's place in a ranking."""
+
     entry: Entry
-    against_best: BenchmarkResult
+    against_best: BenchmarkResult  # the run, with the best run as its baseline
     tied_with_best: bool
 
 
 class Ranking(NamedTuple):
+    """All the runs of one benchmark."""
+
     places: list[Place]  # best first
-    unranked: list[str]  # a sentence for each
+    unranked: list[str]  # for each run that has no place, a sentence on why
 
 
 def rank(results: Mapping[str, Result]) -> dict[str, Ranking]:
-    """By benchmark. `results` are by file name."""
-    found = {}
-    for name in benchmark_names(results):
-        series, left_out = sort_out(name, results)
-        ranked, *others = series or [[]]
-        left_out |= {
-            e.file: difference(ranked, e) or "it does not compare" for each in others for e in each
-        }
-        unranked = [f"{results[file].label} in {file}: {why}" for file, why in left_out.items()]
-        found[name] = Ranking(list(_places(ranked)), unranked)
-    return found
+    """Returns each benchmark's ranking. `results` are by file name."""
+    return {name: _rank_benchmark(name, results) for name in benchmark_names(results)}
 
 
 def as_json(rankings: Mapping[str, Ranking]) -> dict[str, list[dict[str, Any]]]:
-    return {
-        name: [
-            {
-                "label": entry.result.label,
-                "file": entry.file,
-                **{key: getattr(entry.benchmark, key) for key in ("score", "ci_low", "ci_high")},
-                "tied_with_best": tied,
-            }
-            for entry, _, tied in ranking.places
-        ]
-        for name, ranking in rankings.items()
-    }
+    content = {}
+    for name, ranking in rankings.items():
+        content[name] = [_place_as_json(place) for place in ranking.places]
+    return content
 
 
 def render(rankings: Mapping[str, Ranking]) -> str:
-    return "\n\n".join("\n".join(_lines(name, each)) for name, each in rankings.items()) + "\n"
+    blocks = [_render_ranking(name, ranking) for name, ranking in rankings.items()]
+    return "\n\n".join(blocks) + "\n"
 
 
-def _places(entries: list[Entry]) -> Iterator[Place]:
-    shared = _shared_items(entries)
+def _rank_benchmark(name: str, results: Mapping[str, Result]) -> Ranking:
+    """Ranks the largest group of runs that can be compared with one another."""
+    all_series, left_out = group_into_series(name, results)
+    comparable = all_series[0] if all_series else []
+    for series in all_series[1:]:
+        for entry in series:
+            left_out[entry.file] = difference(comparable, entry) or "it does not compare"
+    unranked = [f"{results[file].label} in {file}: {reason}" for file, reason in left_out.items()]
+    return Ranking(_places(comparable), unranked)
 
-    def standing(entry: Entry) -> float:
-        items = entry.benchmark.items
-        if len(shared) == len(items) or not (
-            on_shared := observations(i for i in items if i.key in shared)
-        ):
-            return entry.benchmark.score or 0
-        return pooled(on_shared)
 
-    ranked = sorted(entries, key=standing, reverse=True)
-    # The leader was picked by its score, so any run could have been held against any other.
-    level = _FALSE_ALARMS / max(len(ranked) * (len(ranked) - 1), 1)
+def _places(entries: list[Entry]) -> list[Place]:
+    if not entries:
+        return []
+    shared = _shared_item_keys(entries)
+    ranked = sorted(entries, key=lambda entry: _score_on(shared, entry.benchmark), reverse=True)
+    best = ranked[0]
+    # The best was picked by its score, so any run could have been compared with any other.
+    comparisons = max(len(ranked) * (len(ranked) - 1), 1)
+    significance = _FALSE_ALARM_RATE / comparisons
+
+    places = []
     for entry in ranked:
-        paired = compare(ranked[0].benchmark, entry.benchmark, ranked[0].result.label)
-        change = paired.change
+        against_best = compare(best.benchmark, entry.benchmark, best.result.label)
+        change = against_best.change
         assert change
-        chances = (
-            chance_of_fall(change),
-            sign_test(change.became_unreadable, change.became_readable),
-        )
-        yield Place(entry, paired, min(chances) > level)
+        p_score = chance_of_fall(change)
+        p_readability = sign_test(change.became_unreadable, change.became_readable)
+        tied = min(p_score, p_readability) > significance
+        places.append(Place(entry, against_best, tied))
+    return places
 
 
-def _shared_items(entries: list[Entry]) -> set[str]:
-    """Runs of different samples are ranked on what they have in common."""
-    taken = [{item.key for item in entry.benchmark.items} for entry in entries]
-    return set.intersection(*taken) if taken else set()
+def _shared_item_keys(entries: list[Entry]) -> set[str]:
+    """Returns the keys of the items that all runs have. Different samples are ranked on these."""
+    keys = {item.key for item in entries[0].benchmark.items}
+    for entry in entries[1:]:
+        keys &= {item.key for item in entry.benchmark.items}
+    return keys
 
 
-def _lines(name: str, ranking: Ranking) -> Iterator[str]:
-    yield one_line(": ".join([name, *(each.entry.benchmark.title for each in ranking.places[:1])]))
-    rows = [["run", "score", "95% interval", "scored", "from the best, 95% interval", "verdict"]]
-    for number, (entry, paired, tied) in enumerate(ranking.places, start=1):
-        run = entry.benchmark
-        standing = [wording.change_of(paired), "cannot be told from the best" if tied else "behind"]
-        rows.append([
-            wording.labelled(f"{number}. {entry.result.label} in {entry.file}", run),
-            wording.number(run.score),
-            wording.interval(run.ci_low, run.ci_high),
-            f"{run.scored}/{run.available or run.selected}",
-            *(["-", "the best"] if number == 1 else standing),
-        ])  # fmt: skip
+def _score_on(keys: set[str], benchmark: BenchmarkResult) -> float:
+    """Returns the score on these items, or the run's own score if none of them is scored."""
+    if len(keys) != len(benchmark.items):
+        scored = observations(item for item in benchmark.items if item.key in keys)
+        if scored:
+            return pooled(scored)
+    return benchmark.score or 0
+
+
+def _place_as_json(place: Place) -> dict[str, Any]:
+    entry = place.entry
+    return {
+        "label": entry.result.label,
+        "file": entry.file,
+        "score": entry.benchmark.score,
+        "ci_low": entry.benchmark.ci_low,
+        "ci_high": entry.benchmark.ci_high,
+        "tied_with_best": place.tied_with_best,
+    }
+
+
+def _render_ranking(name: str, ranking: Ranking) -> str:
     if ranking.places:
-        yield from columns(rows)
-        yield f"The verdicts allow for there being {counted(len(ranking.places), 'run')}."
-        entries = [place.entry for place in ranking.places]
-        if (
-            0
-            < (shared := len(_shared_items(entries)))
-            < max(len(e.benchmark.items) for e in entries)
-        ):
-            yield f"The order goes by the {counted(shared, 'item')} that all of them have."
-        facts = wording.facts(ranking.places[0].entry.benchmark)
-        yield from (one_line(f"{f.label}: {f.text}") for f in facts if f.label in ("data", "judge"))
-    yield from (one_line(f"not ranked: {each}", limit=2000) for each in ranking.unranked)
+        best = ranking.places[0].entry.benchmark
+        lines = [one_line(f"{name}: {best.title}")]
+        lines += columns(_table(ranking.places))
+        lines += _footnotes(ranking.places)
+    else:
+        lines = [one_line(name)]
+    for reason in ranking.unranked:
+        lines.append(one_line(f"not ranked: {reason}", limit=wording.LONGEST_LINE))
+    return "\n".join(lines)
+
+
+def _table(places: list[Place]) -> list[list[str]]:
+    rows = [["run", "score", "95% interval", "scored", "from the best, 95% interval", "verdict"]]
+    for position, place in enumerate(places, start=1):
+        entry = place.entry
+        benchmark = entry.benchmark
+        row = [
+            wording.with_caveats(f"{position}. {entry.result.label} in {entry.file}", benchmark),
+            wording.number(benchmark.score),
+            wording.interval(benchmark.ci_low, benchmark.ci_high),
+            f"{benchmark.scored}/{benchmark.available or benchmark.selected}",
+        ]
+        if position == 1:
+            row += [wording.MISSING, "the best"]
+        else:
+            verdict = "cannot be told from the best" if place.tied_with_best else "behind"
+            row += [wording.change_of(place.against_best), verdict]
+        rows.append(row)
+    return rows
+
+
+def _footnotes(places: list[Place]) -> list[str]:
+    lines = [f"The verdicts allow for there being {counted(len(places), 'run')}."]
+    entries = [place.entry for place in places]
+    shared = len(_shared_item_keys(entries))
+    most_items = max(len(entry.benchmark.items) for entry in entries)
+    if 0 < shared < most_items:
+        lines.append(f"The order goes by the {counted(shared, 'item')} that all of them have.")
+    for fact in benchmark_facts(entries[0].benchmark):
+        if fact.label in ("data", "judge"):
+            lines.append(one_line(f"{fact.label}: {fact.text}"))
+    return lines

@@ -1,6 +1,6 @@
 """Sorts several results into series whose scores can be compared."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_evalbench.gates.pairing import mismatch
@@ -9,37 +9,57 @@ from pytest_evalbench.results import BenchmarkResult, Result
 
 
 class Entry(NamedTuple):
+    """One run of one benchmark."""
+
     file: str
     result: Result
     benchmark: BenchmarkResult
 
 
 def benchmark_names(results: Mapping[str, Result]) -> list[str]:
-    return list(dict.fromkeys(name for result in results.values() for name in result.benchmarks))
+    """Returns the name of each benchmark in the results, in order of first appearance."""
+    names = []
+    for result in results.values():
+        for name in result.benchmarks:
+            if name not in names:
+                names.append(name)
+    return names
 
 
-def sort_out(name: str, results: Mapping[str, Result]) -> tuple[list[list[Entry]], dict[str, str]]:
-    """The series, the longest first; and by file, why a run is in none."""
-    series: list[list[Entry]] = []
+def group_into_series(
+    name: str, results: Mapping[str, Result]
+) -> tuple[list[list[Entry]], dict[str, str]]:
+    """Groups the runs of the benchmark `name`. `results` are by file name.
+
+    Returns the series, the longest first, and the reason for each file that is in none of them.
+    """
+    all_series: list[list[Entry]] = []
     left_out = {}
     for file, result in results.items():
         benchmark = result.benchmarks.get(name)
         if not benchmark or benchmark.not_run:
             left_out[file] = "it did not run this benchmark"
-        elif problem := unusable_as_baseline(benchmark):
+            continue
+        problem = unusable_as_baseline(benchmark)
+        if problem:
             left_out[file] = problem
         else:
-            _join(series, Entry(file, result, benchmark))
-    return sorted(series, key=len, reverse=True), left_out
+            _add_to_series(all_series, Entry(file, result, benchmark))
+    return sorted(all_series, key=len, reverse=True), left_out
 
 
-def difference(series: Iterable[Entry], entry: Entry) -> str | None:
-    # With the latest, since a suite changes a little at a time.
-    return mismatch(list(series)[-1].benchmark, entry.benchmark)
+def difference(series: Sequence[Entry], entry: Entry) -> str | None:
+    """Returns why the entry cannot be compared with the series, or `None` if it can.
+
+    Only the series' latest run counts, since a suite changes a little at a time.
+    """
+    return mismatch(series[-1].benchmark, entry.benchmark)
 
 
-def _join(series: list[list[Entry]], entry: Entry) -> None:
-    if fitting := next((each for each in series if not difference(each, entry)), None):
-        fitting.append(entry)
-    else:
-        series.append([entry])
+def _add_to_series(all_series: list[list[Entry]], entry: Entry) -> None:
+    """Appends the entry to the first series that it fits, or else starts a new one."""
+    for series in all_series:
+        if not difference(series, entry):
+            series.append(entry)
+            return
+    all_series.append([entry])

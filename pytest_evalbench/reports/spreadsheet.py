@@ -1,4 +1,4 @@
-"""A result's items as CSV."""
+"""Lays out a result's items as CSV."""
 
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import printable
@@ -7,15 +7,22 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def render(result: Result) -> str:
-    frame = result.to_frame().map(_cell).rename(columns=_cell)
+    frame = result.to_frame().map(_safe_cell)
+    frame = frame.rename(columns=_safe_cell)
     return frame.to_csv(index=False, lineterminator="\n")
 
 
-def _cell(value: object) -> object:
-    """Text that a spreadsheet would run gets the apostrophe that marks it as text."""
+def _safe_cell(value: object) -> object:
+    """Returns a value as it goes into a cell.
+
+    Text that a spreadsheet would run as a formula gets the apostrophe that marks it as text.
+    """
     if isinstance(value, list):
-        value = " ".join("none" if each is None else str(each) for each in value)
+        words = ["none" if element is None else str(element) for element in value]
+        value = " ".join(words)
     if not isinstance(value, str):
         return value
     text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+    if text.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{text}"
+    return text

@@ -1,23 +1,17 @@
-"""A result as lines of plain text."""
+"""Lays out a result as lines of plain text."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from pytest_evalbench.reports import items, outcome, wording
+from pytest_evalbench.reports.facts import Fact, benchmark_facts, run_facts
 from pytest_evalbench.results import Forecast, ItemResult, Result, item_node_id
 from pytest_evalbench.text import counted, one_line, printable
 
 Style = Literal["bold", "green", "red", "yellow"] | None
 _LABEL_WIDTH = 17
-
-
-class Line(NamedTuple):
-    text: str = ""
-    style: Style = None
-
-
-_GATES: dict[outcome.Level, tuple[str, Style]] = {
+_GATE_STYLES: dict[outcome.Level, tuple[str, Style]] = {
     "passed": ("passed", "green"),
     "ungated": ("passed", None),
     "inconclusive": ("passed, but inconclusive", "yellow"),
@@ -25,78 +19,120 @@ _GATES: dict[outcome.Level, tuple[str, Style]] = {
 }
 
 
+class Line(NamedTuple):
+    text: str = ""
+    style: Style = None
+
+
 def summary(result: Result) -> list[Line]:
-    """The details come first, so that the output ends on the verdicts."""
+    """Returns a run's summary. The details come first, so that the output ends on the verdicts."""
     lines: list[Line] = []
     for name, benchmark in result.benchmarks.items():
-        falls = [wording.Fact("fell", each) for each in items.falls(name, benchmark)]
-        lines += _block(f"{name}: {benchmark.title}", [*wording.facts(benchmark), *falls])
-        lines += [Line(f"  {row}") for row in columns(wording.topic_table(benchmark))]
-    lines += _block("this run", wording.run_facts(result))
+        facts = benchmark_facts(benchmark)
+        for fall in items.largest_falls(name, benchmark):
+            facts.append(Fact("fell", fall))
+        lines += _section(f"{name}: {benchmark.title}", facts)
+        for row in columns(wording.topic_table(benchmark)):
+            lines.append(Line(f"  {row}"))
+    lines += _section("this run", run_facts(result))
+
     header, *rows = columns(wording.score_table(result))
-    lines += [Line(), Line(header, "bold"), *map(Line, rows), Line()]
+    lines += [Line(), Line(header, "bold")]
+    lines += [Line(row) for row in rows]
+    lines.append(Line())
+
     for gate in result.gates:
-        word, style = _GATES[outcome.level_of(gate, result)]
-        lines.append(Line(f"gate {word}  {_flat(gate.name)}: {_flat(gate.message)}", style))
-    if hint := wording.resume_hint(result):
+        word, style = _GATE_STYLES[outcome.level_of(gate, result)]
+        lines.append(Line(f"gate {word}  {_safe(gate.name)}: {_safe(gate.message)}", style))
+    hint = wording.resume_hint(result)
+    if hint:
         lines.append(Line(hint, "yellow"))
     return lines
 
 
 def forecast(coming: Forecast, verb: str = "will") -> list[Line]:
-    """One line, and any warnings."""
+    """Returns one line on the requests and the cost to come, and a line for each warning."""
     usages = coming.usage.values()
     requests = counted(sum(usage.requests for usage in usages), "request")
-    if cached := sum(usage.cached for usage in usages):
+    cached = sum(usage.cached for usage in usages)
+    if cached:
         requests += f" ({cached:,} more are in the cache)"
-    parts = [f"evalbench {verb} make {requests}", f"estimated cost: {wording.total_cost(usages)}"]
+    cost = f"estimated cost: {wording.total_cost(usages)}"
     if coming.measured_by:
-        parts[-1] += f", by the token counts of {' and '.join(coming.measured_by)}"
+        cost += f", by the token counts of {' and '.join(coming.measured_by)}"
+
+    parts = [f"evalbench {verb} make {requests}", cost]
     if coming.guessed:
         parts.append("reasoning is not counted")
     if coming.usual_share is not None:
         parts.append(f"--eval-rule-out usually takes {coming.usual_share:.0%} of that")
-    warnings = [Line(f"evalbench warning: {_flat(each)}", "yellow") for each in coming.warnings]
-    return [Line("; ".join(parts), "bold"), *warnings]
+    lines = [Line("; ".join(parts), "bold")]
+    for warning in coming.warnings:
+        lines.append(Line(f"evalbench warning: {_safe(warning)}", "yellow"))
+    return lines
 
 
 def forecast_details(coming: Forecast) -> list[Line]:
-    parts = [
-        Line(f"  {_flat(name)}: {wording.spending(each)}") for name, each in coming.usage.items()
-    ]
-    return [*forecast(coming, "would"), *parts, Line("  Re-asks and retries add to this.")]
+    """Returns the forecast of a run that is not made, with a line for each model."""
+    lines = forecast(coming, "would")
+    for name, usage in coming.usage.items():
+        lines.append(Line(f"  {_safe(name)}: {wording.spending(usage)}"))
+    lines.append(Line("  Re-asks and retries add to this."))
+    return lines
 
 
 def item(result: Result, name: str, shown: ItemResult) -> list[Line]:
-    """One item with all its evidence."""
+    """Returns one item of the benchmark `name`, with all its evidence."""
     benchmark = result.benchmarks[name]
-    lines = [Line(_flat(item_node_id(name, shown.id)), "bold")]
-    lines += [
-        Line(f"  {_flat(k):<{_LABEL_WIDTH}} {_flat(v)}") for k, v in items.facts(benchmark, shown)
-    ]
+    lines = [Line(_safe(item_node_id(name, shown.id)), "bold")]
+    for label, text in items.facts(shown):
+        lines.append(Line(_with_label(label, text)))
     for passage in items.passages(result, benchmark, shown):
-        # Indented, so that no line of a model's can pass for one of ours.
+        # Indented, so that no line that a model wrote can pass for one of the report's own.
         text = textwrap.indent(printable(passage.text or "(empty)"), "  ")
-        lines += [Line(), Line(_flat(passage.title), "bold"), Line(text)]
+        lines += [Line(), Line(_safe(passage.title), "bold"), Line(text)]
     return lines
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Lines up a table: words to the left in the outer columns, figures to the right between."""
-    cells = [[_flat(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join([first.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), last]).rstrip()
-        for first, *figures, last in cells
-    ]
+    """Returns a table as aligned lines.
+
+    The first and last columns hold words and align left. The others hold figures and align right.
+    """
+    table = []
+    for row in rows:
+        table.append([_safe(cell) for cell in row])
+    widths = []
+    for column in zip(*table, strict=True):
+        widths.append(max(len(cell) for cell in column))
+
+    lines = []
+    for first, *figures, last in table:
+        cells = [first.ljust(widths[0])]
+        for index, figure in enumerate(figures, start=1):
+            cells.append(figure.rjust(widths[index]))
+        cells.append(last)
+        lines.append("  ".join(cells).rstrip())
+    return lines
 
 
-def _block(title: str, facts: Sequence[wording.Fact]) -> Iterator[Line]:
-    if facts:
-        yield Line(_flat(title), "bold")
-    for label, text, caution in facts:
-        yield Line(f"  {_flat(label):<{_LABEL_WIDTH}} {_flat(text)}", "yellow" if caution else None)
+def _section(title: str, facts: Sequence[Fact]) -> list[Line]:
+    """Returns the facts under their title, or nothing if there are no facts."""
+    if not facts:
+        return []
+    lines = [Line(_safe(title), "bold")]
+    for fact in facts:
+        style: Style = "yellow" if fact.caution else None
+        lines.append(Line(_with_label(fact.label, fact.text), style))
+    return lines
 
 
-def _flat(text: str) -> str:
-    return one_line(text, limit=2000) if "\n" in text or not text.isprintable() else text
+def _with_label(label: str, text: str) -> str:
+    return f"  {_safe(label):<{_LABEL_WIDTH}} {_safe(text)}"
+
+
+def _safe(text: str) -> str:
+    """Returns the text on one line and without control characters. Other text keeps its spaces."""
+    if text.isprintable():
+        return text
+    return one_line(text, limit=wording.LONGEST_LINE)

@@ -1,125 +1,129 @@
-"""What every report says about a result. Each format only lays it out, and escapes it."""
+"""The figures, phrases and tables that reports share. A format only lays them out and escapes."""
 
 import math
-from collections.abc import Collection, Iterator
-from typing import NamedTuple
+from collections.abc import Collection
 
-from pytest_evalbench.models.setup import TITLES
-from pytest_evalbench.reports import games
-from pytest_evalbench.reports.items import movement
 from pytest_evalbench.reports.outcome import fallen_topics, verdict
-from pytest_evalbench.results import BenchmarkResult, Metric, Result, Topic, Usage
+from pytest_evalbench.results import BenchmarkResult, Result, Topic, Usage
 from pytest_evalbench.text import counted, dollars
 
-_UNOFFICIAL = {
-    "starter": "the model-labelled starter set, not the official benchmark",
-    "custom": "your own data, not the official benchmark",
-}
-
-
-class Fact(NamedTuple):
-    label: str
-    text: str
-    caution: bool = False  # it changes what the score means
+LONGEST_LINE = 2000  # in characters, for text that a report puts on one line
+MISSING = "-"  # stands for a figure that is unknown or not finite
 
 
 def number(value: float | None, form: str = ".2f") -> str:
-    return "-" if value is None or not math.isfinite(value) else format(value, form)
+    if value is None or not math.isfinite(value):
+        return MISSING
+    return format(value, form)
 
 
 def interval(low: float | None, high: float | None, form: str = ".1f") -> str:
-    ends = number(low, form), number(high, form)
-    if ends == ("-", "-"):
-        return "-"
-    return f"[{'-inf' if ends[0] == '-' else ends[0]}, {'inf' if ends[1] == '-' else ends[1]}]"
+    """Returns an interval such as "[1.5, 2.5]". If one end is missing, it is shown as infinite."""
+    low_text = number(low, form)
+    high_text = number(high, form)
+    if low_text == MISSING and high_text == MISSING:
+        return MISSING
+    if low_text == MISSING:
+        low_text = "-inf"
+    if high_text == MISSING:
+        high_text = "inf"
+    return f"[{low_text}, {high_text}]"
 
 
 def change_of(scored: BenchmarkResult | Topic) -> str:
-    if not (change := scored.change) or change.mean is None:
-        return "-"
+    """Returns the change from the baseline with its interval, such as "+1.0 [-0.5, +2.5]"."""
+    change = scored.change
+    if not change or change.mean is None:
+        return MISSING
     return f"{change.mean:+.1f} {interval(change.ci_low, change.ci_high, '+.1f')}"
 
 
+def with_caveats(name: str, benchmark: BenchmarkResult) -> str:
+    """Returns the name with whatever makes the score unusual, such as "eq_bench (sample)"."""
+    caveats: list[str] = []
+    if benchmark.data and benchmark.data.source != "official" and not benchmark.is_suite:
+        caveats.append(benchmark.data.source)
+    if benchmark.sample:
+        caveats.append("sample")
+    if benchmark.head_to_head:
+        caveats.append(f"against {benchmark.opponent}")
+    if benchmark.early_stop:
+        caveats.append("stopped itself")
+    if not caveats:
+        return name
+    return f"{name} ({', '.join(caveats)})"
+
+
 def score_table(result: Result) -> list[list[str]]:
-    """The header, and a row for each benchmark."""
-    compared = any(each.change for each in result.benchmarks.values())
-    header = ["benchmark", "score", "95% interval", *["change, 95% interval"] * compared]
-    rows = [[*header, "scored", "unreadable", "errors", "verdict"]]
-    for name, each in result.benchmarks.items():
-        figures = [number(each.score), interval(each.ci_low, each.ci_high)]
-        counts = [f"{each.scored}/{each.selected}", str(each.unreadable), str(each.errors)]
-        change = [change_of(each)] * compared
-        rows.append([labelled(name, each), *figures, *change, *counts, verdict(result, name)])
+    """Returns a header, and a row for each benchmark."""
+    compared = any(benchmark.change for benchmark in result.benchmarks.values())
+    header = ["benchmark", "score", "95% interval"]
+    if compared:
+        header.append("change, 95% interval")
+    header += ["scored", "unreadable", "errors", "verdict"]
+
+    rows = [header]
+    for name, benchmark in result.benchmarks.items():
+        row = [
+            with_caveats(name, benchmark),
+            number(benchmark.score),
+            interval(benchmark.ci_low, benchmark.ci_high),
+        ]
+        if compared:
+            row.append(change_of(benchmark))
+        row += [
+            f"{benchmark.scored}/{benchmark.selected}",
+            str(benchmark.unreadable),
+            str(benchmark.errors),
+            verdict(result, name),
+        ]
+        rows.append(row)
     return rows
 
 
-def labelled(name: str, benchmark: BenchmarkResult) -> str:
-    source = benchmark.data.source if benchmark.data else "official"
-    marks = [source] * (source != "official" and not benchmark.is_suite) + [
-        "sample"
-    ] * benchmark.sample
-    marks += [f"against {benchmark.opponent}"] * benchmark.head_to_head
-    marks += ["stopped itself"] * bool(benchmark.early_stop)
-    return f"{name} ({', '.join(marks)})" if marks else name
-
-
-def facts(benchmark: BenchmarkResult) -> list[Fact]:
-    """All that the score table leaves out."""
-    if benchmark.not_run:
-        return [Fact("not run", benchmark.not_run, caution=True)]
-    if not benchmark.selected:
+def topic_table(benchmark: BenchmarkResult) -> list[list[str]]:
+    """Returns a header and a row for each topic, or nothing if there are no topics."""
+    if not benchmark.topics:
         return []
-    return [
-        *_scope(benchmark),
-        *(
-            Fact(each.label, _metric(each))
-            for each in benchmark.metrics.values()
-            if benchmark.scored
-        ),
-        *_baseline(benchmark),
-        *_judging(benchmark),
-        *_pace(benchmark),
-        *(Fact("note", each) for each in benchmark.notes),
-        *(Fact("deviation", each, caution=True) for each in benchmark.deviations),
-        *(Fact("warning", each, caution=True) for each in benchmark.warnings),
-    ]
+    compared = benchmark.change is not None
+    header = ["topic", "score", "95% interval"]
+    if compared:
+        header.append("change, 95% interval")
+    header += ["scored", ""]
 
-
-def run_facts(result: Result) -> list[Fact]:
-    names = {str(role): title for role, title in TITLES.items()}
-    spent = [Fact(names.get(role, role), spending(usage)) for role, usage in result.usage.items()]
-    if len(spent) > 1:
-        spent.append(Fact("total cost", total_cost(result.usage.values())))
-    return [*spent, *(Fact("warning", each, caution=True) for each in result.warnings)]
+    fallen = fallen_topics(benchmark)
+    rows = [header]
+    for name, topic in benchmark.topics.items():
+        row = [name, number(topic.score, ".1f"), interval(topic.ci_low, topic.ci_high)]
+        if compared:
+            row.append(change_of(topic))
+        row.append(str(topic.scored))
+        row.append("fell beyond noise" if name in fallen else "")
+        rows.append(row)
+    return rows
 
 
 def total_cost(usages: Collection[Usage]) -> str:
+    """Returns the sum of the costs, with a word of warning if one is unknown or estimated."""
     costs = [usage.cost for usage in usages]
-    known = dollars(sum(filter(None, costs)))
+    known_total = dollars(sum(cost for cost in costs if cost))
     if None in costs:
-        return f"more than {known}" if any(costs) else "unknown"
-    return f"about {known}" if any(usage.estimated and usage.cost for usage in usages) else known
-
-
-def topic_table(benchmark: BenchmarkResult) -> list[list[str]]:
-    """The header, and a row for each topic; nothing where there are none."""
-    compared = benchmark.change is not None
-    header = ["topic", "score", "95% interval", *["change, 95% interval"] * compared, "scored", ""]
-    rows = [
-        [
-            *(name, number(each.score, ".1f"), interval(each.ci_low, each.ci_high)),
-            *[change_of(each)] * compared,
-            *(str(each.scored), "fell beyond noise" * (name in fallen_topics(benchmark))),
-        ]
-        for name, each in benchmark.topics.items()
-    ]
-    return [header, *rows] if rows else []
+        return f"more than {known_total}" if any(costs) else "unknown"
+    if any(usage.estimated and usage.cost for usage in usages):
+        return f"about {known_total}"
+    return known_total
 
 
 def spending(usage: Usage) -> str:
-    extras = [f"{usage.cached:,} more from the cache"] * bool(usage.cached)
-    extras += [f"{usage.retries:,} retried"] * bool(usage.retries)
-    requests = counted(usage.requests, "request") + (f" ({', '.join(extras)})" if extras else "")
+    """Returns one role's requests, tokens and cost, in words."""
+    requests = counted(usage.requests, "request")
+    extras = []
+    if usage.cached:
+        extras.append(f"{usage.cached:,} more from the cache")
+    if usage.retries:
+        extras.append(f"{usage.retries:,} retried")
+    if extras:
+        requests += f" ({', '.join(extras)})"
     about = "about " if usage.estimated else ""
     tokens = f"{about}{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
     cost = "cost unknown" if usage.cost is None else about + dollars(usage.cost)
@@ -127,82 +131,10 @@ def spending(usage: Usage) -> str:
 
 
 def resume_hint(result: Result) -> str | None:
-    if not (result.stopped or any(each.errors for each in result.benchmarks.values())):
+    """Returns how to continue a run that stopped or had errors, or `None` for any other run."""
+    has_errors = any(benchmark.errors for benchmark in result.benchmarks.values())
+    if not result.stopped and not has_errors:
         return None
     if not result.resumable:
         return "This run left nothing in a cache, so --eval-resume cannot continue it."
     return "To resume, run the same command with --eval-resume: it asks only for what is missing."
-
-
-def _scope(benchmark: BenchmarkResult) -> Iterator[Fact]:
-    if benchmark.data and benchmark.data.source in _UNOFFICIAL and not benchmark.is_suite:
-        yield Fact("data", _UNOFFICIAL[benchmark.data.source], caution=True)
-    share = f"{benchmark.selected} of {counted(benchmark.available, 'item')}"
-    if benchmark.partial:
-        yield Fact("selection", f"{share}, chosen by -k, --deselect, --lf or an id", caution=True)
-    elif benchmark.sample:
-        if (power := benchmark.sensitivity) and not benchmark.change:  # which has its own figure
-            needed = power.items_for_5_points
-            beyond = ", more than there are" if needed > benchmark.available else ""
-            drop = power.detectable_drop
-            reach = f"a drop of about {drop:.0f} points" if drop < 100 else "hardly any drop"
-            share += (
-                f"; it could detect {reach}, and a 5-point drop needs about {needed} items{beyond}"
-            )
-        yield Fact("sample", share, caution=True)
-    if benchmark.excluded:
-        yield Fact("excluded", ", ".join(benchmark.excluded), caution=True)
-    if stop := benchmark.early_stop:
-        decided = f"the run stopped itself after {stop.after} of {benchmark.selected} items"
-        meaning = {
-            "threshold": "the score's interval is the anytime-valid one, for what all would score",
-            "drop": "its figures are of those alone, and stopping makes intervals approximate",
-        }
-        yield Fact("early stop", f"{decided}; {meaning[stop.rule]}", caution=stop.rule == "drop")
-    if run := benchmark.resumed:
-        when = f"from {run.started}" if run.started else "from an earlier release's cache"
-        text = f"continued the run {run.run[:8]} {when}, and reused {counted(run.reused, 'answer')}"
-        stale = "; that run had finished, so these are the answers of the weights of that time"
-        yield Fact("resumed", text + stale * run.finished, caution=run.finished)
-
-
-def _metric(metric: Metric) -> str:
-    value, ends = number(metric.value, ".1f"), interval(metric.ci_low, metric.ci_high)
-    figure = f"none: {metric.reason}" if value == "-" else value
-    return (
-        figure + (f" {ends}" if ends != "-" else "") + (f"; {metric.note}" if metric.note else "")
-    )
-
-
-def _baseline(benchmark: BenchmarkResult) -> Iterator[Fact]:
-    if benchmark.opponent:
-        level = "; the score is the win rate against it, and 50 is level"
-        yield Fact("opponent", benchmark.opponent + level)
-    if (change := benchmark.change) and change.paired and not benchmark.head_to_head:
-        paired = f"on the {counted(change.paired, 'item')} that both runs scored"
-        yield Fact("baseline", f"{change.baseline_model}, {number(change.baseline_score)} {paired}")
-    if (edits := benchmark.edits) and (edits.new or edits.edited or edits.gone):
-        counts = f"{edits.new} new, {edits.edited} edited, {edits.gone} gone"
-        yield Fact("suite's items", f"{counts}; only the unchanged are compared", caution=True)
-    if benchmark.change:
-        yield Fact("changes", movement(benchmark))
-    for name in fallen_topics(benchmark):
-        among = f"allowing for {counted(len(benchmark.topics), 'topic')}"
-        text = f"{name} fell beyond noise, {among}: {change_of(benchmark.topics[name])}"
-        yield Fact("topic", text, caution=True)
-
-
-def _pace(benchmark: BenchmarkResult) -> Iterator[Fact]:
-    if benchmark.latency_p50 is not None:
-        middle, slow = number(benchmark.latency_p50), number(benchmark.latency_p95)
-        yield Fact("latency", f"p50 {middle} s, p95 {slow} s")
-
-
-def _judging(benchmark: BenchmarkResult) -> Iterator[Fact]:
-    if benchmark.served:
-        yield Fact("served model", ", ".join(benchmark.served))
-    if judge := benchmark.judge:
-        served = f", served as {', '.join(judge.served)}" if judge.served else ""
-        yield Fact("judge", judge.name + served)
-    if health := games.judges_health(benchmark.judge_health):
-        yield Fact("judge's health", health)

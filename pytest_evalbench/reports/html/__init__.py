@@ -1,4 +1,4 @@
-"""The HTML report: markup, style and script that need nothing else."""
+"""The HTML report: one page that holds its own markup, style and script."""
 
 from pytest_evalbench.reports.html.links import anchor
 from pytest_evalbench.reports.html.page import document, history_document, render

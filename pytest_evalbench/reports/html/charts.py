@@ -1,4 +1,4 @@
-"""Where the marks of each chart go, in percent of its width. The templates draw them."""
+"""Works out where the marks of each chart go, in percent of its width. The templates draw them."""
 
 import math
 from collections import Counter
@@ -6,48 +6,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from pytest_evalbench.reports.html.axis import Axis
 from pytest_evalbench.results import LEVEL, BenchmarkResult, Gate, ItemResult, Result, metric_fields
 
-_TICKS = 5
 _BINS = 20
-
-
-@dataclass(frozen=True)
-class Axis:
-    low: float
-    high: float
-    step: float
-
-    @classmethod
-    def around(cls, values: Iterable[float | None]) -> "Axis":
-        """0 to 100, as far as the values allow; for a scale such as Elo, their own range."""
-        low, high = _range(values)
-        low, high = (min(low, 0), max(high, 100)) if low <= 100 else (low - 25, high + 25)
-        return cls._rounded(low, high)
-
-    @classmethod
-    def close_to(cls, values: Iterable[float | None]) -> "Axis":
-        low, high = _range(values)
-        return cls._rounded(low, high) if high - low >= 1 else cls._rounded(low - 1, high + 1)
-
-    @classmethod
-    def _rounded(cls, low: float, high: float) -> "Axis":
-        rough = (high - low) / _TICKS
-        magnitude = 10 ** math.floor(math.log10(rough))
-        step = next(n * magnitude for n in (1, 2, 5, 10) if n * magnitude >= rough * 0.7)
-        return cls(math.floor(low / step) * step, math.ceil(high / step) * step, step)
-
-    def at(self, value: float) -> float:
-        inside = min(max(value, self.low), self.high)
-        return round(100 * (inside - self.low) / (self.high - self.low), 2)
-
-    def ticks(self) -> list[float]:
-        count = round((self.high - self.low) / self.step)
-        return [round(self.low + index * self.step, 6) for index in range(count + 1)]
+_SCORE_FIELDS = ("score", "ci_low", "ci_high")
+_CHANGE_FIELDS = ("change.mean", "change.ci_low", "change.ci_high")
 
 
 class Mark(NamedTuple):
-    """What a figure is held against."""
+    """A value that a figure is compared with, such as a threshold or the baseline's score."""
 
     kind: Literal["passed", "failed", "baseline", "level"]
     label: str
@@ -55,13 +23,15 @@ class Mark(NamedTuple):
 
 
 class Gauge(NamedTuple):
+    """A figure and its interval on an axis, beside the marks that it is compared with."""
+
     label: str
     axis: Axis
     value: float
     low: float | None
     high: float | None
     marks: list[Mark]
-    form: str = ".1f"
+    form: str = ".1f"  # the format of its numbers
 
 
 @dataclass(frozen=True)
@@ -74,95 +44,128 @@ class Bar:
 
 
 def gauges(result: Result, name: str) -> Iterator[Gauge]:
-    """The score, its change, and any other figure that has a threshold."""
+    """Yields gauges for a benchmark's score, its change, and each metric that has a threshold."""
     benchmark = result.benchmarks[name]
     gates = [gate for gate in result.gates if gate.benchmark == name]
-    if (score := benchmark.score) is not None and math.isfinite(score):
-        marks = [*_counterpart(benchmark), *_thresholds(gates, ("score", "ci_low", "ci_high"))]
-        yield _gauge("Score", score, benchmark.ci_low, benchmark.ci_high, marks)
-    if (change := benchmark.change) and change.mean is not None:
-        marks = [Mark("level", "level" if benchmark.head_to_head else "no change", 0)]
-        marks += _thresholds(gates, ("change.mean", "change.ci_low", "change.ci_high"))
-        if drop := change.rule_out:
-            label = f"drop of {drop:g} to rule out"
-            marks.append(Mark("passed" if change.verdict == "cleared" else "failed", label, -drop))
-        figures = (change.mean, change.ci_low, change.ci_high)
-        axis = Axis.close_to([*figures, *(mark.value for mark in marks), -1, 1])
-        label = "Lead" if benchmark.head_to_head else "Change"
-        yield Gauge(label, axis, *figures, marks, "+.1f")
+    if benchmark.score is not None and math.isfinite(benchmark.score):
+        marks = _comparison_marks(benchmark) + _threshold_marks(gates, _SCORE_FIELDS)
+        yield _gauge("Score", benchmark.score, benchmark.ci_low, benchmark.ci_high, marks)
+    change_gauge = _change_gauge(benchmark, gates)
+    if change_gauge:
+        yield change_gauge
     for key, metric in benchmark.metrics.items():
-        marks = list(_thresholds(gates, metric_fields(key)))
+        marks = _threshold_marks(gates, metric_fields(key))
         if marks and metric.value is not None and math.isfinite(metric.value):
             yield _gauge(metric.label, metric.value, metric.ci_low, metric.ci_high, marks)
 
 
 def topic_gauges(benchmark: BenchmarkResult) -> dict[str, Gauge]:
-    """On one axis: each topic's change where there is a comparison, or else its score."""
-    figures = {
-        name: (each.change.mean, each.change.ci_low, each.change.ci_high)
-        if each.change
-        else (each.score, each.ci_low, each.ci_high)
-        for name, each in benchmark.topics.items()
-    }
-    level = 0 if benchmark.change else benchmark.score or 0
-    axis = Axis.close_to([level, *(value for each in figures.values() for value in each)])
-    return {
-        name: Gauge(name, axis, value, low, high, [Mark("level", "", level)])
-        for name, (value, low, high) in figures.items()
-        if value is not None
-    }
+    """Returns gauges on one axis, of each topic's change if it has one, or else of its score."""
+    level: float = 0
+    if benchmark.score and not benchmark.change:
+        level = benchmark.score
+
+    figures = {}
+    all_values: list[float | None] = [level]
+    for name, topic in benchmark.topics.items():
+        if topic.change:
+            figures[name] = (topic.change.mean, topic.change.ci_low, topic.change.ci_high)
+        else:
+            figures[name] = (topic.score, topic.ci_low, topic.ci_high)
+        all_values += figures[name]
+    axis = Axis.close_to(all_values)
+
+    gauge_by_topic = {}
+    for name, (value, low, high) in figures.items():
+        if value is not None:
+            gauge_by_topic[name] = Gauge(name, axis, value, low, high, [Mark("level", "", level)])
+    return gauge_by_topic
 
 
 def histogram(items: Iterable[ItemResult]) -> tuple[Axis, list[Bar]]:
+    """Returns the axis of the items' scores, and a bar for each bin that has any."""
     scores = [item.score for item in items if item.score is not None]
     axis = Axis.around(scores)
-    span, width = (axis.high - axis.low) / _BINS, 100 / _BINS
-    counts = Counter(min(int((score - axis.low) / span), _BINS - 1) for score in scores)
-    bars = [
-        Bar(
-            label=f"{axis.low + index * span:g} to {axis.low + (index + 1) * span:g}",
-            count=count,
-            start=index * width,
-            width=width,
-            height=round(100 * count / max(counts.values()), 1),
-        )
-        for index, count in sorted(counts.items())
-    ]
+    points_per_bin = (axis.high - axis.low) / _BINS
+    counts: Counter[int] = Counter()
+    for score in scores:
+        index = int((score - axis.low) / points_per_bin)
+        counts[min(index, _BINS - 1)] += 1  # the axis's upper end belongs to the last bin
+
+    width = 100 / _BINS
+    bars = []
+    for index, count in sorted(counts.items()):
+        low = axis.low + index * points_per_bin
+        high = axis.low + (index + 1) * points_per_bin
+        height = round(100 * count / max(counts.values()), 1)
+        bars.append(Bar(f"{low:g} to {high:g}", count, index * width, width, height))
     return axis, bars
 
 
 def shares(counts: dict[str, int]) -> Iterator[Bar]:
-    """Side by side, as one bar."""
-    start, total = 0.0, sum(counts.values()) or 1
+    """Yields a bar for each count. Side by side, they fill the chart's width."""
+    total = sum(counts.values()) or 1
+    start = 0.0
     for label, count in counts.items():
-        yield Bar(label, count, round(start, 2), round(100 * count / total, 2))
-        start += 100 * count / total
-
-
-def _range(values: Iterable[float | None]) -> tuple[float, float]:
-    finite = [each for each in values if each is not None and math.isfinite(each)] or [0]
-    return min(finite), max(finite)
+        width = 100 * count / total
+        yield Bar(label, count, round(start, 2), round(width, 2))
+        start += width
 
 
 def _gauge(
     label: str, value: float, low: float | None, high: float | None, marks: list[Mark]
 ) -> Gauge:
-    axis = Axis.around([value, low, high, *(mark.value for mark in marks)])
+    mark_values = [mark.value for mark in marks]
+    axis = Axis.around([value, low, high, *mark_values])
     return Gauge(label, axis, value, low, high, marks)
 
 
-def _counterpart(benchmark: BenchmarkResult) -> Iterator[Mark]:
+def _change_gauge(benchmark: BenchmarkResult, gates: list[Gate]) -> Gauge | None:
     change = benchmark.change
+    if not change or change.mean is None:
+        return None
     if benchmark.head_to_head:
-        yield Mark("level", f"level with {benchmark.opponent}", LEVEL)
-    elif change and (score := change.baseline_score) is not None:
-        yield Mark("baseline", f"baseline, {change.baseline_model}: {score:.1f}", score)
+        label = "Lead"
+        marks = [Mark("level", "level", 0)]
+    else:
+        label = "Change"
+        marks = [Mark("level", "no change", 0)]
+    marks += _threshold_marks(gates, _CHANGE_FIELDS)
+    if change.rule_out:
+        kind = _pass_or_fail(change.verdict == "cleared")
+        marks.append(Mark(kind, f"drop of {change.rule_out:g} to rule out", -change.rule_out))
+    mark_values = [mark.value for mark in marks]
+    axis = Axis.close_to([change.mean, change.ci_low, change.ci_high, *mark_values, -1, 1])
+    return Gauge(label, axis, change.mean, change.ci_low, change.ci_high, marks, "+.1f")
 
 
-def _thresholds(gates: Iterable[Gate], fields: tuple[str, str, str]) -> Iterator[Mark]:
-    parts = dict(zip(fields, ("", "lower end's ", "upper end's "), strict=True))
+def _comparison_marks(benchmark: BenchmarkResult) -> list[Mark]:
+    """Returns the mark of a tie with the opponent, or of the baseline's score, if there is one."""
+    if benchmark.head_to_head:
+        return [Mark("level", f"level with {benchmark.opponent}", LEVEL)]
+    change = benchmark.change
+    if change and change.baseline_score is not None:
+        label = f"baseline, {change.baseline_model}: {change.baseline_score:.1f}"
+        return [Mark("baseline", label, change.baseline_score)]
+    return []
+
+
+def _threshold_marks(gates: Iterable[Gate], fields: tuple[str, str, str]) -> list[Mark]:
+    """Returns a mark for each threshold on `fields`: a figure and the two ends of its interval."""
+    value_field, low_field, high_field = fields
+    prefixes = {value_field: "", low_field: "lower end's ", high_field: "upper end's "}
+    marks = []
     for gate in gates:
-        for bound, value in (("minimum", gate.minimum), ("maximum", gate.maximum)):
-            if gate.field in parts and value is not None:
-                label = f"{parts[gate.field]}{bound} {value:g}"
-                yield Mark("passed" if gate.passed else "failed", label, value)
+        if gate.field not in prefixes:
+            continue
+        prefix = prefixes[gate.field]
+        kind = _pass_or_fail(gate.passed)
+        if gate.minimum is not None:
+            marks.append(Mark(kind, f"{prefix}minimum {gate.minimum:g}", gate.minimum))
+        if gate.maximum is not None:
+            marks.append(Mark(kind, f"{prefix}maximum {gate.maximum:g}", gate.maximum))
+    return marks
+
+
+def _pass_or_fail(passed: bool) -> Literal["passed", "failed"]:
+    return "passed" if passed else "failed"

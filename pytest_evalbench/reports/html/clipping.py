@@ -1,9 +1,14 @@
-"""Keeps the report under 10 MB by shortening only the longest texts, and the first rows' least."""
+"""Keeps the report under 10 MB by shortening its longest texts.
+
+The room for texts is divided into equal shares. A text gets one share, or several if its item is
+among the first of its list. What a short text does not need goes to the others.
+"""
 
 import html
 import json
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 from markupsafe import Markup
 
@@ -12,58 +17,86 @@ from pytest_evalbench.text import printable
 
 _PAGE_BYTES = 9_600_000
 _PYTEST_BYTES_PER_TEST = 1_100
-_SHORTEST_LIMIT = 160
+_SMALLEST_SHARE_BYTES = 160
 _FIRST_ROWS = 20
-_FIRST_ROWS_SHARE = 12  # they hold the cause of a red gate, so their texts get more room
+_FIRST_ROWS_SHARES = 12  # they hold the cause of a failed gate, so their texts get more room
 _GAP = "<i>[{:,} characters left out here; the result file has them]</i>"
 
-Clipper = Callable[[int], Callable[[str], Markup]]  # from an item's place in its list
+# Takes the index of an item's row, and returns the function that escapes and shortens its texts.
+Clipper = Callable[[int], Callable[[str], Markup]]
 
 
-def fitted(page: Callable[[Clipper], str], result: Result) -> str:
-    """The page is first drawn without its texts, so that nothing goes uncounted."""
-    sizes = []
+class _Text(NamedTuple):
+    size: int  # in bytes, once escaped
+    shares: int
 
-    def measure(place: int, text: str) -> Markup:
-        sizes.append((len(_escaped(text).encode()), _shares(place)))
+
+def render_to_fit(render_page: Callable[[Clipper], str], result: Result) -> str:
+    """Returns the page, with its texts shortened as far as is needed.
+
+    The page is first rendered without its texts, so that everything else on it is counted.
+    """
+    texts = []
+
+    def measure(row: int, text: str) -> Markup:
+        texts.append(_Text(_size(_escape(text)), _shares(row)))
         return Markup()
 
-    frame = len(page(lambda place: partial(measure, place)).encode())
-    tests = sum(_as_a_test(item) for each in result.benchmarks.values() for item in each.items)
-    share = _share(sizes, _PAGE_BYTES - frame - tests)
-    return page(lambda place: partial(clip, limit=share * _shares(place)))
+    page_without_texts = render_page(lambda row: partial(measure, row))
+    room = _PAGE_BYTES - _size(page_without_texts)
+    for benchmark in result.benchmarks.values():
+        room -= sum(_size_in_pytest_table(item) for item in benchmark.items)
+    share_bytes = _bytes_per_share(texts, room)
+    return render_page(lambda row: partial(clip, limit=share_bytes * _shares(row)))
 
 
 def clip(text: str, limit: int) -> Markup:
-    """Escapes it, and keeps the start and the end, where a judge gives its verdict."""
-    shown, kept = _escaped(text), len(text)
-    while kept and (size := len(shown.encode())) > limit:
+    """Escapes the text, and shortens it to `limit` bytes.
+
+    It keeps the start and also the end, where a judge gives its verdict.
+    """
+    markup = _escape(text)
+    size = _size(markup)
+    kept = len(text)  # in characters
+    while kept and size > limit:
         kept = min(kept - 1, kept * limit // size)
-        head, tail = text[: kept // 2], text[len(text) - kept // 2 :]
-        shown = _escaped(head) + _GAP.format(len(text) - len(head) - len(tail)) + _escaped(tail)
-    return Markup(shown)
+        half = kept // 2
+        head = text[:half]
+        tail = text[len(text) - half :]
+        gap = _GAP.format(len(text) - 2 * half)
+        markup = _escape(head) + gap + _escape(tail)
+        size = _size(markup)
+    return Markup(markup)
 
 
-def _shares(place: int) -> int:
-    return _FIRST_ROWS_SHARE if place < _FIRST_ROWS else 1
+def _shares(row: int) -> int:
+    return _FIRST_ROWS_SHARES if row < _FIRST_ROWS else 1
 
 
-def _share(sizes: list[tuple[int, int]], room: int) -> int:
-    """The bytes in one share, where a text that needs less leaves the rest to the others."""
-    claims = sum(shares for _, shares in sizes)
-    for size, shares in sorted(sizes, key=lambda each: each[0] / each[1]):
-        if size > shares * (share := room // claims):
-            return max(share, _SHORTEST_LIMIT)
-        room, claims = room - size, claims - shares
+def _bytes_per_share(texts: list[_Text], room: int) -> int:
+    """Returns the size of a share at which the texts fit into `room` bytes."""
+    shares_left = sum(text.shares for text in texts)
+    for text in sorted(texts, key=lambda text: text.size / text.shares):
+        share_bytes = room // shares_left
+        if text.size > text.shares * share_bytes:
+            return max(share_bytes, _SMALLEST_SHARE_BYTES)
+        # This text fits whole, and leaves the rest of its room to the longer ones.
+        room -= text.size
+        shares_left -= text.shares
     return _PAGE_BYTES
 
 
-def _as_a_test(item: ItemResult) -> int:
-    """About what pytest-html's table takes, which escapes a log twice."""
+def _size_in_pytest_table(item: ItemResult) -> int:
+    """Estimates the bytes that an item takes in pytest-html's table, which escapes a log twice."""
     log = f"{item.id * 4}{item.reason}{item.traceback}{item.properties}"
-    return _PYTEST_BYTES_PER_TEST + len(html.escape(json.dumps(html.escape(log))))
+    as_json = json.dumps(html.escape(log))
+    return _PYTEST_BYTES_PER_TEST + len(html.escape(as_json))
 
 
-def _escaped(text: str) -> str:
-    """For an element's content only: quotes stay, as code is full of them."""
+def _size(text: str) -> int:
+    return len(text.encode())
+
+
+def _escape(text: str) -> str:
+    """Escapes text for an element's content only. Quotes stay, since code is full of them."""
     return html.escape(printable(text), quote=False)

@@ -1,85 +1,121 @@
-"""What an open item shows, arranged so that old stands beside new."""
+"""Arranges what an open item shows, so that the baseline's evidence stands beside the model's."""
 
 import json
-from collections import defaultdict
 from typing import NamedTuple
 
 from pytest_evalbench.reports import games, items
-from pytest_evalbench.results import BenchmarkResult, ItemResult, Reply, Result, Role
+from pytest_evalbench.results import BenchmarkResult, ItemResult, Reply, Result
 
 _TOP_RATING = 10
 _REFERENCE = "Reference"
+_PANEL_KINDS = ("model", "baseline", "opponent", "judge", "prompt", "traceback")
 
 
 class Panel(NamedTuple):
+    """A passage, with the reply that holds its reasoning and notes."""
+
     title: str
     text: str
     reply: Reply | None
 
 
 class Column(NamedTuple):
-    side: str
+    """One series of ratings."""
+
+    side: str  # "model", "baseline" or "opponent", which decides its colour
     title: str
-    counted: bool
+    counted: bool  # the score is based on this series
     values: dict[str, float]
 
 
 class Ratings(NamedTuple):
+    """A table of ratings, with a row for each label."""
+
     labels: list[str]
     columns: list[Column]
-    top: float  # a full bar
+    top: float  # the rating that fills a bar
 
 
 def panels(result: Result, benchmark: BenchmarkResult, item: ItemResult) -> dict[str, list[Panel]]:
-    """The passages by kind, each with the reply that holds its reasoning and notes."""
-    replies = {
-        "model": _replies(item, "model"),
-        "baseline": _replies(item.baseline, "model"),
-        "opponent": _replies(item, "against")[-1:],
-        "judge": _replies(item, "judge"),
+    """Returns an item's panels, by kind."""
+    # The replies of each kind are in the same order as its passages.
+    unused_replies = {
+        "model": items.replies_of(item, "model"),
+        "baseline": items.replies_of(item.baseline, "model"),
+        "opponent": items.replies_of(item, "against")[-1:],
+        "judge": items.replies_of(item, "judge"),
     }
-    found: dict[str, list[Panel]] = defaultdict(list)
-    for kind, title, text in items.passages(result, benchmark, item):
-        found[kind].append(Panel(title, text, replies[kind].pop(0) if replies.get(kind) else None))
-    return {kind: found[kind] for kind in (*replies, "prompt", "traceback")}
+    panels_by_kind: dict[str, list[Panel]] = {kind: [] for kind in _PANEL_KINDS}
+    for passage in items.passages(result, benchmark, item):
+        if passage.kind == "notes":
+            continue  # the panel of their reply shows them
+        replies = unused_replies.get(passage.kind)
+        reply = replies.pop(0) if replies else None
+        panels_by_kind[passage.kind].append(Panel(passage.title, passage.text, reply))
+    return panels_by_kind
 
 
-def earlier(item: ItemResult) -> ItemResult | None:
-    """The baseline's item, of which format 1 kept only the score."""
-    if item.baseline or item.baseline_score is None:
+def baseline_item(item: ItemResult) -> ItemResult | None:
+    """Returns the same item in the baseline, if any. Of that, format 1 kept only the score."""
+    if item.baseline:
         return item.baseline
+    if item.baseline_score is None:
+        return None
     return ItemResult(item.id, "scored", item.baseline_score)
 
 
 def ratings(item: ItemResult) -> Ratings | None:
-    old = item.baseline or ItemResult(item.id, "skipped")
-    reference = item.ratings.get(_REFERENCE) or old.ratings.get(_REFERENCE)
-    columns = [Column("opponent", _REFERENCE, False, reference)] if reference else []
-    for side, each in (("model", item), ("baseline", old)):
-        for name, values in each.ratings.items():
-            as_old = "Baseline" if name == "Model" else f"Baseline, {name.lower()}"
-            if name != _REFERENCE:
-                title = name if each is item else as_old
-                columns.append(Column(side, title, name == each.counted, values))
-    labels = list(dict.fromkeys(label for column in columns for label in column.values))
-    top = max([_TOP_RATING, *(value for column in columns for value in column.values.values())])
-    return Ratings(labels, columns, top) if labels else None
+    """Returns the table of an item's and its baseline's ratings, or `None` if there are none."""
+    columns = _rating_columns(item)
+    labels = []
+    top: float = _TOP_RATING
+    for column in columns:
+        for label, value in column.values.items():
+            if label not in labels:
+                labels.append(label)
+            top = max(top, value)
+    if not labels:
+        return None
+    return Ratings(labels, columns, top)
 
 
 def properties(item: ItemResult) -> dict[str, str]:
-    """Those that are not shown in another way."""
-    shown = {"topic", *[games.PROPERTY] * bool(games.played(item))}
-    return {
-        name: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        for name, value in item.properties.items()
-        if name not in shown and value is not None
-    }
+    """Returns, as text, the item's properties that the page does not show in another way."""
+    shown_elsewhere = {"topic"}
+    if games.played(item):
+        shown_elsewhere.add(games.PROPERTY)
+    texts = {}
+    for name, value in item.properties.items():
+        if name in shown_elsewhere or value is None:
+            continue
+        if isinstance(value, str):
+            texts[name] = value
+        else:
+            texts[name] = json.dumps(value, ensure_ascii=False)
+    return texts
 
 
-def effort(reply: Reply) -> str:
-    tokens = [f"{reply.output_tokens:,} tokens"] if reply.output_tokens else []
-    return " · ".join(tokens + ([] if reply.latency is None else [f"{reply.latency:.2f} s"]))
+def tokens_and_latency(reply: Reply) -> str:
+    parts = []
+    if reply.output_tokens:
+        parts.append(f"{reply.output_tokens:,} tokens")
+    if reply.latency is not None:
+        parts.append(f"{reply.latency:.2f} s")
+    return " · ".join(parts)
 
 
-def _replies(item: ItemResult | None, role: Role) -> list[Reply]:
-    return [reply for reply in item.replies if reply.role == role] if item else []
+def _rating_columns(item: ItemResult) -> list[Column]:
+    """Returns a column for the reference, then the model's columns, then the baseline's."""
+    baseline = item.baseline or ItemResult(item.id, "skipped")  # which has no ratings
+    columns = []
+    reference = item.ratings.get(_REFERENCE) or baseline.ratings.get(_REFERENCE)
+    if reference:
+        columns.append(Column("opponent", _REFERENCE, False, reference))
+    for name, values in item.ratings.items():
+        if name != _REFERENCE:
+            columns.append(Column("model", name, name == item.counted, values))
+    for name, values in baseline.ratings.items():
+        if name != _REFERENCE:
+            title = "Baseline" if name == "Model" else f"Baseline, {name.lower()}"
+            columns.append(Column("baseline", title, name == baseline.counted, values))
+    return columns

@@ -7,14 +7,17 @@ from pytest_evalbench.text import printable
 
 
 def anchor(benchmark: str, item_id: str) -> str:
+    """Returns the id of an item's element."""
     return quote(f"item-{benchmark}-{item_id}", safe="")
 
 
-def place(result: Result, name: str, part: str) -> str:
-    """The id of a benchmark's "benchmark" or "items" section."""
-    return f"{part}-{list(result.benchmarks).index(name) + 1}"
+def section_id(result: Result, name: str, section: str) -> str:
+    """Returns the id of a benchmark's "benchmark" or "items" section."""
+    position = list(result.benchmarks).index(name) + 1
+    return f"{section}-{position}"
 
 
 def filtered(result: Result, name: str, **filters: str) -> str:
-    query = urlencode({printable(f"{name}.{k}"): printable(v) for k, v in filters.items()})
-    return f"#{place(result, name, 'items')}?{query}"
+    """Returns the address of a benchmark's list of items, with these filters set."""
+    query = {printable(f"{name}.{key}"): printable(value) for key, value in filters.items()}
+    return f"#{section_id(result, name, 'items')}?{urlencode(query)}"

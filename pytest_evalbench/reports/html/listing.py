@@ -1,15 +1,16 @@
 """A benchmark's list of items: its rows, their order, and what they can be filtered by."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from pytest_evalbench.reports import games, items
 from pytest_evalbench.results import LEVEL, BenchmarkResult, ItemResult
 
 _STATUSES = ("error", "unreadable", "scored", "skipped")
+_STATUS_GROUPS = {"error": 0, "unreadable": 1, "scored": 1, "skipped": 2}
 _MOVES = ("fell", "rose", "lost", "tied", "won")
-_PREVIEW = 150
+_PREVIEW_LENGTH = 150
 
 
 class Row(NamedTuple):
@@ -17,19 +18,14 @@ class Row(NamedTuple):
     preview: str
     change: float | None  # from the baseline
     played: games.Games | None
-    moves: list[str]
+    moves: list[str]  # how it did against the baseline and the opponent, as words of `_MOVES`
 
 
 def rows(benchmark: BenchmarkResult) -> list[Row]:
-    """Errors, then the largest falls; without a baseline, the lowest scores."""
-
-    def rank(row: Row) -> tuple[float, ...]:
-        status, item = _STATUSES.index(row.item.status), row.item
-        ends = {"error": -1, "skipped": 1}.get(item.status, 0)
-        return ends, row.change or 0, status, item.score or 0, -item.weight
-
+    """Returns the rows: errors first, then the largest falls or else the lowest scores."""
     preamble = items.preamble(benchmark)
-    return sorted((_row(benchmark, item, preamble) for item in benchmark.items), key=rank)
+    unsorted = [_row(benchmark, item, preamble) for item in benchmark.items]
+    return sorted(unsorted, key=_sort_key)
 
 
 def has_baseline(benchmark: BenchmarkResult) -> bool:
@@ -37,29 +33,52 @@ def has_baseline(benchmark: BenchmarkResult) -> bool:
 
 
 def moves(listed: Iterable[Row]) -> dict[str, int]:
-    counts = Counter(move for row in listed for move in row.moves)
+    """Returns how many rows fell, rose, lost, tied and won, without the counts of zero."""
+    counts: Counter[str] = Counter()
+    for row in listed:
+        counts.update(row.moves)
     return {move: counts[move] for move in _MOVES if move in counts}
 
 
 def statuses(benchmark: BenchmarkResult) -> dict[str, int]:
+    """Returns how many items have each status, without the counts of zero."""
     counts: Counter[str] = Counter(item.status for item in benchmark.items)
     return {status: counts[status] for status in _STATUSES if status in counts}
 
 
 def topics(benchmark: BenchmarkResult) -> dict[str, int]:
-    return dict(sorted(Counter(item.topic for item in benchmark.items if item.topic).items()))
+    """Returns how many items each topic has, in order of name."""
+    counts = Counter(item.topic for item in benchmark.items if item.topic)
+    return dict(sorted(counts.items()))
+
+
+def _sort_key(row: Row) -> tuple[float, ...]:
+    item = row.item
+    return (
+        _STATUS_GROUPS[item.status],
+        row.change or 0,
+        _STATUSES.index(item.status),
+        item.score or 0,
+        -item.weight,
+    )
 
 
 def _row(benchmark: BenchmarkResult, item: ItemResult, preamble: str) -> Row:
     change = items.change(benchmark, item) if has_baseline(benchmark) else None
     played = games.played(item)
-    judged = item.score if played or benchmark.head_to_head else None
-    preview = items.preview(item, preamble, _PREVIEW)
-    return Row(item, preview, change, played, list(_moves(change, judged)))
-
-
-def _moves(change: float | None, win_rate: float | None) -> Iterator[str]:
+    item_moves = []
     if change:
-        yield "fell" if change < 0 else "rose"
-    if win_rate is not None:
-        yield "lost" if win_rate < LEVEL else "won" if win_rate > LEVEL else "tied"
+        item_moves.append("fell" if change < 0 else "rose")
+    has_opponent = played is not None or benchmark.head_to_head
+    if has_opponent and item.score is not None:
+        item_moves.append(_against_opponent(item.score))
+    preview = items.preview(item, preamble, _PREVIEW_LENGTH)
+    return Row(item, preview, change, played, item_moves)
+
+
+def _against_opponent(win_rate: float) -> str:
+    if win_rate < LEVEL:
+        return "lost"
+    if win_rate > LEVEL:
+        return "won"
+    return "tied"

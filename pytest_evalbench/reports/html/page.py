@@ -8,6 +8,7 @@ import jinja2
 from markupsafe import Markup
 
 from pytest_evalbench.reports import games, items, outcome, wording
+from pytest_evalbench.reports.facts import benchmark_facts, run_facts
 from pytest_evalbench.reports.history import History
 from pytest_evalbench.reports.html import charts, clipping, evidence, links, listing, overview
 from pytest_evalbench.reports.html.timeline import timeline
@@ -16,21 +17,25 @@ from pytest_evalbench.text import counted, one_line, printable
 
 
 def render(result: Result) -> str:
-    """The report as a part of pytest-html's page."""
+    """Returns the report as a part of pytest-html's page."""
     return _report("embedded.html", result)
 
 
 def document(result: Result) -> str:
-    """The same page as a file of its own."""
+    """Returns the report as an HTML file of its own."""
     return _report("standalone.html", result)
 
 
 def history_document(histories: Mapping[str, History]) -> str:
+    """Returns the page of `evalbench history`."""
     return _fill("history.html", histories=histories)
 
 
 def _report(template: str, result: Result) -> str:
-    return clipping.fitted(lambda clipper: _fill(template, result=result, clipper=clipper), result)
+    def render_page(clipper: clipping.Clipper) -> str:
+        return _fill(template, result=result, clipper=clipper)
+
+    return clipping.render_to_fit(render_page, result)
 
 
 def _fill(template: str, **values: Any) -> str:
@@ -40,9 +45,9 @@ def _fill(template: str, **values: Any) -> str:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__.rpartition(".")[0]),
+        loader=jinja2.PackageLoader("pytest_evalbench.reports.html"),
         autoescape=True,
-        finalize=_shown,
+        finalize=_make_printable,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -57,6 +62,8 @@ def _environment() -> jinja2.Environment:
         outcome=outcome,
         overview=overview,
         wording=wording,
+        benchmark_facts=benchmark_facts,
+        run_facts=run_facts,
         counted=counted,
         node_id=item_node_id,
         one_line=one_line,
@@ -65,5 +72,8 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def _shown(value: object) -> object:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+def _make_printable(value: object) -> object:
+    """Spells out the control characters in any text that a template shows."""
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value)
+    return value

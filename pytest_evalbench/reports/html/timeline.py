@@ -1,14 +1,20 @@
-"""Where the runs of a series go on its chart, in percent of its width and height."""
+"""Works out where the runs of a series go on its chart, in percent of its width and height."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from pytest_evalbench.reports.dates import parse_started
 from pytest_evalbench.reports.history import Series
-from pytest_evalbench.reports.html.charts import Axis
+from pytest_evalbench.reports.html.axis import Axis
 from pytest_evalbench.reports.series import Entry
+
+_MIDDLE = 50
+_SPAN_FOR_WHOLE_DAYS = timedelta(days=2)  # a shorter chart shows the time of day
 
 
 class Point(NamedTuple):
+    """A run's score on the chart. `top` and `bottom` are the ends of its interval."""
+
     run: Entry
     x: float
     y: float
@@ -18,28 +24,45 @@ class Point(NamedTuple):
 
 class Timeline(NamedTuple):
     points: list[Point]
-    scores: dict[float, float]  # the ticks, by height
-    dates: dict[float, str]
+    scores: dict[float, float]  # the ticks of the vertical axis, by y
+    dates: dict[float, str]  # the ticks of the horizontal axis, by x
 
 
 def timeline(series: Series) -> Timeline:
-    dates = [datetime.fromisoformat(run.result.started).astimezone(UTC) for run in series.runs]
-    first, span = min(dates), max(dates) - min(dates)
-    figures = [(b.score, b.ci_high, b.ci_low) for _, _, b in series.runs]
-    axis = Axis.close_to(value for each in figures for value in each)
+    dates = [_start_date(run) for run in series.runs]
+    first = min(dates)
+    span = max(dates) - first
+    values = []
+    for run in series.runs:
+        values += [run.benchmark.score, run.benchmark.ci_high, run.benchmark.ci_low]
+    axis = Axis.close_to(values)
 
-    def height(value: float) -> float:
-        return round(100 - axis.at(value), 2)
+    points = []
+    for run, date in zip(series.runs, dates, strict=True):
+        benchmark = run.benchmark
+        if benchmark.score is None:
+            continue
+        x = round(100 * (date - first) / span, 2) if span else _MIDDLE
+        y = _y(axis, benchmark.score)
+        top = y if benchmark.ci_high is None else _y(axis, benchmark.ci_high)
+        bottom = y if benchmark.ci_low is None else _y(axis, benchmark.ci_low)
+        points.append(Point(run, x, y, top, bottom))
+    score_ticks = {_y(axis, tick): tick for tick in axis.ticks()}
+    return Timeline(points, score_ticks, _date_ticks(first, span))
 
-    points = [
-        Point(
-            run,
-            round(100 * (date - first) / span, 2) if span else 50,
-            *(height(score if value is None else value) for value in (score, high, low)),
-        )
-        for run, date, (score, high, low) in zip(series.runs, dates, figures, strict=True)
-        if score is not None
-    ]
-    form = "%Y-%m-%d" if span >= timedelta(days=2) else "%m-%d %H:%M"
-    ticks = {x: format(first + span * x / 100, form) for x in ((0.0, 50, 100) if span else (50,))}
-    return Timeline(points, {height(tick): tick for tick in axis.ticks()}, ticks)
+
+def _start_date(run: Entry) -> datetime:
+    date = parse_started(run.result.started)
+    assert date is not None  # a history leaves out the runs that have no date
+    return date
+
+
+def _y(axis: Axis, score: float) -> float:
+    """Returns a score's distance from the top of the chart."""
+    return round(100 - axis.at(score), 2)
+
+
+def _date_ticks(first: datetime, span: timedelta) -> dict[float, str]:
+    form = "%Y-%m-%d" if span >= _SPAN_FOR_WHOLE_DAYS else "%m-%d %H:%M"
+    positions: list[float] = [0.0, _MIDDLE, 100] if span else [_MIDDLE]
+    return {x: format(first + span * x / 100, form) for x in positions}
