@@ -15,7 +15,8 @@ _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the folder inside the package; a checkout has it at the top.
 BUNDLED = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent / "data"
 STARTER = BUNDLED / "starter"
-_WAYS_OUT = (
+_READ_AND_WRITE_BITS = 0o666
+_DOWNLOAD_ALTERNATIVES = (
     "Use --eval-data=FOLDER (made by `evalbench fetch` on a machine with a network), "
     "a mirror in EVALBENCH_DATA_URL, or --eval-data=starter"
 )
@@ -23,6 +24,7 @@ _WAYS_OUT = (
 
 @cache
 def manifest() -> dict[str, Any]:
+    """Returns the list of official files, with their addresses, hashes and starter versions."""
     content: dict[str, Any] = json.loads((BUNDLED / "manifest.json").read_text(encoding="utf-8"))
     return content
 
@@ -39,15 +41,16 @@ class DataStore:
         self._source = source
 
     def file(self, name: str) -> Path:
-        """The path of a file that is named as in the manifest."""
+        """Returns the path of the file that has this name in the manifest."""
         if self._source == "official":
             import platformdirs
 
             return download(name, platformdirs.user_cache_path("pytest-evalbench"))
         if self._source == "starter":
-            if name not in manifest()["starter"]:
+            starter_files = manifest()["starter"]
+            if name not in starter_files:
                 raise UsageError(f"--eval-data: the starter set has nothing in place of {name}")
-            return STARTER / str(manifest()["starter"][name])
+            return STARTER / str(starter_files[name])
         path = Path(self._source) / name
         if not path.is_file():
             raise UsageError(
@@ -59,7 +62,8 @@ class DataStore:
 
 def download(name: str, folder: Path) -> Path:
     """Fetches an official file into `folder`, unless it is there with the right hash."""
-    entry, path = manifest()["official"][name], folder / name
+    entry = manifest()["official"][name]
+    path = folder / name
     if path.is_file() and file_hash(path) == entry["sha256"]:
         return path
     import pooch
@@ -70,16 +74,21 @@ def download(name: str, folder: Path) -> Path:
     try:
         pooch.retrieve(url, f"sha256:{entry['sha256']}", fname=path.name, path=path.parent)
     except (OSError, ValueError) as error:
-        failure = f"could not download {public_url(url)}: {_cause(error, path)}"
-        raise UsageError(f"{failure}. {_WAYS_OUT}") from None
+        failure = f"could not download {public_url(url)}: {_describe_failure(error, path)}"
+        raise UsageError(f"{failure}. {_DOWNLOAD_ALTERNATIVES}") from None
     # It came by way of a private temporary file. A new folder's mode shows what the umask allows.
-    path.chmod(path.parent.stat().st_mode & 0o666)
+    folder_mode = path.parent.stat().st_mode
+    path.chmod(folder_mode & _READ_AND_WRITE_BITS)
     return path
 
 
-def _cause(error: Exception, path: Path) -> str:
-    """In our own words, because the libraries' messages repeat the address with its password."""
-    if (response := getattr(error, "response", None)) is not None:
+def _describe_failure(error: Exception, path: Path) -> str:
+    """Returns why a download failed.
+
+    It never quotes the error, because the libraries' messages repeat the address with its password.
+    """
+    response = getattr(error, "response", None)
+    if response is not None:
         return f"HTTP {response.status_code}"
     if "SHA256" in str(error):
         return "the file does not have its pinned SHA-256 hash"
@@ -87,6 +96,6 @@ def _cause(error: Exception, path: Path) -> str:
         return "not a valid HTTP address"
     if "certificate" in str(error).lower():
         return "its certificate cannot be checked; see REQUESTS_CA_BUNDLE"
-    if type(error).__module__ == "builtins":
+    if type(error).__module__ == "builtins":  # network errors have the classes of `requests`
         return f"cannot write to {path.parent}"
     return f"no connection ({type(error).__name__})"
