@@ -7,8 +7,11 @@ from pathlib import Path
 
 SCHEMA_VERSION = 2
 FILE_NAME = "replies.sqlite"
-SCHEMA_1_PREFIX = "1:"  # its keys are hashes, which can be looked up but not translated
-_NETWORK = (
+_LOCK_TIMEOUT_SECONDS = 10
+# Marks the keys of schema 1. They are hashes, which can be looked up but not translated.
+SCHEMA_1_PREFIX = "1:"
+# How the names of file systems start that may be shared between machines.
+_NETWORK_FILE_SYSTEMS = (
     "nfs",
     "cifs",
     "smb",
@@ -22,8 +25,8 @@ _NETWORK = (
     "afs",
 )
 
-# Each step leads from one version to the next, and a new file takes them all.
-_STEPS = (
+# Each migration leads from one version to the next, and a new file takes them all.
+_MIGRATIONS = (
     """
     CREATE TABLE replies (key TEXT, run TEXT, reply TEXT, PRIMARY KEY (key, run));
     CREATE TABLE latest_runs (candidate TEXT PRIMARY KEY, run TEXT)
@@ -47,64 +50,89 @@ _STEPS = (
 
 
 def open_database(folder: Path) -> sqlite3.Connection:
+    """Opens the cache in this folder, and creates or upgrades it where necessary."""
     if not folder.is_dir():
         folder.mkdir(parents=True, exist_ok=True)
         (folder / ".gitignore").write_text("*\n", encoding="utf-8")
     database = _connect(folder / FILE_NAME)
     try:
-        version = _version(database)
-        # A write-ahead log is much the faster, but needs memory that all its users share. It is
-        # refused on a read-only file, or while another run sets it: neither needs it from us.
-        with suppress(sqlite3.OperationalError):
-            database.execute(f"PRAGMA journal_mode = {'WAL' if is_local(folder) else 'DELETE'}")
+        version = _schema_version(database)
+        _set_journal_mode(database, folder)
         database.execute("PRAGMA synchronous = NORMAL")
-        return database if version == SCHEMA_VERSION else _upgraded(database)
+        if version == SCHEMA_VERSION:
+            return database
+        return _upgrade(database)
     except (sqlite3.Error, ValueError):
         database.close()
         raise
 
 
 def is_local(folder: Path, mounts: Path = Path("/proc/self/mounts")) -> bool:
-    """Whether the folder is known to be on this machine's own disk."""
+    """Returns whether the folder is known to be on this machine's own disk."""
     try:
-        table = [line.split() for line in mounts.read_text(errors="replace").splitlines()]
+        mount_table = mounts.read_text(errors="replace")
     except OSError:
         return False
-    kinds = {Path(point.replace("\\040", " ")): kind for _, point, kind, *_ in table}
-    real = folder.resolve()
-    kind = next((kinds[each] for each in (real, *real.parents) if each in kinds), "nfs")
-    return not kind.startswith(_NETWORK)
+    file_systems = {}
+    for line in mount_table.splitlines():
+        _device, mount_point, file_system, *_ = line.split()
+        mount_point = mount_point.replace("\\040", " ")  # the table escapes spaces
+        file_systems[Path(mount_point)] = file_system
+    real_folder = folder.resolve()
+    for ancestor in (real_folder, *real_folder.parents):
+        if ancestor in file_systems:
+            return not file_systems[ancestor].startswith(_NETWORK_FILE_SYSTEMS)
+    return False
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:
-    return sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
+    return sqlite3.connect(
+        path, timeout=_LOCK_TIMEOUT_SECONDS, isolation_level=None, check_same_thread=False
+    )
 
 
-def _version(database: sqlite3.Connection) -> int:
+def _schema_version(database: sqlite3.Connection) -> int:
+    """Returns the file's version, which is 0 if it is new. Raises if the version is unknown."""
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
     if not 0 <= version <= SCHEMA_VERSION:
         raise ValueError(f"its schema is version {version}, not {SCHEMA_VERSION}")
     return version
 
 
-def _upgraded(database: sqlite3.Connection) -> sqlite3.Connection:
+def _set_journal_mode(database: sqlite3.Connection, folder: Path) -> None:
+    # A write-ahead log is much faster, but needs memory that all its users share.
+    mode = "WAL" if is_local(folder) else "DELETE"
+    # This fails on a read-only file, or while another run sets the mode. Neither case needs it.
+    with suppress(sqlite3.OperationalError):
+        database.execute(f"PRAGMA journal_mode = {mode}")
+
+
+def _upgrade(database: sqlite3.Connection) -> sqlite3.Connection:
+    """Returns the database at the current schema or, if its file is read-only, such a copy."""
     try:
         _migrate(database)
     except sqlite3.OperationalError as error:
         if "readonly" not in str(error):
             raise
-        with closing(database):  # its replies can still be read, from a copy
-            database.backup(copy := _connect(":memory:"))
-        _migrate(copy)
-        copy.execute("PRAGMA query_only = ON")
-        return copy
+        return _upgraded_copy(database)
     return database
+
+
+def _upgraded_copy(database: sqlite3.Connection) -> sqlite3.Connection:
+    """Closes the database, and returns a read-only copy in memory that still gives its replies."""
+    with closing(database):
+        copy = _connect(":memory:")
+        database.backup(copy)
+    _migrate(copy)
+    copy.execute("PRAGMA query_only = ON")
+    return copy
 
 
 def _migrate(database: sqlite3.Connection) -> None:
     with database:
         database.execute("BEGIN IMMEDIATE")
-        for step in _STEPS[_version(database) :]:  # read again: another run may have come first
-            for statement in step.split(";"):
+        version = _schema_version(database)  # read again: another run may have come first
+        for migration in _MIGRATIONS[version:]:
+            for statement in migration.split(";"):
                 database.execute(statement, {"now": time.time()})
         database.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")

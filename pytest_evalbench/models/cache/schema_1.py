@@ -16,18 +16,23 @@ _HEADERS_UNKNOWN = (
 
 
 def setup_key(model: Setup) -> str:
+    """Returns the hash under which release 0.1 recorded this model's latest run."""
     return digest([model.url, model.name, model.system_prompt, model.config])
 
 
 def reply_key(tag: str | None, setup: Setup, request: Request) -> str:
+    """Returns the key that this request's reply has if release 0.1 stored it."""
     return SCHEMA_1_PREFIX + digest([tag, setup.role, setup.url, setup.name, request.content])
 
 
 def upgraded(reply: Reply) -> Reply:
-    """That release knew fewer marks of reasoning."""
+    """Returns the reply with its reasoning split off again: release 0.1 knew fewer marks of it."""
     text, reasoning = split_reasoning(reply.text, reply.cut_off)
     return replace(reply, text=text, reasoning=reply.reasoning or reasoning)
 
 
 def warnings(model: Setup) -> list[str]:
-    return [_HEADERS_UNKNOWN] if model.access and model.access.routing() else []
+    """Returns what to tell the user when this model's replies come from release 0.1."""
+    if model.access and model.access.routing():
+        return [_HEADERS_UNKNOWN]
+    return []

@@ -15,9 +15,11 @@ from pytest_evalbench.results.stored import without_blanks
 
 # A reply's scope says who may reuse it: all runs, one by its id, or some by a name after a ~.
 ALL_RUNS = ""
-_DAY = 86_400
-_KEPT_DAYS, _TAGGED_DAYS = 30, 365
+_SECONDS_PER_DAY = 86_400
+_KEPT_DAYS = 30  # what is unused for longer is `:old`
+_TAGGED_DAYS = 365  # what is unused for longer is `:ancient`
 _PRUNE = (
+    # Of recent runs, keep each benchmark's latest, and each selection's latest if it is unfinished.
     """
     DELETE FROM runs WHERE entered < :old OR rowid NOT IN (
         SELECT max(rowid) FROM runs GROUP BY setup, benchmark
@@ -25,6 +27,7 @@ _PRUNE = (
             AND rowid IN (SELECT max(rowid) FROM runs GROUP BY setup, benchmark, selection)
     )
     """,
+    # A shared reply goes by its age, and any other goes with its run.
     """
     DELETE FROM replies WHERE CASE
         WHEN scope LIKE '~tag%' OR (scope = '' AND item IS NULL) THEN used < :ancient
@@ -37,29 +40,38 @@ _PRUNE = (
 
 
 class Move(NamedTuple):
+    """Says that the reply with this key and scope is to get another scope."""
+
     key: str
     scope: str
     target: str  # its new scope, which may be the same
     item: str
 
 
+class _StoredRun(NamedTuple):
+    run: str
+    started: str | None
+    finished: int
+    selection: str | None
+
+
 class Cache:
+    """Stores replies and runs. Without a folder, it holds nothing and ignores all writes."""
+
     def __init__(self, folder: Path | None) -> None:
-        """Without a folder, it holds nothing and takes nothing."""
         self.warnings: list[str] = []
         self.writable = False
         self._folder = folder
         self._database: sqlite3.Connection | None = None
-        self._entered = time.time()
+        self._opened_at = time.time()  # it also identifies the runs that this object enters
         if folder:
-            with self._guard():
+            with self._errors_as_warning():
                 self._database = open_database(folder)
                 self.writable = True
-        query = "SELECT 1 FROM replies WHERE key BETWEEN ? AND ? LIMIT 1"
-        self.has_schema_1 = bool(self._read(query, SCHEMA_1_PREFIX, f"{SCHEMA_1_PREFIX}~"))
+        self.has_schema_1 = self._has_schema_1_replies()
 
     def run_to_resume(self, setup: str, benchmark: str, selection: str, old: str) -> Resumed | None:
-        """The latest run of this selection if it is unfinished, or else of the benchmark.
+        """Returns this selection's latest run if it is unfinished, or else the benchmark's latest.
 
         `old` is the set-up as schema 1 knew it, whose runs have no benchmark.
         """
@@ -68,92 +80,123 @@ class Cache:
             WHERE setup = ? AND benchmark = ? OR setup = ? AND benchmark IS NULL
             ORDER BY rowid DESC
         """
-        if not (runs := self._read(query, setup, benchmark, old)):
+        runs = [_StoredRun(*row) for row in self._read(query, setup, benchmark, old)]
+        if not runs:
             return None
-        same = next((each for each in runs if each[3] == selection), runs[0])
-        run, started, finished, _ = runs[0] if same[2] else same
-        return Resumed(run, started, bool(finished))
+        chosen = runs[0]
+        same_selection = [run for run in runs if run.selection == selection]
+        if same_selection and not same_selection[0].finished:
+            chosen = same_selection[0]
+        return Resumed(chosen.run, chosen.started, bool(chosen.finished))
 
     def enter(self, run: Resumed, setup: str, benchmark: str, selection: str) -> None:
-        row = (run.run, run.started, setup, benchmark, selection, self._entered)
+        """Records the run as unfinished, so that a later one can resume it."""
+        row = (run.run, run.started, setup, benchmark, selection, self._opened_at)
         self._write("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, 0)", [row])
 
     def get(self, key: str, scopes: Sequence[str]) -> tuple[str, Reply] | None:
-        """The reply from the first of these scopes that has it, with that scope."""
+        """Returns the first of these scopes that has a reply for the key, and that reply."""
         stored = dict(self._read("SELECT scope, reply FROM replies WHERE key = ?", key))
-        if (scope := next((each for each in scopes if each in stored), None)) is not None:
-            with self._guard():
-                return scope, Reply.from_json(dict(json.loads(stored[scope])))
+        for scope in scopes:
+            if scope in stored:
+                with self._errors_as_warning():
+                    fields = dict(json.loads(stored[scope]))
+                    return scope, Reply.from_json(fields)
+                return None  # the stored reply is damaged
         return None
 
     def put(self, key: str, scope: str, item: str, reply: Reply) -> None:
-        """`item` says whose reply it is, for `held`."""
-        content = json.dumps(without_blanks(vars(reply) | {"latency": None}))
+        """Stores a reply. `item` says whose it is, so that each item's replies can be counted."""
+        fields = vars(reply) | {"latency": None}
+        content = json.dumps(without_blanks(fields))
         row = (key, scope, item, time.time(), content)
         self._write("REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", [row])
 
     def move(self, moves: Iterable[Move], copy: bool = False) -> None:
-        """A move also renews the reply, so that it is not pruned."""
-        query = "UPDATE OR REPLACE replies SET scope = ?3, item = ?4, used = ?5"
+        """Moves or copies replies to other scopes. This also renews them against pruning."""
+        # The parameters are the fields of `Move`, and then the time.
         if copy:
-            query = "REPLACE INTO replies SELECT key, ?3, ?4, ?5, reply FROM replies"
+            statement = "REPLACE INTO replies SELECT key, ?3, ?4, ?5, reply FROM replies"
+        else:
+            statement = "UPDATE OR REPLACE replies SET scope = ?3, item = ?4, used = ?5"
         rows = [(*move, time.time()) for move in moves]
-        self._write(f"{query} WHERE key = ?1 AND scope = ?2", rows)
+        self._write(f"{statement} WHERE key = ?1 AND scope = ?2", rows)
 
     def forget(self, keys: Iterable[tuple[str, str]]) -> None:
-        """Each key comes with its scope."""
+        """Deletes replies, each given by its key and its scope."""
         self._write("DELETE FROM replies WHERE key = ? AND scope = ?", list(keys))
 
     def held(self, scopes: Sequence[str]) -> Counter[str]:
-        """How many replies each item has."""
+        """Returns how many replies each item has in these scopes."""
+        placeholders = ", ".join("?" for _ in scopes)
         query = f"""
             SELECT item, count(DISTINCT key) FROM replies
-            WHERE scope IN ({", ".join("?" * len(scopes))}) GROUP BY item
+            WHERE scope IN ({placeholders}) GROUP BY item
         """
-        return Counter(dict(self._read(query, *scopes)))
+        counts = dict(self._read(query, *scopes))
+        return Counter(counts)
 
     def token_counts(self, key: str) -> tuple[int, int] | None:
-        found = self._read("SELECT input, output FROM token_counts WHERE key = ?", key)
-        return found[0] if found else None
+        """Returns the input and output tokens that were noted under this key, if any were."""
+        rows = self._read("SELECT input, output FROM token_counts WHERE key = ?", key)
+        return rows[0] if rows else None
 
     def note_token_counts(self, key: str, counts: tuple[int, int]) -> None:
-        self._write("REPLACE INTO token_counts VALUES (?, ?, ?, ?)", [(key, *counts, time.time())])
+        row = (key, *counts, time.time())
+        self._write("REPLACE INTO token_counts VALUES (?, ?, ?, ?)", [row])
 
     def end_run(self, finished: bool) -> None:
-        """Marks what was entered here, and prunes: see docs/cache-and-cost.md for the rule."""
-        self._write("UPDATE runs SET finished = ? WHERE entered = ?", [(finished, self._entered)])
+        """Records whether the runs that this object entered have finished, and prunes the cache.
+
+        docs/cache-and-cost.md gives the rule for pruning.
+        """
+        self._write("UPDATE runs SET finished = ? WHERE entered = ?", [(finished, self._opened_at)])
         now = time.time()
-        ages = {"old": now - _KEPT_DAYS * _DAY, "ancient": now - _TAGGED_DAYS * _DAY}
+        cutoffs = {
+            "old": now - _KEPT_DAYS * _SECONDS_PER_DAY,
+            "ancient": now - _TAGGED_DAYS * _SECONDS_PER_DAY,
+        }
         for statement in _PRUNE:
-            self._write(statement, [ages])
+            self._write(statement, [cutoffs])
 
     def close(self) -> None:
         if self._database:
             self._database.close()
             self._database = None
 
+    def _has_schema_1_replies(self) -> bool:
+        # "~" sorts after every character of a hash, so the range covers all keys with the prefix.
+        query = "SELECT 1 FROM replies WHERE key BETWEEN ? AND ? LIMIT 1"
+        return bool(self._read(query, SCHEMA_1_PREFIX, f"{SCHEMA_1_PREFIX}~"))
+
     def _read(self, query: str, *values: Any) -> list[Any]:
         if self._database:
-            with self._guard():
+            with self._errors_as_warning():
                 return self._database.execute(query, values).fetchall()
         return []
 
     def _write(self, statement: str, rows: Sequence[Any]) -> None:
+        """Runs the statement once for each row of parameters, all in one transaction."""
         if self._database and self.writable and rows:
-            with self._guard(), self._database as database:
+            with self._errors_as_warning(), self._database as database:
                 database.execute("BEGIN IMMEDIATE")
                 database.executemany(statement, rows)
 
     @contextmanager
-    def _guard(self) -> Iterator[None]:
+    def _errors_as_warning(self) -> Iterator[None]:
+        """Suppresses trouble with the file. It warns once, and stops all further writes."""
         try:
             yield
         except (sqlite3.Error, OSError, ValueError, TypeError) as error:
             if not self.warnings:
-                remote = self._folder and not is_local(self._folder)
-                hint = "; a network file system must have working file locks" if remote else ""
-                self.warnings.append(
-                    f"the cache in {self._folder} is not usable ({error}{hint}); it was left as it "
-                    "is, and this run cannot be resumed"
-                )
+                self.warnings.append(self._unusable_warning(error))
             self.writable = False
+
+    def _unusable_warning(self, error: Exception) -> str:
+        cause = str(error)
+        if self._folder and not is_local(self._folder):
+            cause += "; a network file system must have working file locks"
+        return (
+            f"the cache in {self._folder} is not usable ({cause}); it was left as it is, "
+            "and this run cannot be resumed"
+        )
