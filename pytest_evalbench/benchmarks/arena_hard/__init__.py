@@ -19,6 +19,8 @@ _JUDGE_CONFIG = f"arena-hard-v0.1/{CONFIG_NAME}"
 
 
 class ArenaHard(TwoGames[Item]):
+    """Scores the model's win rate against stored answers to hard prompts."""
+
     title = "Arena-Hard v0.1"
     official_files: ClassVar[Sequence[str]] = (
         "arena-hard-v0.1/question.jsonl",
@@ -26,8 +28,8 @@ class ArenaHard(TwoGames[Item]):
         _JUDGE_CONFIG,
     )
     official_judge: ClassVar[str | None] = "gpt-4-1106-preview"
-    category: ClassVar[str | None] = None
-    scored_topics: ClassVar[Sequence[str]] = ()
+    category: ClassVar[str | None] = None  # prompts of other categories are left out
+    scored_topics: ClassVar[Sequence[str]] = ()  # each gets a win rate of its own
 
     @property
     def judges_equal_answers(self) -> bool:
@@ -39,29 +41,35 @@ class ArenaHard(TwoGames[Item]):
             questions, answers = locate(path, Path(answers_name).name)
         else:
             questions, answers = store.file(questions_name), store.file(answers_name)
-        dataset = read_prompts(questions, answers, self.category, not self.settings.against)
+        needs_answers = not self.settings.against
+        dataset = read_prompts(questions, answers, self.category, needs_answers)
+
         config = questions.with_name(CONFIG_NAME)
-        if not (path and config.is_file()):
+        user_has_config = path is not None and config.is_file()
+        if not user_has_config:
             config = store.file(_JUDGE_CONFIG)
         self._judge_prompt = JudgePrompt.read(config)
         prompt_hash = digest(astuple(self._judge_prompt))
-        official = prompt_hash == manifest()["fingerprints"]["judge_prompt"]
-        starter = questions.is_relative_to(STARTER)
+        deviations = []
+        if prompt_hash != manifest()["fingerprints"]["judge_prompt"]:
+            deviations.append("the judge prompt is not the official one")
+
+        opponent = dataset.opponent
+        if questions.is_relative_to(STARTER):
+            opponent = "the starter set's answers"
         return replace(
             dataset,
             files=[*dataset.files, config],
             protocol={"judge_prompt": prompt_hash},
-            deviations=[] if official else ["the judge prompt is not the official one"],
-            opponent="the starter set's answers" if starter else dataset.opponent,
+            deviations=deviations,
+            opponent=opponent,
         )
 
     def findings(self, evaluated: Sequence[ItemResult], score: Estimate | None) -> Findings:
-        found = super().findings(evaluated, score)
+        findings = super().findings(evaluated, score)
         for topic in self.scored_topics:
-            sample = observations(each for each in evaluated if each.topic == topic)
-            unscored = Metric(topic, reason="no prompt of this topic was scored")
-            found.metrics[topic] = Metric(topic, *rate_interval(sample)) if sample else unscored
-        return found
+            findings.metrics[topic] = _topic_win_rate(evaluated, topic)
+        return findings
 
 
 class ArenaHardV2(ArenaHard):
@@ -76,3 +84,10 @@ class ArenaHardV2(ArenaHard):
     metric_names = (*ArenaHard.metric_names, *scored_topics)
     max_tokens = 16000
     category = "hard_prompt"
+
+
+def _topic_win_rate(evaluated: Sequence[ItemResult], topic: str) -> Metric:
+    sample = observations(result for result in evaluated if result.topic == topic)
+    if not sample:
+        return Metric(topic, reason="no prompt of this topic was scored")
+    return Metric(topic, *rate_interval(sample))

@@ -10,64 +10,88 @@ from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.text import counted, one_line
 
-_IDS = ("uid", "question_id", "id")
+_ID_COLUMNS = ("uid", "question_id", "id")
 FAILED_REQUEST = "$ERROR$"  # as the authors' tool writes it
 
 
 def locate(path: Path, baseline_name: str) -> tuple[Path, Path | None]:
-    """The user's file of prompts and, unless it holds them too, that of the baseline's answers."""
-    questions = path / "question.jsonl" if (path / "question.jsonl").is_file() else only_file(path)
-    folder = questions.parent / "model_answer"
+    """Returns the user's file of prompts, and where the baseline's answers lie beside it.
+
+    The answers are the file that the judge config names, or else the file `baseline_name`, or else
+    the whole `model_answer` folder. Without that folder they are `None`.
+    """
+    questions = path / "question.jsonl"
+    if not questions.is_file():
+        questions = only_file(path)
     config = questions.with_name(CONFIG_NAME)
-    named = read_config(config).get("baseline_model") if config.is_file() else None
-    for name in (f"{named}.jsonl", baseline_name):
+    configured_model = None
+    if config.is_file():
+        configured_model = read_config(config).get("baseline_model")
+    folder = questions.parent / "model_answer"
+    for name in (f"{configured_model}.jsonl", baseline_name):
         if (folder / name).is_file():
             return questions, folder / name
-    return questions, folder if folder.is_dir() else None
+    if folder.is_dir():
+        return questions, folder
+    return questions, None
 
 
 def read_prompts(
     questions: Path, answers: Path | None, category: str | None, needs_answers: bool = True
 ) -> Dataset[Item]:
-    """`answers` is a file, or a folder with one. With a `category`, other ones are left out."""
-    rows = unique(read_rows(questions, ["prompt", "turns", "question"]), *_IDS)
-    if any("prediction" in row.cells for row in rows.values()):
-        answer_rows, files = rows, [questions]
-    elif not (answers or needs_answers):
-        answer_rows, files = {}, [questions]
+    """Returns the prompts, each with its baseline answer as the reference.
+
+    `answers` is a file, or a folder with one. With a `category`, other categories are left out.
+    """
+    rows = read_rows(questions, ["prompt", "turns", "question"])
+    prompt_rows = unique(rows, *_ID_COLUMNS)
+    files = [questions]
+    opponent = "the file's answers"
+    if any("prediction" in row.cells for row in rows):
+        answer_rows = prompt_rows
     elif answers:
-        files = [questions, only_file(answers)]
-        answer_rows = unique(read_rows(files[1], ["messages", "choices"], _IDS), *_IDS)
-    else:
+        answers_file = only_file(answers)
+        answer_rows = _read_answer_rows(answers_file)
+        files.append(answers_file)
+        opponent = answers_file.stem
+    elif needs_answers:
         raise UsageError(
             f"{questions}: no baseline answers: it has no prediction column, "
             "no model_answer folder lies beside it, and there is no --eval-against"
         )
+    else:
+        answer_rows = {}
+
     items = []
-    for name, row in rows.items():
+    for item_id, row in prompt_rows.items():
         if category and row.get("category") not in (None, category):
             continue
-        if isinstance(row.get("turns"), list) and len(row.get("turns")) > 1:
-            raise row.error("it has several turns, and Arena-Hard has one")
-        prompt = row.text("prompt", row.get("prompt", "question") or _first_turn(row.get("turns")))
-        if answer_rows and name not in answer_rows:
-            raise row.error(f"the prompt {name!r} has no baseline answer in {files[-1]}")
-        topic = row.get("cluster", "subcategory", "capability")
-        answer = _answer(answer_rows[name]) if answer_rows else None
-        items.append(Item(name, prompt, answer, topic and one_line(str(topic))))
+        prompt = _read_prompt(row)
+        answer = None
+        if answer_rows:
+            if item_id not in answer_rows:
+                raise row.error(f"the prompt {item_id!r} has no baseline answer in {files[-1]}")
+            answer = _read_answer(answer_rows[item_id])
+        items.append(Item(item_id, prompt, answer, _read_topic(row)))
     if not items:
         raise UsageError(f"{questions}: no rows of the category {category}")
+
     notes = []
-    if others := len(rows) - len(items):
-        notes.append(f"left out: {counted(others, 'prompt')} outside the category {category}")
-    if spare := len(answer_rows.keys() - rows.keys()):
-        notes.append(f"left out: {counted(spare, 'baseline answer')} without a prompt")
-    opponent = files[1].stem if len(files) > 1 else "the file's answers"
+    other_prompts = len(prompt_rows) - len(items)
+    if other_prompts:
+        prompts = counted(other_prompts, "prompt")
+        notes.append(f"left out: {prompts} outside the category {category}")
+    spare_answers = len(answer_rows.keys() - prompt_rows.keys())
+    if spare_answers:
+        notes.append(f"left out: {counted(spare_answers, 'baseline answer')} without a prompt")
     return Dataset(items, files, notes=notes, opponent=opponent)
 
 
 def stored_answer(row: Row, what: str, value: Any) -> str:
-    """An answer from a file, under the checks that a live one gets."""
+    """Returns an answer from a file without its reasoning, after the checks that a live one gets.
+
+    `what` names the answer in errors.
+    """
     answer, _ = split_reasoning(row.text(what, value))
     if answer.strip() == FAILED_REQUEST:
         raise row.error(f"the {what} is {FAILED_REQUEST}, the mark of a failed request")
@@ -76,26 +100,61 @@ def stored_answer(row: Row, what: str, value: Any) -> str:
     return answer
 
 
-def _answer(row: Row) -> str:
-    last_message = _dig(row.get("messages"), -1)
-    content = None if _dig(last_message, "role") == "user" else _dig(last_message, "content")
-    answer = (
-        row.get("prediction")
-        or _first_turn(_dig(row.get("choices"), 0, "turns"))
-        or (content.get("answer") if isinstance(content, dict) else content)
-    )
+def _read_answer_rows(path: Path) -> dict[str, Row]:
+    rows = read_rows(path, ["messages", "choices"], _ID_COLUMNS)
+    return unique(rows, *_ID_COLUMNS)
+
+
+def _read_prompt(row: Row) -> str:
+    turns = row.get("turns")
+    if isinstance(turns, list) and len(turns) > 1:
+        raise row.error("it has several turns, and Arena-Hard has one")
+    prompt = row.get("prompt", "question") or _first_turn(turns)
+    return row.text("prompt", prompt)
+
+
+def _read_topic(row: Row) -> Any:
+    topic = row.get("cluster", "subcategory", "capability")
+    if topic:
+        return one_line(str(topic))
+    return topic
+
+
+def _read_answer(row: Row) -> str:
+    """Returns the baseline's answer from the first of three layouts that has one."""
+    answer = row.get("prediction")
+    if not answer:
+        turns = _get_nested(row.get("choices"), 0, "turns")
+        answer = _first_turn(turns)
+    if not answer:
+        answer = _answer_in_messages(row.get("messages"))
     return stored_answer(row, "baseline answer", answer)
 
 
+def _answer_in_messages(messages: Any) -> Any:
+    last_message = _get_nested(messages, -1)
+    if _get_nested(last_message, "role") == "user":
+        return None
+    content = _get_nested(last_message, "content")
+    if isinstance(content, dict):
+        return content.get("answer")
+    return content
+
+
 def _first_turn(turns: Any) -> Any:
-    turn = turns[0] if isinstance(turns, list) and turns else None
-    return turn.get("content") if isinstance(turn, dict) else turn
+    if not isinstance(turns, list) or not turns:
+        return None
+    turn = turns[0]
+    if isinstance(turn, dict):
+        return turn.get("content")
+    return turn
 
 
-def _dig(value: Any, *steps: str | int) -> Any:
+def _get_nested(value: Any, *keys: str | int) -> Any:
+    """Returns `value[keys[0]][keys[1]]...`, or `None` if the value has no such part."""
     try:
-        for step in steps:
-            value = value[step]
+        for key in keys:
+            value = value[key]
     except (KeyError, IndexError, TypeError):
         return None
     return value

@@ -8,65 +8,108 @@ from pytest_evalbench.results import Metric
 from pytest_evalbench.stats.intervals import Estimate
 
 Games = Sequence[Sequence[str | None]]  # the two verdicts of each prompt
-_TELLING_GAMES = 8
-_FEW_DECIDED = 0.2
+_MIN_VERDICTS = 8  # fewer say nothing about the judge
+_ONE_POSITION_SHARE = 0.9
+_SELDOM_DECIDED_SHARE = 0.2
+_OPPONENT_ELO = 1000
+_ELO_PER_TENFOLD_ODDS = 400
 
 
 def elo(win_rate: Estimate | None) -> Metric:
-    """The Bradley-Terry fit against one opponent, who is rated 1000."""
+    """Returns the model's rating by the Bradley-Terry fit against one opponent, rated 1000."""
     if not win_rate:
         return Metric("Elo", reason="nothing was scored")
-    reason = {0.0: "every battle was lost", 100.0: "every battle was won"}.get(win_rate.value)
-    value, low, high = map(_rating, win_rate)
+    reason = None
+    if win_rate.value == 0:
+        reason = "every battle was lost"
+    elif win_rate.value == 100:
+        reason = "every battle was won"
+    value, low, high = [_rating(rate) for rate in win_rate]
     return Metric("Elo", value, low, high, reason)
 
 
 def battle_counts(games: Games) -> dict[str, int]:
-    margins = [margin for verdicts in games for margin in model_margins(verdicts)]
-    return {
-        "wins": sum(margin for margin in margins if margin > 0),
-        "ties": margins.count(0),
-        "losses": -sum(margin for margin in margins if margin < 0),
-    }
+    """Returns the model's wins, ties and losses. A strong verdict counts as three."""
+    counts = {"wins": 0, "ties": 0, "losses": 0}
+    for verdicts in games:
+        for margin in model_margins(verdicts):
+            if margin > 0:
+                counts["wins"] += margin
+            elif margin < 0:
+                counts["losses"] += abs(margin)
+            else:
+                counts["ties"] += 1
+    return counts
 
 
 def judge_health(games: Games) -> dict[str, float | None]:
-    """Percentages. A judge without a lean gives A half of the verdicts that are not ties."""
-    pairs = [pair for verdicts in games if len(pair := model_margins(verdicts)) == 2]
-    agreed = sum(first * second > 0 or first == second for first, second in pairs)
-    given = [MARGINS[verdict] for verdicts in games for verdict in verdicts if verdict]
-    ties = given.count(0)
+    """Returns percentages that show how the judge behaves.
+
+    A judge that favours no position gives A half of the verdicts that are not ties.
+    """
+    pairs = _margin_pairs(games)
+    agreed = sum(_same_winner(first, second) or first == second for first, second in pairs)
+    margins = _margins_for_a(games)
+    ties = margins.count(0)
+    won_by_a = sum(margin > 0 for margin in margins)
+    game_count = 2 * len(games)
     return {
         "agreement": _percent(agreed, len(pairs)),
-        "position_a": _percent(sum(margin > 0 for margin in given), len(given) - ties),
-        "ties": _percent(ties, len(given)),
-        "missing": _percent(2 * len(games) - len(given), 2 * len(games)),
+        "position_a": _percent(won_by_a, len(margins) - ties),
+        "ties": _percent(ties, len(margins)),
+        "missing": _percent(game_count - len(margins), game_count),
     }
 
 
 def judged_by_position(games: Games) -> bool:
-    """Whether nine verdicts in ten go to the same side, whoever stands there."""
-    leans = [MARGINS[verdict] for verdicts in games for verdict in verdicts if verdict]
-    most = max(sum(lean > 0 for lean in leans), sum(lean < 0 for lean in leans))
-    return len(leans) >= _TELLING_GAMES and most >= 0.9 * len(leans)
+    """Returns whether nine verdicts in ten go to the same position, whichever answer is there."""
+    margins = _margins_for_a(games)
+    if len(margins) < _MIN_VERDICTS:
+        return False
+    won_by_a = sum(margin > 0 for margin in margins)
+    won_by_b = sum(margin < 0 for margin in margins)
+    return max(won_by_a, won_by_b) >= _ONE_POSITION_SHARE * len(margins)
 
 
 def seldom_decided(games: Games) -> bool:
-    """Whether the two games hardly ever name the same winner, as with a broken judge."""
-    pairs = [pair for verdicts in games if len(pair := model_margins(verdicts)) == 2]
-    decided = sum(first * second > 0 for first, second in pairs)
-    return any(map(any, games)) and decided <= _FEW_DECIDED * len(pairs)
+    """Returns whether the two games hardly ever name the same winner, as with a broken judge."""
+    if not _margins_for_a(games):
+        return False
+    pairs = _margin_pairs(games)
+    decided = sum(_same_winner(first, second) for first, second in pairs)
+    return decided <= _SELDOM_DECIDED_SHARE * len(pairs)
 
 
 def only_ties(games: Games) -> bool:
-    given = [verdict for verdicts in games for verdict in verdicts if verdict]
-    return len(given) >= _TELLING_GAMES and set(given) == {"A=B"}
+    margins = _margins_for_a(games)
+    return len(margins) >= _MIN_VERDICTS and all(margin == 0 for margin in margins)
+
+
+def _margins_for_a(games: Games) -> list[int]:
+    """Returns how far each verdict favours position A. Games without a verdict are left out."""
+    margins = []
+    for verdicts in games:
+        for verdict in verdicts:
+            if verdict:
+                margins.append(MARGINS[verdict])
+    return margins
+
+
+def _margin_pairs(games: Games) -> list[list[int]]:
+    """Returns the model's two margins for each prompt that has a verdict in both games."""
+    margins_by_prompt = [model_margins(verdicts) for verdicts in games]
+    return [margins for margins in margins_by_prompt if len(margins) == 2]
+
+
+def _same_winner(first_margin: int, second_margin: int) -> bool:
+    return first_margin * second_margin > 0
 
 
 def _rating(win_rate: float) -> float:
-    if not 0 < win_rate < 100:
-        return math.inf if win_rate > 0 else -math.inf
-    return 1000 + 400 * math.log10(win_rate / (100 - win_rate))
+    if 0 < win_rate < 100:
+        odds = win_rate / (100 - win_rate)
+        return _OPPONENT_ELO + _ELO_PER_TENFOLD_ODDS * math.log10(odds)
+    return math.inf if win_rate > 0 else -math.inf
 
 
 def _percent(part: int, whole: int) -> float | None:

@@ -8,11 +8,14 @@ from typing import Any
 
 from pytest_evalbench.benchmarks.base import Item
 from pytest_evalbench.benchmarks.eq_bench.language import Language
+from pytest_evalbench.benchmarks.eq_bench.scoring import MAX_RATING
 from pytest_evalbench.datasets import Row, read_rows, unique
-from pytest_evalbench.datasets.rows import column_name, literal
+from pytest_evalbench.datasets.cells import column_name, literal
 from pytest_evalbench.text import one_line
 
-_V2, _V1 = "reference_answer_fullscale", "reference_answer"
+_V2_COLUMN = "reference_answer_fullscale"
+_V1_COLUMN = "reference_answer"
+_EMOTION_COUNT = 4
 UNKNOWN_REVISE_FORM = (
     "it asks for the ratings twice, like a revise form in a language that is not known "
     "(eq_bench reads English, and eq_bench_de German)"
@@ -21,64 +24,88 @@ UNKNOWN_REVISE_FORM = (
 
 @dataclass(frozen=True, kw_only=True)
 class Question(Item):
-    """`prompt` is the plain form, and `reference` maps the four emotions to their ratings."""
+    """One dialogue. `prompt` is its plain form, and `reference` maps four emotions to ratings."""
 
-    full_scale: bool
+    full_scale: bool  # whether the reference is that of version 2
     revise_prompt: str | None
 
     @property
     def asks_twice(self) -> bool:
         """Whether even the plain form has two blanks for each emotion."""
-        blanks = (re.findall(rf"{re.escape(name)} ?: ?<", self.prompt) for name in self.reference)
-        return all(len(found) > 1 for found in blanks)
+        for emotion in self.reference:
+            blanks = re.findall(rf"{re.escape(emotion)} ?: ?<", self.prompt)  # "Anger: <score>"
+            if len(blanks) < 2:
+                return False
+        return True
 
 
 def read_questions(path: Path, language: Language, revise: bool) -> list[Question]:
+    """Returns the file's questions. With `revise`, raises if one is not in the revise form."""
+    rows = read_rows(path, ["prompt"], [_V2_COLUMN, _V1_COLUMN])
     questions = []
-    rows = read_rows(path, ["prompt"], [_V2, _V1])
-    for name, row in unique(rows, "id", "question_id").items():
-        prompt = row.text("prompt", row.get("prompt"))
-        revise_prompt = prompt if language.asks_to_revise(prompt) else None
-        column = _V2 if row.get(_V2) is not None else _V1
-        questions.append(
-            Question(
-                name,
-                language.plain(prompt),
-                _reference(row, column),
-                full_scale=column == _V2,
-                revise_prompt=revise_prompt,
-            )
-        )
-        if revise and not revise_prompt:
-            cause = UNKNOWN_REVISE_FORM if questions[-1].asks_twice else "this is plain"
+    for question_id, row in unique(rows, "id", "question_id").items():
+        question = _read_question(question_id, row, language)
+        if revise and not question.revise_prompt:
+            cause = UNKNOWN_REVISE_FORM if question.asks_twice else "this is plain"
             raise row.error(f"--eval-revise needs a prompt in the revise form, and {cause}")
+        questions.append(question)
     return questions
 
 
-def _reference(row: Row, column: str) -> dict[str, float]:
+def _read_question(question_id: str, row: Row, language: Language) -> Question:
+    prompt = row.text("prompt", row.get("prompt"))
+    full_scale = row.get(_V2_COLUMN) is not None
+    column = _V2_COLUMN if full_scale else _V1_COLUMN
+    return Question(
+        question_id,
+        language.plain(prompt),
+        _read_reference(row, column),
+        full_scale=full_scale,
+        revise_prompt=prompt if language.asks_to_revise(prompt) else None,
+    )
+
+
+def _read_reference(row: Row, column: str) -> dict[str, float]:
+    """Returns each emotion's rating, from a cell like {"emotion1": "Joy", "emotion1_score": 7}."""
     cell = row.get(column)
     if cell is None:
-        raise row.error(f"neither {_V2} nor {_V1} has a value")
-    content = literal(cell) if isinstance(cell, str) else cell
-    if not isinstance(content, dict):
+        raise row.error(f"neither {_V2_COLUMN} nor {_V1_COLUMN} has a value")
+    if isinstance(cell, str):
+        cell = literal(cell)
+    if not isinstance(cell, dict):
         raise row.error(f"{column} is not a JSON object or a Python dict literal")
-    entries = {column_name(str(key)): value for key, value in content.items()}
-    names = [entries.get(f"emotion{number}") for number in (1, 2, 3, 4)]
-    emotions = [one_line(name, 100) for name in names if isinstance(name, str) and name.strip()]
-    if len({emotion.lower() for emotion in emotions}) != 4 or "emotion5" in entries:
+    entries = {column_name(str(key)): value for key, value in cell.items()}
+
+    emotions = _emotion_names(entries)
+    distinct = {emotion.lower() for emotion in emotions}
+    if len(distinct) != _EMOTION_COUNT or "emotion5" in entries:
         raise row.error(f"{column} must name four different emotions, as emotion1 to emotion4")
+
     reference = {}
     for number, emotion in enumerate(emotions, start=1):
-        given = entries.get(f"emotion{number}_score")
-        reference[emotion] = _number(given)
-        if not 0 <= reference[emotion] <= 10:
-            shown = one_line(repr(given), 40)
+        value = entries.get(f"emotion{number}_score")
+        rating = _number_or_nan(value)
+        if not 0 <= rating <= MAX_RATING:
+            shown = one_line(repr(value), 40)
             raise row.error(f"{column}: emotion{number}_score is {shown}, out of the range 0-10")
+        reference[emotion] = rating
     return reference
 
 
-def _number(value: Any) -> float:
+def _emotion_names(entries: dict[str, Any]) -> list[str]:
+    """Returns the names under emotion1 to emotion4, without any that is blank or not text."""
+    names = []
+    for number in range(1, _EMOTION_COUNT + 1):
+        name = entries.get(f"emotion{number}")
+        if isinstance(name, str) and name.strip():
+            names.append(one_line(name, 100))
+    return names
+
+
+def _number_or_nan(value: Any) -> float:
+    if isinstance(value, bool):
+        return math.nan
     try:
-        return math.nan if isinstance(value, bool) else float(value)
+        return float(value)
     except (TypeError, ValueError, OverflowError):
         return math.nan

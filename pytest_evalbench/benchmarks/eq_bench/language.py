@@ -3,9 +3,15 @@
 import re
 from dataclasses import dataclass
 
+# The start of a line, and any markdown or numbering there, such as "### 3. ". It also makes the
+# pattern that follows it ignore letter case.
+_HEADING_START = r"(?im)^[ \t#*_>\d.)-]{0,12}"
+
 
 @dataclass(frozen=True)
 class Language:
+    """The phrases that mark the parts of a prompt, and of a reply, in one language."""
+
     instruction: str  # how the sentence that asks for the ratings starts
     first_heading: str
     critique_line: str
@@ -15,25 +21,36 @@ class Language:
     loose_revised_heading: str  # a pattern for the word that starts it, in any letter case
 
     def asks_to_revise(self, prompt: str) -> bool:
-        return self.end_marker in prompt.partition(self.critique_line)[2]
+        """Returns whether the prompt is in the revise form: rate, criticise, and rate again."""
+        _, _, after_critique = prompt.partition(self.critique_line)
+        return self.end_marker in after_critique
 
     def plain(self, prompt: str) -> str:
-        """The prompt without the critique and the second rating."""
+        """Returns the prompt without the critique and the second rating."""
         if not self.asks_to_revise(prompt):
             return prompt
-        head, _, rest = prompt.partition(self.critique_line)
-        before, instruction, after = head.rpartition(self.instruction)
-        if instruction:
-            head = before + instruction + re.sub(r"\..*", ".", after, count=1)
+        head, _, after_critique = prompt.partition(self.critique_line)
+        head = self._shorten_instruction(head)
         head = head.replace(f"{self.first_heading}\n", "")
-        return f"{head}\n{rest[rest.index(self.end_marker) :]}\n{self.answer_cue}\n"
+        ending = after_critique[after_critique.index(self.end_marker) :]
+        return f"{head}\n{ending}\n{self.answer_cue}\n"
 
     def split_passes(self, reply: str) -> tuple[str, str]:
-        """A reply's text before its revised heading, and after it."""
-        heading = re.search(self.revised_heading, reply) or re.search(
-            rf"(?im)^[ \t#*_>\d.)-]{{0,12}}{self.loose_revised_heading}", reply
-        )
-        return (reply[: heading.start()], reply[heading.end() :]) if heading else (reply, "")
+        """Returns a reply's text before its revised heading, and the text after it."""
+        heading = re.search(self.revised_heading, reply)
+        if heading is None:
+            heading = re.search(_HEADING_START + self.loose_revised_heading, reply)
+        if heading is None:
+            return reply, ""
+        return reply[: heading.start()], reply[heading.end() :]
+
+    def _shorten_instruction(self, text: str) -> str:
+        """Cuts the instruction's line after its first sentence. The rest asks for the critique."""
+        before, instruction, after = text.rpartition(self.instruction)
+        if not instruction:
+            return text
+        after = re.sub(r"\..*", ".", after, count=1)  # from the full stop to the end of the line
+        return before + instruction + after
 
 
 ENGLISH = Language(

@@ -13,6 +13,8 @@ from pytest_evalbench.text import digest
 
 
 class Suite(TwoGames[Conversation]):
+    """Judges the model's answers to the prompts in a user's file."""
+
     title = "Your suite"
     pairs_by_content = True
 
@@ -24,14 +26,20 @@ class Suite(TwoGames[Conversation]):
         assert path
         file = only_file(path)
         items = read_suite(file, needs_references=not self.settings.against)
-        self._judge_prompt, source = judge_prompt(file, self._criteria)
+        self._judge_prompt, prompt_file = judge_prompt(file, self._criteria)
+        files = [file]
+        notes = []
+        if prompt_file:
+            files.append(prompt_file)
+            notes.append(f"the judge goes by {prompt_file.name}")
         return Dataset(
             items,
-            files=[file, source] if source else [file],
+            files=files,
             protocol={"judge_prompt": digest(astuple(self._judge_prompt))},
-            notes=[f"the judge goes by {source.name}"] if source else [],
+            notes=notes,
             opponent="the suite's reference answers",
         )
 
     async def pairwise_answer(self, item: Conversation, ask: Ask) -> str:
-        return (await ask.model(item.messages)).text
+        reply = await ask.model(item.messages)
+        return reply.text

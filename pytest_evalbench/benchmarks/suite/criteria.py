@@ -42,11 +42,23 @@ _TEMPLATE = """\
 
 
 def judge_prompt(suite: Path, criteria: Path | None) -> tuple[JudgePrompt, Path | None]:
-    """The prompt, and the user's file that shaped it, if one did."""
+    """Returns the judge's prompt, and the user's file that shaped it, if one did.
+
+    A file of `criteria` comes first, then a judge config beside the suite, then the default.
+    """
+    if criteria:
+        text = read_text(criteria)
+        if not text.strip():
+            raise UsageError(f"--eval-criteria: {criteria} is empty")
+        return _prompt_with_criteria(text), criteria
     config = suite.with_name(CONFIG_NAME)
-    if not criteria and config.is_file():
+    if config.is_file():
         return JudgePrompt.read(config, _TEMPLATE), config
-    lines = (read_text(criteria) if criteria else _CRITERIA).strip().split("\n")
-    if not (wanted := "\n".join(map(str.rstrip, lines))):  # an editor's spaces change no baseline
-        raise UsageError(f"--eval-criteria: {criteria} is empty")
-    return JudgePrompt(_INSTRUCTIONS.format(criteria=wanted), _TEMPLATE), criteria
+    return _prompt_with_criteria(_CRITERIA), None
+
+
+def _prompt_with_criteria(criteria: str) -> JudgePrompt:
+    # Spaces that an editor adds or removes must not make a baseline unusable.
+    lines = [line.rstrip() for line in criteria.strip().split("\n")]
+    instructions = _INSTRUCTIONS.format(criteria="\n".join(lines))
+    return JudgePrompt(instructions, _TEMPLATE)
