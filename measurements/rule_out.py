@@ -24,10 +24,13 @@ from measurements.simulation import (
 )
 from pytest_evalbench.benchmarks import ItemResult, Settings, registry
 from pytest_evalbench.benchmarks.arena_hard.verdicts import MARGINS, battles
-from pytest_evalbench.benchmarks.base import observations
-from pytest_evalbench.engine.execution.stopping import DropRule, evidence
+from pytest_evalbench.benchmarks.scoring import observations
+from pytest_evalbench.comparisons import Baseline, HeadToHead
+from pytest_evalbench.comparisons.drop import DropEvidence
+from pytest_evalbench.engine.execution.stopping import DropRule
 from pytest_evalbench.engine.planning.sampling import load_task
 from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.results import BenchmarkResult
 
 DROP = 10
 TRIALS = 6000
@@ -105,17 +108,20 @@ BELOW_ZERO: Candidates = {  # as only EQ-Bench's scores can be
 
 def attempt(task: Task, pairs: Pairs, change: float, true_score: float) -> Trial:
     """Feeds the engine's own rule."""
-    if not task.head_to_head:
-        task = replace(task, counterparts={old.id: old for old, _ in pairs})
-    rule, seen, stop = DropRule(task, DROP), [], None
+    comparison, total = task.comparison, len(task.ordered)
+    if not comparison.head_to_head:
+        comparison = Baseline("old", BenchmarkResult(), {old.id: old for old, _ in pairs})
+    rule, seen = DropRule(task.benchmark, comparison, DROP, total), []
     for old, new in pairs:
-        seen.append(new if task.head_to_head else replace(new, baseline=old))
-        if len(seen) < len(pairs) and (stop := rule.observe(seen[-1])):
+        seen.append(new if comparison.head_to_head else replace(new, baseline=old))
+        if len(seen) < len(pairs) and rule.observe(seen[-1]):
             break
-    test = evidence(task, DROP, seen).test
-    _, low, high = test.estimate()
+    decision = rule.drop_decision
+    if decision is None:
+        decision = DropEvidence(task.benchmark, comparison, DROP, total, seen).decide(last=True)
+    _, low, high = decision.change
     _, least, most = task.benchmark.estimate(observations(seen))
-    cleared = test.decision(last=not stop) == "cleared"
+    cleared = decision.verdict == "cleared"
     return Trial(cleared, len(seen), low <= change <= high, least <= true_score <= most)
 
 
@@ -169,7 +175,7 @@ def head_to_head(runs: Sequence[Run], size: int) -> None:
 
     start_table(f"head to head, {size} prompts")
     task = task_of("arena_hard", against="other")
-    task = replace(task, ordered=task.ordered[:size])
+    task = replace(task, ordered=task.ordered[:size], comparison=HeadToHead("other"))
     cases = {
         "as good": (False, 0),
         "as good, less 10 points": (False, 10),

@@ -14,8 +14,8 @@ from typing import Any
 import pytest_evalbench
 from measurements.fixtures import FOLDER, OFFICIAL, replay
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard
-from pytest_evalbench.benchmarks.base import observations
-from pytest_evalbench.gates.change import compare, unreadable_rose
+from pytest_evalbench.benchmarks.scoring import observations
+from pytest_evalbench.comparisons.change import compare, unreadable_rose
 from pytest_evalbench.results import BenchmarkResult, Change, ItemResult
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.stats.drift import drift, levels

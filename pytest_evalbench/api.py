@@ -1,4 +1,4 @@
-"""`pytest_evalbench.run`: the plugin's engine without pytest."""
+"""Provides `pytest_evalbench.run`, which evaluates a model without pytest."""
 
 import sys
 from pathlib import Path
@@ -8,14 +8,8 @@ from pytest_evalbench.engine.planning.plan import make_plan
 from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.reports import terminal
-from pytest_evalbench.reports.files import (
-    append_step_summary,
-    check_paths,
-    set_aside,
-    write_baseline,
-    write_page,
-    write_reports,
-)
+from pytest_evalbench.reports.files import append_step_summary, write_files
+from pytest_evalbench.reports.paths import check_paths, set_old_reports_aside
 from pytest_evalbench.reports.progress import Ticker
 from pytest_evalbench.results import Result
 from pytest_evalbench.settings import values
@@ -33,15 +27,19 @@ def run(model: ModelSpec, **options: Any) -> Result:
     Raises `UsageError` for a bad option, data file or baseline, before any model request. It works
     on an event loop of its own, so it can be called inside a running one, such as a notebook's.
     """
-    here = Path.cwd()
-    given = {name: Given(value, name, here) for name, value in options.items() if value is not None}
-    given["model"] = Given(model or "", "model", here)
-    page = given.pop("html", None)
-    set_aside(given)
+    folder = Path.cwd()
+    given = {}
+    for name, value in options.items():
+        if value is not None:
+            given[name] = Given(value, name, folder)
+    given["model"] = Given(model or "", "model", folder)
+    given_html = given.pop("html", None)
+    set_old_reports_aside(given)
     settings = parse(given)
-    html = page and _page_path(page)
+    html = _html_path(given_html) if given_html else None
     check_paths(settings, {"html": html} if html else {})
-    evaluation = Run(make_plan(settings, here, here / _DEFAULT_CACHE))
+
+    evaluation = Run(make_plan(settings, folder, folder / _DEFAULT_CACHE))
     with Ticker(evaluation.progress, sys.stderr):
         try:
             forecast = evaluation.prepare()
@@ -49,17 +47,16 @@ def run(model: ModelSpec, **options: Any) -> Result:
             evaluation.close()
             raise
         try:
-            print(*(line.text for line in terminal.forecast(forecast)), sep="\n", file=sys.stderr)
+            for line in terminal.forecast(forecast):
+                print(line.text, file=sys.stderr)
             for key in evaluation.keys:
                 evaluation.outcome(key).result()
         finally:  # after Ctrl-C too, which leaves the partial result
-            result = write_baseline(evaluation.finish(), settings)
-            result = write_page(result, html) if html else result
-            result = append_step_summary(write_reports(result, settings))
+            result = append_step_summary(write_files(evaluation.finish(), settings, html))
     return result
 
 
-def _page_path(given: Given) -> Path:
+def _html_path(given: Given) -> Path:
     try:
         return values.path(given.value, given.folder)
     except ValueError as error:

@@ -18,14 +18,16 @@ _CONFIGURED = pytest.StashKey[bool]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("evalbench", "language model benchmarks")
     for name, option in OPTIONS.items():
+        flag = flag_of(name)
         if option.metavar is None:
-            group.addoption(flag_of(name), action="store_true", default=None, help=option.help)
+            group.addoption(flag, action="store_true", default=None, help=option.help)
+        elif option.repeatable:
+            group.addoption(flag, action="append", metavar=option.metavar, help=option.help)
         else:
-            action = "append" if option.repeatable else "store"
-            group.addoption(flag_of(name), action=action, metavar=option.metavar, help=option.help)
+            group.addoption(flag, metavar=option.metavar, help=option.help)
         if option.ini:
-            kind: Any = "linelist" if option.repeatable or name == "datasets" else _SCALAR
-            parser.addini(f"eval_{name}", option.help, kind, default=None)
+            ini_type: Any = "linelist" if option.repeatable or name == "datasets" else _SCALAR
+            parser.addini(f"eval_{name}", option.help, ini_type, default=None)
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
@@ -38,7 +40,7 @@ def pytest_load_initial_conftests(
 ) -> Generator[None]:
     flags = {argument.partition("=")[0] for argument in args}
     if flags & {"--model", "--eval-model"}:
-        early_config.add_cleanup(lambda: _after_pytests_refusal(early_config))
+        early_config.add_cleanup(lambda: _set_files_aside_if_never_configured(early_config))
     yield
     if "--model" in flags:
         add_model_alias(parser)
@@ -62,42 +64,54 @@ def pytest_configure(config: pytest.Config) -> None:
         from pytest_evalbench.hooks import activate
 
         activate(config)
-    elif gates := _typed(config, _GATES):
+        return
+    typed_gates = _typed_flags(config, _GATES)
+    if typed_gates:
         from pytest_evalbench.hooks.options import set_old_files_aside
 
         set_old_files_aside(config, config.option)
-        raise pytest.UsageError(f"{gates[0]} cannot be applied: {_no_model(config)}")
+        raise pytest.UsageError(f"{typed_gates[0]} cannot be applied: {_why_no_model(config)}")
 
 
 def pytest_terminal_summary(
     config: pytest.Config, terminalreporter: "pytest.TerminalReporter"
 ) -> None:
+    """Warns if the user seems to have expected an evaluation, and none ran."""
     if config.getoption("eval_model") is not None:
         return
-    gated = (config.getoption(f"eval_{name}") or config.getini(f"eval_{name}") for name in _GATES)
-    if _typed(config, OPTIONS) or (_model_was_swallowed(config) and any(gated)):
-        warning = f"evalbench did not run, and no gate was applied: {_no_model(config)}"
+    if _typed_flags(config, OPTIONS) or (_project_took_model_flag(config) and _has_gates(config)):
+        warning = f"evalbench did not run, and no gate was applied: {_why_no_model(config)}"
         terminalreporter.line(warning, yellow=True)
 
 
-def _typed(config: pytest.Config, names: Iterable[str]) -> list[str]:
-    """Those on the command line itself, and not in addopts."""
-    typed = {str(each).partition("=")[0] for each in config.invocation_params.args}
-    return [flag for flag in map(flag_of, names) if flag in typed]
+def _has_gates(config: pytest.Config) -> bool:
+    keys = [f"eval_{name}" for name in _GATES]
+    return any(config.getoption(key) or config.getini(key) for key in keys)
 
 
-def _model_was_swallowed(config: pytest.Config) -> bool:
-    return any(str(each).partition("=")[0] == "--model" for each in config.invocation_params.args)
+def _flags_on_command_line(config: pytest.Config) -> set[str]:
+    """Returns the flags that were typed for this run, without those from addopts."""
+    return {str(argument).partition("=")[0] for argument in config.invocation_params.args}
 
 
-def _no_model(config: pytest.Config) -> str:
-    if _model_was_swallowed(config):
+def _typed_flags(config: pytest.Config, option_names: Iterable[str]) -> list[str]:
+    typed = _flags_on_command_line(config)
+    return [flag_of(name) for name in option_names if flag_of(name) in typed]
+
+
+def _project_took_model_flag(config: pytest.Config) -> bool:
+    """With no model of ours set, a `--model` on the command line must be the project's own."""
+    return "--model" in _flags_on_command_line(config)
+
+
+def _why_no_model(config: pytest.Config) -> str:
+    if _project_took_model_flag(config):
         return "this project has a --model of its own, so name the model with --eval-model"
     return "no --eval-model was given"
 
 
-def _after_pytests_refusal(config: pytest.Config) -> None:
-    """An unknown option or a broken conftest.py ends a run before any plugin is configured."""
+def _set_files_aside_if_never_configured(config: pytest.Config) -> None:
+    """Moves old reports away when an unknown option or a broken conftest.py ends a run at once."""
     if _CONFIGURED not in config.stash and "PYTEST_XDIST_WORKER" not in os.environ:
         from pytest_evalbench.hooks.options import set_old_files_aside
 

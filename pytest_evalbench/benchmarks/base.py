@@ -1,21 +1,22 @@
-"""What a benchmark provides, and what it is given."""
+"""The classes that a benchmark implements, and the objects that it is given."""
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
+from pytest_evalbench.benchmarks.scoring import Doubt as Doubt
+from pytest_evalbench.benchmarks.scoring import Findings as Findings
+from pytest_evalbench.benchmarks.scoring import Scoring
+from pytest_evalbench.benchmarks.scoring import observations as observations
 from pytest_evalbench.datasets import DataStore
 from pytest_evalbench.models.messages import Messages
-from pytest_evalbench.results import ItemResult, Metric, Reply, Role
-from pytest_evalbench.settings import Settings
-from pytest_evalbench.stats.intervals import Estimate, Observation, mean_interval
+from pytest_evalbench.results import ItemResult, Reply, Role
 from pytest_evalbench.text import digest
 
 T = TypeVar("T")
-fingerprint = digest  # its released name
 
 
 @dataclass(frozen=True)
@@ -50,41 +51,23 @@ class Dataset(Generic[ItemT]):
     opponent: str | None = field(default=None, kw_only=True)  # whose answers the references are
 
 
-@dataclass(frozen=True)
-class Findings:
-    """What a benchmark reports beside its score. `metrics` has a key for each of `metric_names`."""
-
-    metrics: dict[str, Metric] = field(default_factory=dict)
-    battles: dict[str, int] = field(default_factory=dict)
-    judge_health: dict[str, float | None] = field(default_factory=dict)
-    warnings: Sequence[str] = ()
-    notes: Sequence[str] = ()
-
-
-class Doubt(NamedTuple):
-    """Why the judge may not be judging. Verdicts under a `strong` doubt are never reused."""
-
-    reason: str
-    strong: bool = False
-
-
 class Ask(Protocol):
-    """An item's way to the model and the judge. Retries, the cache and the budget lie behind it.
+    """Sends one item's requests to the model and the judge, with retries, cache and budget.
 
     A request that fails for good raises, and fails the item even if the benchmark catches that.
     """
 
     @property
     def parameters(self) -> Mapping[str, Any]:
-        """The model's request parameters: the benchmark's, under the user's."""
+        """The model's request parameters: the benchmark's, except where the user set others."""
 
     async def model(
         self, prompt: str | Messages, *, attempt: int = 1, warmer: float = 0, **parameters: Any
     ) -> Reply:
         """Sends one user message, or a conversation as a list of `role` and `content`.
 
-        `parameters` lie over the benchmark's own, and under the user's. `attempt` numbers a
-        question that is asked again, and `warmer` is then added to whatever the temperature is.
+        `parameters` override the benchmark's own, and the user's override both. `attempt` numbers
+        a question that is asked again, and `warmer` is then added to the temperature.
         """
 
     async def judge(
@@ -101,29 +84,20 @@ class Ask(Protocol):
         """
 
 
-class Benchmark(ABC, Generic[ItemT]):
-    """A subclass needs `title`, `load` and `evaluate`. Its score is then the items' mean.
+class Benchmark(Scoring, ABC, Generic[ItemT]):
+    """Loads a set of items, and evaluates a model on each of them.
+
+    A subclass needs `title`, `load` and `evaluate`. Its score is then the items' mean; `Scoring`
+    has the methods that change that.
 
     One instance serves a run. `evaluate` is called for many items at once, on one event loop, so
     it must not block. Under `--eval-against` it is called for each of the two models.
     """
 
-    title: ClassVar[str]
     official_files: ClassVar[Sequence[str]] = ()  # names in the data manifest
-    # True has the judge found before any request. None takes the judge if one was named.
+    # If True, the run is refused without a judge. If None, a judge is used if the user named one.
     needs_judge: ClassVar[bool | None] = None
     official_judge: ClassVar[str | None] = None  # the default judge; it implies `needs_judge`
-    metric_names: ClassVar[Sequence[str]] = ()  # the keys of `Findings.metrics`
-    # Comparisons clip item scores to this, so that no wild item drowns the rest. Without it they
-    # take -100 to 100, widened to hold the bulk of the baseline's scores.
-    score_range: ClassVar[tuple[float, float] | None] = None
-    max_weight: ClassVar[float | None] = None  # with scores within 0-100, this allows early stop
-    usual_spread: ClassVar[float] = 40  # of item scores, for advice on the size of a sample
-    # Whether items come and go between runs, so that a baseline pairs those that are unchanged.
-    pairs_by_content: ClassVar[bool] = False
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
 
     @abstractmethod
     def load(self, path: Path | None, store: DataStore) -> Dataset[ItemT]:
@@ -141,33 +115,6 @@ class Benchmark(ABC, Generic[ItemT]):
         """The requests that an item usually takes, each with its tokens in and out."""
         return [("model", len(item.prompt) / 4, 100)]
 
-    def settle(self, results: Sequence[ItemResult]) -> Sequence[ItemResult]:
-        """Restates items whose score depends on the whole run."""
-        return results
-
-    def estimate(self, sample: Sequence[Observation]) -> Estimate:
-        """The score of these items, with its interval."""
-        return mean_interval(sample)
-
-    def invalid(self, evaluated: Sequence[ItemResult]) -> str | None:
-        """Why these scored and unreadable items do not make a score, if they do not."""
-        readable = sum(result.status == "scored" for result in evaluated)
-        if 6 * readable < 5 * len(evaluated):
-            return f"only {readable} of {len(evaluated)} replies are readable; it takes 5 in 6"
-        return None
-
-    def stays_valid(self, evaluated: Sequence[ItemResult]) -> bool:
-        """Whether these first items show that the whole run would be valid, for an early stop."""
-        return not self.invalid(evaluated)
-
-    def findings(self, evaluated: Sequence[ItemResult], score: Estimate | None) -> Findings:
-        """Further figures and remarks. `score` is `None` where nothing was scored."""
-        return Findings()
-
-    def doubt_judge(self, evaluated: Sequence[ItemResult]) -> Doubt | None:
-        """Under a doubt, a gated benchmark is invalid unless its judge passes `check_judge`."""
-        return None
-
     async def check_judge(self, evaluated: Sequence[ItemResult], ask: Ask) -> bool:
         """Whether the judge gets a case right that no working judge could miss."""
         return False
@@ -184,7 +131,8 @@ class PairwiseBenchmark(Benchmark[ItemT]):
 
     async def pairwise_answer(self, item: ItemT, ask: Ask) -> str:
         """Gets one model's answer."""
-        return (await ask.model(item.prompt)).text
+        reply = await ask.model(item.prompt)
+        return reply.text
 
     def pairwise_can_oppose(self, answer: str) -> bool:
         """Whether the other model's answer is a real one. To beat a failure would prove nothing."""
@@ -195,19 +143,25 @@ class PairwiseBenchmark(Benchmark[ItemT]):
         """Scores the model's `answer`."""
 
     async def evaluate(self, item: ItemT, ask: Ask) -> ItemResult:
-        return await self.pairwise_score(
-            item, await self.pairwise_answer(item, ask), item.reference, ask
-        )
+        answer = await self.pairwise_answer(item, ask)
+        return await self.pairwise_score(item, answer, item.reference, ask)
 
 
 async def gather_all(*work: Awaitable[T]) -> list[T]:
-    """Like `asyncio.gather`, but a failure waits for the rest: it is paid for, and gets cached."""
+    """Awaits all of `work` at once, and raises the first failure only when all of it has ended.
+
+    `asyncio.gather` would raise at once, and lose replies that are paid for and belong in the
+    cache.
+    """
     outcomes = await asyncio.gather(*work, return_exceptions=True)
+    values = []
     for outcome in outcomes:
         if isinstance(outcome, BaseException):
             raise outcome
-    return [outcome for outcome in outcomes if not isinstance(outcome, BaseException)]
+        values.append(outcome)
+    return values
 
 
-def observations(results: Iterable[ItemResult]) -> list[Observation]:
-    return [Observation(each.score, each.weight) for each in results if each.score is not None]
+# These names were released as a part of this module.
+fingerprint = digest
+see_through = gather_all

@@ -1,10 +1,10 @@
-"""Finds a benchmark by name, among ours and those that other packages add."""
+"""Finds benchmarks by name, among ours and those that other packages add."""
 
 import inspect
 from collections.abc import Iterable
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard, ArenaHardV2
 from pytest_evalbench.benchmarks.base import Benchmark
@@ -23,36 +23,56 @@ BUILT_IN: dict[str, type[Benchmark[Any]]] = {
 }
 
 
-def chosen(settings: Settings) -> dict[str, tuple[Benchmark[Any], Path | None]]:
-    """The run's benchmarks and suites by name, each with the user's file."""
-    named = settings.datasets or dict.fromkeys(() if settings.suite else DEFAULT_BENCHMARKS)
-    found = {name: (find(name, "--eval-datasets")(settings), path) for name, path in named.items()}
+class Chosen(NamedTuple):
+    """A benchmark that the run includes, with the user's data file if there is one."""
+
+    benchmark: Benchmark[Any]
+    path: Path | None
+
+
+def choose(settings: Settings) -> dict[str, Chosen]:
+    """Returns the benchmarks and suites that the settings ask for, by name."""
+    paths = settings.datasets or {}
+    if not (settings.datasets or settings.suite):
+        paths = dict.fromkeys(DEFAULT_BENCHMARKS)
+
+    chosen = {}
+    for name, path in paths.items():
+        benchmark_class = find(name, "--eval-datasets")
+        chosen[name] = Chosen(benchmark_class(settings), path)
     for name, path in settings.suite.items():
-        if name in (*BUILT_IN, *found, "gate"):
+        if name in BUILT_IN or name in chosen or name == "gate":
             raise UsageError(f"--eval-suite: the name {name} is taken; choose another")
-        found[name] = Suite(settings, settings.criteria.get(name)), path
-    for name in settings.criteria.keys() - settings.suite.keys():
-        raise UsageError(f"--eval-criteria: {name} is not among --eval-suite")
-    return found
+        chosen[name] = Chosen(Suite(settings, settings.criteria.get(name)), path)
+    for name in settings.criteria:
+        if name not in settings.suite:
+            raise UsageError(f"--eval-criteria: {name} is not among --eval-suite")
+    return chosen
 
 
-def find(name: str, option: str, suites: Iterable[str] = ()) -> type[Benchmark[Any]]:
-    """The benchmark that the user named in `option`."""
+def find(name: str, option: str, other_names: Iterable[str] = ()) -> type[Benchmark[Any]]:
+    """Returns the class of the benchmark that the user named in `option`.
+
+    If there is none, the error suggests the nearest name, which may be one of `other_names`.
+    """
     if name in BUILT_IN:
         return BUILT_IN[name]
-    added = {
-        point.name.lower().replace("-", "_"): point
-        for point in entry_points(group=ENTRY_POINT_GROUP)
-    }
+    added = {}
+    for entry_point in entry_points(group=ENTRY_POINT_GROUP):
+        added[entry_point.name.lower().replace("-", "_")] = entry_point
     if name not in added:
-        hint = suggest(name, [*BUILT_IN, *added, *suites])
+        hint = suggest(name, [*BUILT_IN, *added, *other_names])
         raise UsageError(f"{option}: there is no benchmark {name!r}; {hint}")
+    return _load(added[name], option)
+
+
+def _load(entry_point: EntryPoint, option: str) -> type[Benchmark[Any]]:
     try:
-        found = added[name].load()
+        loaded = entry_point.load()
     except Exception as error:
-        raise UsageError(f"{option}: {added[name].value} does not load: {error!r}") from None
-    if not (isinstance(found, type) and issubclass(found, Benchmark)):
-        raise UsageError(f"{option}: {added[name].value} is not a subclass of Benchmark")
-    if inspect.isabstract(found) or not hasattr(found, "title"):
-        raise UsageError(f"{option}: {added[name].value} needs a title, load and evaluate")
-    return found
+        raise UsageError(f"{option}: {entry_point.value} does not load: {error!r}") from None
+    if not (isinstance(loaded, type) and issubclass(loaded, Benchmark)):
+        raise UsageError(f"{option}: {entry_point.value} is not a subclass of Benchmark")
+    if inspect.isabstract(loaded) or not hasattr(loaded, "title"):
+        raise UsageError(f"{option}: {entry_point.value} needs a title, load and evaluate")
+    return loaded

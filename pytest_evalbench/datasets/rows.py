@@ -28,7 +28,7 @@ __all__ = [
     "only_file",
     "read_rows",
     "read_text",
-    "unique",
+    "rows_by_id",
 ]
 
 MAX_ROWS = 100_000
@@ -101,7 +101,7 @@ def read_rows(path: Path, *needs: Sequence[str]) -> list[Row]:
     return rows
 
 
-def unique(rows: Iterable[Row], *id_columns: str) -> dict[str, Row]:
+def rows_by_id(rows: Iterable[Row], *id_columns: str) -> dict[str, Row]:
     """Returns the rows by id. Raises `UsageError` if two have the same one."""
     rows_by_id: dict[str, Row] = {}
     for row in rows:

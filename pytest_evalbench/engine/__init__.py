@@ -1,1 +1,1 @@
-"""Runs the items, and sums them up. `run.py` has the steps in their order: start there."""
+"""Plans a run, gets each item's result, and concludes. Start at `run.py`, which has the steps."""

@@ -1,143 +1,174 @@
-"""What a run is about to spend, from the cache and from the token counts of earlier runs."""
+"""Forecasts what a run will spend, from the cache and from the token counts of earlier runs."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pytest_evalbench.benchmarks.base import Benchmark, Item
-from pytest_evalbench.engine.execution.reuse import Reuse
 from pytest_evalbench.engine.planning.plan import Plan
 from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.engine.reuse import TaskCache
 from pytest_evalbench.models.accounts import price_of, token_counts
 from pytest_evalbench.models.cache import Cache
 from pytest_evalbench.models.setup import Setup, judge_setup
-from pytest_evalbench.results import BenchmarkResult, Forecast, Key, Role, Usage
+from pytest_evalbench.results import BenchmarkResult, Forecast, Key, Reply, Role, Usage
 from pytest_evalbench.stats.drop import items_to_clear, usual_items
 from pytest_evalbench.text import counted, digest, dollars
 
 Requests = Sequence[tuple[Role, float, float]]  # each with its tokens in and out
+Counts = Counter[str]  # requests, cached, input_tokens and output_tokens, as `Usage` names them
 
 
 class Forecaster:
-    """Takes the benchmarks one by one, and gives the forecast for them all."""
+    """Adds up the forecasts of a run's tasks."""
 
     def __init__(self, plan: Plan, cache: Cache) -> None:
+        self._plan = plan
+        self._cache = cache
+        self._counts: dict[tuple[Role, str], Counts] = defaultdict(Counter)  # by role and model
         self._costs: dict[str, float] = defaultdict(float)  # by benchmark, in dollars
-        self._plan, self._cache = plan, cache
-        self._parts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)  # by role and name
-        self._measured_by: set[str] = set()
+        self._sources_of_token_counts: set[str] = set()
         self._guessed = False
         self._warnings: list[str] = []
-        self._usual_requests = self._usual_cost = 0.0
+        # What the run usually takes, given that it may stop early.
+        self._usual_requests = 0.0
+        self._usual_cost = 0.0
 
-    def add(self, task: Task, reuse: Reuse) -> None:
-        share, held = self._share(task), reuse.held(task.setups)
-        usual = {item.id: _usual_requests(task, item) for item in task.items}
+    def add(self, task: Task, task_cache: TaskCache) -> None:
+        share = self._usual_share(task)
+        cached = task_cache.cached_counts(task.setups)
+        requests = {item.id: _usual_requests(task, item) for item in task.items}
         for setup in task.setups:
-            part = self._part(task, setup, usual, held)
-            cost = self._cost(setup.name, part) or 0
-            self._parts[setup.role, setup.name] += part
+            counts = self._count(task, setup, requests, cached)
+            cost = self._cost(setup.name, counts) or 0
+            self._counts[setup.role, setup.name] += counts
             self._costs[task.name] += cost
-            self._usual_requests += share * part["requests"]
+            self._usual_requests += share * counts["requests"]
             self._usual_cost += share * cost
 
     def forecast(self) -> Forecast:
-        usage = {
-            f"{role} {name}": Usage(**part, estimated=True, cost=self._cost(name, part))
-            for (role, name), part in self._parts.items()
-            if part
-        }
-        requests = sum(each.requests for each in usage.values())
-        stops = self._plan.settings.drop_to_rule_out and requests
-        share = self._usual_requests / requests if stops else None
-        warnings = (*self._warnings, *self._of_budget())
-        return Forecast(usage, tuple(sorted(self._measured_by)), self._guessed, share, warnings)
+        usage = {}
+        for (role, name), counts in self._counts.items():
+            if counts:
+                cost = self._cost(name, counts)
+                usage[f"{role} {name}"] = Usage(**counts, estimated=True, cost=cost)
+        requests = sum(model.requests for model in usage.values())
+        usual_share = None
+        if self._plan.settings.drop_to_rule_out and requests:
+            usual_share = self._usual_requests / requests
 
-    def to_come(self, task: Task, paid: Sequence[float], left: int) -> float:
-        """What the items `left` will cost: as those `paid` for or, failing any, as forecast."""
-        return left * sum(paid) / len(paid) if paid else self._costs[task.name] * bool(left)
+        warnings = list(self._warnings)
+        budget = self._plan.settings.max_cost
+        if budget and self._usual_cost > budget:
+            warnings.append(
+                f"this run is forecast at {dollars(self._usual_cost)}, over --eval-max-cost="
+                f"{budget:g}, so it will probably end incomplete"
+            )
+        sources = tuple(sorted(self._sources_of_token_counts))
+        return Forecast(usage, sources, self._guessed, usual_share, tuple(warnings))
+
+    def remaining_cost(self, task: Task, costs_so_far: Sequence[float], items_left: int) -> float:
+        """Returns what the rest of a task will cost, by its items so far or else as forecast."""
+        if not items_left:
+            return 0
+        if not costs_so_far:
+            return self._costs[task.name]
+        return items_left * sum(costs_so_far) / len(costs_so_far)
 
     def remember(self, task: Task, result: BenchmarkResult) -> None:
         """Keeps a run's token counts for the next forecast."""
         for setup in task.setups:
-            if counts := result.tokens.get(setup.role):
-                self._cache.note_token_counts(_key(task, setup), counts)
+            if setup.role in result.tokens:
+                self._cache.put_token_counts(_counts_key(task, setup), result.tokens[setup.role])
 
-    def _part(
+    def _count(
         self,
         task: Task,
         setup: Setup,
-        usual: Mapping[str, Requests],
-        held: Counter[tuple[Role, str]],
-    ) -> Counter[str]:
-        """One participant's requests and tokens, less what the cache holds."""
-        kind = setup.protocol_role
-        judges_both = kind == "judge" and task.against and not task.head_to_head
-        part, to_buy = Counter[str](), []
-        for name, requests in usual.items():
-            sizes = [tokens for role, *tokens in requests if role == kind]
-            sizes *= 2 if judges_both else 1
-            part["cached"] += min(held[setup.role, name], len(sizes))
-            to_buy += sizes[held[setup.role, name] :]
-        measured = self._token_counts(task, setup) if to_buy else None
-        for read, written in (measured or each for each in to_buy):
-            part.update(requests=1, input_tokens=round(read), output_tokens=round(written))
-        return part
-
-    def _token_counts(self, task: Task, setup: Setup) -> tuple[int, int] | None:
-        if counts := self._cache.token_counts(_key(task, setup)):
-            self._measured_by.add("earlier runs")
+        requests: Mapping[str, Requests],
+        cached: Counter[tuple[Role, str]],
+    ) -> Counts:
+        """Counts one model's requests and tokens, without those that the cache will answer."""
+        times = task.comparison.judged_models if setup.role == "judge" else 1
+        counts: Counts = Counter()
+        to_send = []
+        for item_id, item_requests in requests.items():
+            own = [request for request in item_requests if request[0] == setup.protocol_role]
+            own *= times
+            in_cache = min(cached[setup.role, item_id], len(own))
+            counts["cached"] += in_cache
+            to_send += own[in_cache:]
+        if not to_send:
             return counts
-        stored = self._plan.stored
-        if stored and (before := stored.result.benchmarks.get(task.name)):
-            replies = [reply for item in before.items for reply in item.replies]
-            if counts := (before.tokens or token_counts(replies)).get(setup.role):
-                self._measured_by.add("the baseline")
-                # Another model may not have reasoned.
-                self._guessed |= setup.role != "judge" and stored.result.model != setup.name
-                return counts
+
+        measured = self._measured_tokens(task, setup)
+        for _, tokens_in, tokens_out in to_send:
+            if measured:
+                tokens_in, tokens_out = measured
+            counts["requests"] += 1
+            counts["input_tokens"] += round(tokens_in)
+            counts["output_tokens"] += round(tokens_out)
+        return counts
+
+    def _measured_tokens(self, task: Task, setup: Setup) -> tuple[int, int] | None:
+        """Returns a request's mean tokens in and out in an earlier run, if there was one."""
+        tokens = self._cache.token_counts(_counts_key(task, setup))
+        if tokens:
+            self._sources_of_token_counts.add("earlier runs")
+            return tokens
+        stored = self._plan.stored_run
+        if stored and task.name in stored.result.benchmarks:
+            tokens = _tokens_of(stored.result.benchmarks[task.name]).get(setup.role)
+            if tokens:
+                self._sources_of_token_counts.add("the baseline")
+                if setup.role != "judge" and stored.result.model != setup.name:
+                    self._guessed = True  # this model may reason where that one did not
+                return tokens
         self._guessed = True
         return None
 
-    def _cost(self, model: str, part: Counter[str]) -> float | None:
-        if not part["requests"]:
+    def _cost(self, model: str, counts: Counts) -> float | None:
+        if not counts["requests"]:
             return 0
         price = price_of(model, self._plan.settings.price)
-        return price.of(part["input_tokens"], part["output_tokens"]) if price else None
+        if price is None:
+            return None
+        return price.of(counts["input_tokens"], counts["output_tokens"])
 
-    def _share(self, task: Task) -> float:
-        """Of its items, those that a benchmark usually takes."""
-        if not (drop := self._plan.settings.drop_to_rule_out):
+    def _usual_share(self, task: Task) -> float:
+        """Returns the share of its items that a task usually takes, and warns if it has too few."""
+        drop = self._plan.settings.drop_to_rule_out
+        if not drop:
             return 1
-        items, spread = task.items, task.benchmark.usual_spread
-        paired = sum(item.id in task.counterparts for item in items) if task.before else len(items)
-        if paired < (needed := items_to_clear(drop, spread)):
+        spread = task.benchmark.usual_spread
+        comparable = task.comparison.count_comparable(task.items)
+        needed = items_to_clear(drop, spread)
+        if comparable < needed:
             self._warnings.append(
-                f"{task.name} has {counted(paired, 'item')} to compare, which is unlikely to be "
-                f"enough: unless most answers stay the same, it takes about {needed} to rule out "
-                f"a drop of {drop:g}"
+                f"{task.name} has {counted(comparable, 'item')} to compare, which is unlikely to "
+                f"be enough: unless most answers stay the same, it takes about {needed} to rule "
+                f"out a drop of {drop:g}"
             )
-        return 1 if task.thresholds else min(usual_items(drop, spread) / len(items), 1)
-
-    def _of_budget(self) -> Iterator[str]:
-        if (budget := self._plan.settings.max_cost) and self._usual_cost > budget:
-            yield (
-                f"this run is forecast at {dollars(self._usual_cost)}, over --eval-max-cost="
-                f"{budget:g}, so it will probably end incomplete"
-            )
+        if not task.stops_at_drop:
+            return 1
+        return min(usual_items(drop, spread) / len(task.items), 1)
 
 
 def forecast_only(plan: Plan, chosen: set[Key]) -> Forecast:
-    """For `--collect-only`, which makes no cache, enters no run, and takes the judge to exist."""
+    """Forecasts a run for `--collect-only`.
+
+    It creates no cache, and assumes that the judge exists.
+    """
     folder = plan.cache_folder
     cache = Cache(folder if folder and folder.is_dir() else None)
     forecaster = Forecaster(plan, cache)
-    for task in (each.select(chosen) for each in plan.tasks):
-        if task.may_judge:
-            spec = plan.settings.judge or task.benchmark.official_judge or "unnamed"
-            task = replace(task, judge=judge_setup(plan.settings, spec))
+    for task in plan.tasks:
+        task = task.select(chosen)
+        if task.may_use_judge:
+            judge = plan.settings.judge or task.benchmark.official_judge or "unnamed"
+            task = replace(task, judge=judge_setup(plan.settings, judge))
         if task.items:
-            forecaster.add(task, Reuse(cache, task))
+            forecaster.add(task, TaskCache(cache, task))
     cache.close()
     return forecaster.forecast()
 
@@ -145,9 +176,18 @@ def forecast_only(plan: Plan, chosen: set[Key]) -> Forecast:
 def _usual_requests(task: Task, item: Item) -> Requests:
     try:
         return task.benchmark.forecast(item)
-    except Exception:  # a guess is not worth a run
+    except Exception:  # a benchmark's faulty guess is no reason to refuse the run
         return Benchmark.forecast(task.benchmark, item)
 
 
-def _key(task: Task, setup: Setup) -> str:
+def _tokens_of(result: BenchmarkResult) -> dict[str, tuple[int, int]]:
+    if result.tokens:
+        return result.tokens
+    replies: list[Reply] = []  # format 1 recorded only each reply's own counts
+    for item in result.items:
+        replies += item.replies
+    return token_counts(replies)
+
+
+def _counts_key(task: Task, setup: Setup) -> str:
     return digest([task.name, setup.name, setup.role == "judge", task.parameters(setup)])

@@ -1,27 +1,26 @@
-"""A run from its checks to its result: what the plugin and `run()` both drive."""
+"""Drives a run from its plan to its result. The plugin and `run()` both use it."""
 
 import threading
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from concurrent.futures import Future
 from dataclasses import replace
 from datetime import UTC, datetime
-from functools import cache, partial
+from functools import cached_property
 from importlib import import_module
 
 from pytest_evalbench import gates
+from pytest_evalbench.engine.conclusion import provenance
+from pytest_evalbench.engine.conclusion.benchmark import benchmark_result
 from pytest_evalbench.engine.execution import judge_check
 from pytest_evalbench.engine.execution.evaluator import Evaluator
-from pytest_evalbench.engine.execution.reuse import Reuse
 from pytest_evalbench.engine.execution.scheduler import Scheduler
 from pytest_evalbench.engine.execution.stopping import rule_for
 from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.engine.forecast import Forecaster
 from pytest_evalbench.engine.planning.judges import find_judges, needs_listing
-from pytest_evalbench.engine.planning.plan import Plan, in_process
-from pytest_evalbench.engine.planning.task import Task
-from pytest_evalbench.engine.summary import provenance
-from pytest_evalbench.engine.summary.benchmark import outline, summarize
+from pytest_evalbench.engine.planning.plan import Plan, in_process_models
+from pytest_evalbench.engine.reuse import TaskCache
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.cache import Cache
 from pytest_evalbench.models.loop import BackgroundLoop
@@ -38,146 +37,196 @@ from pytest_evalbench.results import (
 from pytest_evalbench.settings.command import repeat_command
 from pytest_evalbench.settings.model_spec import model_name
 
-_FIRST_ROUND_SECONDS = 0.5  # for the first requests to go out undisturbed
+_FIRST_ROUND_SECONDS = 0.5  # the first requests get this long to go out undisturbed
+_INTERRUPTED = "the run was interrupted"
 
 
 class Run:
-    """Call `prepare`, ask for outcomes, and end with `finish` or, for no result, `close`."""
+    """One run of a plan.
+
+    Call `prepare`, then ask for each item's `outcome`, and end with `finish` to get the result or
+    with `close` to get none. The requests are made on an event loop in another thread.
+    """
 
     def __init__(self, plan: Plan, on_workers: bool = False) -> None:
-        """With `on_workers`, each item waits for the xdist worker that has its models."""
-        self._plan, self._on_workers = plan, on_workers
-        self._started_at, self._clock = datetime.now(UTC), time.monotonic()
+        """With `on_workers`, each item waits for the xdist worker that has loaded its models."""
+        self._plan = plan
+        self._on_workers = on_workers
+        self._tasks = list(plan.tasks)
+        self._started_at = datetime.now(UTC)
+        self._start_time = time.monotonic()
         self._loop = BackgroundLoop()
         self._cache = Cache(plan.cache_folder)
         self._participants = Participants(plan.settings)
         self._forecaster = Forecaster(plan, self._cache)
-        self._schedule(plan.tasks, {})  # so that a run that never gets ready has a result too
+        self._evaluators: dict[str, Evaluator] = {}  # for the tasks that have items to run
+        self._scheduler: Scheduler | None = None  # until the run is prepared
         self._warnings = list(plan.warnings)
-        self._work_began = threading.Lock()  # taken once, by whichever thread asks first
-        self._commit = cache(partial(provenance.commit_of, plan.folder))
-        self._warm_up = threading.Timer(_FIRST_ROUND_SECONDS, self._load_for_summary)
+        self._first_outcome = threading.Lock()  # taken once, by whichever thread asks first
+        self._warm_up = threading.Timer(_FIRST_ROUND_SECONDS, self._load_for_result)
 
     def prepare(self, chosen: Collection[Key] | None = None) -> Forecast:
-        """Settles the items and the judges, and raises any `UsageError` before a model request."""
-        tasks = [task if chosen is None else task.select(chosen) for task in self._plan.tasks]
-        self._schedule(tasks, {})
-        if any(task.items for task in tasks):
-            self._set_up(tasks)
+        """Selects the items, loads the models and finds the judges, and returns the forecast.
+
+        Any `UsageError` is raised here, before a model is asked.
+        """
+        if chosen is not None:
+            self._tasks = [task.select(chosen) for task in self._tasks]
+        if any(task.items for task in self._tasks):
+            self._set_up_models()
+        self._scheduler = self._new_scheduler()
         forecast = self._forecaster.forecast()
         self._warnings += forecast.warnings
         return replace(forecast, warnings=tuple(self._warnings))
 
     @property
     def keys(self) -> list[Key]:
-        return [(name, item) for name, worklist in self._lists.items() for item in worklist.items]
+        """The benchmark's name and the id of each item that the run takes."""
+        keys = []
+        for task in self._tasks:
+            keys += [(task.name, item.id) for item in task.items]
+        return keys
 
     def outcome(self, key: Key, workers: WorkerModels | None = None) -> Future[ItemResult]:
-        """An item's result. The first call starts the work. Any thread may call it."""
-        if first := self._work_began.acquire(blocking=False):
+        """Returns an item's future result. The first call starts the work; any thread may call."""
+        assert self._scheduler
+        is_first = self._first_outcome.acquire(blocking=False)
+        if is_first:
             self._warm_up.start()
         if self._on_workers:
             self._loop.call(self._scheduler.start, key, workers)
-        elif first:
+        elif is_first:
             self._loop.call(self._scheduler.work_ahead)
-        return self._lists[key[0]].outcomes[key[1]]
+        name, item_id = key
+        return self._scheduler.worklists[name].outcomes[item_id]
 
     def fail(self, key: Key, reason: str) -> None:
-        self._loop.call(self._scheduler.fail, key, reason)
+        """Gives an item up as an error."""
+        if self._scheduler:
+            self._loop.call(self._scheduler.fail, key, reason)
 
     def stop(self, reason: str) -> None:
-        self._loop.call(self._scheduler.stop, reason)
+        """Cancels the requests in flight, and skips the items that are left."""
+        if self._scheduler:
+            self._loop.call(self._scheduler.stop, reason)
 
     def progress(self) -> Progress:
-        lists = [each for each in self._lists.values() if not each.task.not_run]
-        budget, evaluators, whole_cost = self._participants.budget, self._evaluators, 0.0
-        for each in lists:
-            paid = evaluators[each.task.name].costs if each.task.name in evaluators else []
-            left = len(each.items) - len(each.results)
-            whole_cost += sum(paid) + self._forecaster.to_come(each.task, paid, left)
+        done = total = 0
+        projected_cost = 0.0
+        for task in self._tasks:
+            if task.not_run:
+                continue
+            task_done = len(self._scheduler.worklists[task.name].results) if self._scheduler else 0
+            costs = self._evaluators[task.name].costs if task.name in self._evaluators else []
+            items_left = len(task.items) - task_done
+            projected_cost += sum(costs) + self._forecaster.remaining_cost(task, costs, items_left)
+            done += task_done
+            total += len(task.items)
+        budget = self._participants.budget
+        spent = budget.spent
         return Progress(
-            sum(len(each.results) for each in lists),
-            sum(len(each.items) for each in lists),
-            self._participants.in_flight,
-            sum(account.counts["retries"] for account in budget.accounts),
-            time.monotonic() - self._clock,
-            spent := budget.spent,
-            None if spent is None else max(spent, whole_cost),
-            self._participants.waiting_for,
+            done=done,
+            total=total,
+            in_flight=self._participants.in_flight,
+            retries=sum(account.counts["retries"] for account in budget.accounts),
+            seconds=time.monotonic() - self._start_time,
+            spent=spent,
+            projected=None if spent is None else max(spent, projected_cost),
+            waiting_for=self._participants.waiting_for,
         )
 
     def close(self) -> None:
-        self._wind_down("the run was interrupted")
+        self._wind_down(_INTERRUPTED)
         self._cache.close()
 
-    def finish(self, reason: str = "the run was interrupted") -> Result:
-        """Stops whatever is unfinished for `reason`, and sums up."""
+    def finish(self, reason: str = _INTERRUPTED) -> Result:
+        """Stops whatever is unfinished, for `reason`, and returns the result."""
+        if self._scheduler is None:  # a run that never got ready has a result too
+            self._scheduler = self._new_scheduler()
         self._wind_down(reason)
-        settings, stopped = self._plan.settings, self._scheduler.stopped
-        benchmarks = {name: self._conclude(each) for name, each in self._lists.items()}
-        self._cache.end_run(not (stopped or any(each.errors for each in benchmarks.values())))
+        stopped = self._scheduler.stopped
+        benchmarks = {}
+        for name, worklist in self._scheduler.worklists.items():
+            benchmarks[name] = self._conclude(worklist)
+        has_errors = any(benchmark.errors for benchmark in benchmarks.values())
+        self._cache.end_run(finished=not stopped and not has_errors)
         self._cache.close()
-        verdicts = gates.check(benchmarks, stopped, settings)
+
+        settings = self._plan.settings
+        checked_gates = gates.check(benchmarks, stopped, settings)
         return Result(
             model=model_name(settings.model),
-            passed=all(gate.passed for gate in verdicts),
-            gates=tuple(verdicts),
+            passed=all(gate.passed for gate in checked_gates),
+            gates=tuple(checked_gates),
             stopped=stopped,
             resumable=self._cache.writable,
             warnings=(*self._warnings, *self._cache.warnings),
             usage=self._participants.budget.usage(),
-            command=repeat_command(settings, self._chosen_ids()),
+            command=repeat_command(settings, self._selecting_node_ids()),
             started=self._started_at.isoformat(timespec="seconds"),
-            seconds=time.monotonic() - self._clock,
+            seconds=time.monotonic() - self._start_time,
             versions=dict(provenance.versions()),
             setup=provenance.setup(self._plan.tasks[0]),
             benchmarks=benchmarks,
             label=settings.label or "",
-            commit=self._commit(),
+            commit=self._commit,
         )
 
-    def _schedule(self, tasks: Sequence[Task], evaluators: Mapping[str, Evaluator]) -> None:
-        patient, self._evaluators = not self._on_workers, evaluators
-        self._lists = {task.name: Worklist(task, rule_for(task), patient) for task in tasks}
-        self._scheduler = Scheduler(self._lists, evaluators, self._plan.settings.concurrency)
+    def _set_up_models(self) -> None:
+        """Loads or connects the models, finds the judges, and enters the run in the cache."""
+        selected = [task for task in self._tasks if task.items]
+        to_load = {} if self._on_workers else in_process_models(selected)
+        self._participants.load(selected[0].setups, to_load, self._plan.folder)
 
-    def _set_up(self, tasks: Sequence[Task]) -> None:
-        participants, wanted = self._participants, [task for task in tasks if task.items]
-        specs = {} if self._on_workers else in_process(wanted)
-        participants.load(wanted[0].setups, specs, self._plan.folder)
-        reuses = {task.name: Reuse(self._cache, task) for task in wanted}
         # The run is entered just before its first request, which can be for the list of models.
-        # One that is refused without any must not hide the run before it.
-        for reuse in reuses.values() if any(map(needs_listing, tasks)) else ():
-            reuse.enter()
-        tasks = self._loop.submit(find_judges(tasks, participants)).result()
-        evaluators = {}
-        for task in tasks:
+        # One that is refused without any request must not hide the run before it.
+        caches = {task.name: TaskCache(self._cache, task) for task in selected}
+        if any(needs_listing(task) for task in selected):
+            for cache in caches.values():
+                cache.run.enter()
+        self._tasks = self._loop.submit(find_judges(self._tasks, self._participants)).result()
+        self._make_evaluators(caches)
+        self._warnings += self._participants.check_limits()
+        for cache in caches.values():
+            cache.run.enter()
+
+        not_resumed = [name for name in self._evaluators if not caches[name].run.can_have_answers]
+        if self._plan.settings.resume and not_resumed:
+            self._warnings.append(
+                "--eval-resume found no earlier run of this model to resume, "
+                f"for {', '.join(not_resumed)}"
+            )
+
+    def _make_evaluators(self, caches: dict[str, TaskCache]) -> None:
+        for task in self._tasks:
             if task.not_run and self._plan.requires(task):
                 raise UsageError(f"{task.name} has {task.not_run}")
-            if task.items and not task.not_run:
-                evaluators[task.name] = self._evaluator(task, reuses[task.name])
-        self._warnings += participants.check_limits()
-        for reuse in reuses.values():
-            reuse.enter()
-        if anew := ", ".join(name for name in evaluators if reuses[name].starts_anew):
-            lack = "--eval-resume found no earlier run of this model to resume"
-            self._warnings.append(f"{lack}, for {anew}")
-        self._schedule(tasks, evaluators)
+            if task.not_run or not task.items:
+                continue
+            if self._plan.compared:
+                self._plan.compared.check_comparable(task)
+            if task.judge:
+                self._participants.member(task.judge)  # this raises if it has no endpoint
+            self._forecaster.add(task, caches[task.name])
+            self._evaluators[task.name] = Evaluator(task, self._participants, caches[task.name])
 
-    def _evaluator(self, task: Task, reuse: Reuse) -> Evaluator:
-        if compared := self._plan.compared:
-            compared.check_comparable(task, outline(task, [*map(task.blank, task.items)]))
-        if task.judge:
-            self._participants.member(task.judge)
-        self._forecaster.add(task, reuse)
-        return Evaluator(task, self._participants, reuse)
+    def _new_scheduler(self) -> Scheduler:
+        # A worker cannot wait for its turn, since earlier items may be queued behind it.
+        deliver_in_order = not self._on_workers
+        worklists = {}
+        for task in self._tasks:
+            worklists[task.name] = Worklist(task, rule_for(task), deliver_in_order)
+        return Scheduler(worklists, self._evaluators, self._plan.settings.concurrency)
 
-    def _load_for_summary(self) -> None:
-        """While requests are in flight, this time is free."""
-        self._commit()
+    @cached_property
+    def _commit(self) -> str | None:
+        return provenance.commit_of(self._plan.folder)
+
+    def _load_for_result(self) -> None:
+        """Does slow work that the result needs, while the run only waits for replies anyway."""
+        _ = self._commit
         provenance.versions()
-        if any(each.task.judge for each in self._lists.values()):
+        if any(task.judge for task in self._tasks):
             import_module("numpy")
 
     def _wind_down(self, reason: str) -> None:
@@ -186,19 +235,25 @@ class Run:
         self._loop.close(self._participants.close)
 
     def _conclude(self, worklist: Worklist) -> BenchmarkResult:
-        if not (evaluator := self._evaluators.get(worklist.task.name)):
-            return summarize(worklist, [])
-        result, reuse = summarize(worklist, evaluator.first_parameters), evaluator.reuse
-        reuse.conclude(judge_check.trust(worklist.task, result.items, worklist.judge_check))
-        self._forecaster.remember(worklist.task, result)
-        return replace(result, resumed=reuse.resumed, warnings=(*result.warnings, *reuse.warnings))
+        """Sums up one benchmark, and leaves in the cache what later runs may use."""
+        task = worklist.task
+        evaluator = self._evaluators.get(task.name)
+        if evaluator is None:
+            return benchmark_result(worklist, [])
+        result = benchmark_result(worklist, evaluator.first_parameters)
+        cache = evaluator.cache
+        cache.conclude(judge_check.trust(task, result.items, worklist.judge_check))
+        self._forecaster.remember(task, result)
+        return replace(result, resumed=cache.resumed, warnings=(*result.warnings, *cache.warnings))
 
-    def _chosen_ids(self) -> list[str]:
-        """Node ids that select this run's items, or none where the settings do."""
-        if not any(worklist.task.partial for worklist in self._lists.values()):
+    def _selecting_node_ids(self) -> list[str]:
+        """Returns node ids that select this run's items, or none if the settings alone do."""
+        if not any(task.partial for task in self._tasks):
             return []
-        ids = []
-        for name, each in self._lists.items():
-            whole = [f"evalbench::{name}"]
-            ids += [item_node_id(name, item) for item in each.items] if each.task.partial else whole
-        return ids
+        node_ids = []
+        for task in self._tasks:
+            if task.partial:
+                node_ids += [item_node_id(task.name, item.id) for item in task.items]
+            else:
+                node_ids.append(f"evalbench::{task.name}")
+        return node_ids

@@ -1,11 +1,16 @@
-"""From results to verdicts. A check that could not be made is missed, never passed."""
+"""Turns the benchmarks' results into gates.
+
+A check that could not be made fails; it never passes.
+"""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from pytest_evalbench.gates.regression import regression_gates
 from pytest_evalbench.gates.thresholds import threshold_gate
-from pytest_evalbench.gates.validity import run_gates, unusable
+from pytest_evalbench.gates.validity import validity_gates
 from pytest_evalbench.results import BenchmarkResult, Gate
+from pytest_evalbench.results.usable import why_unusable
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.command import short_path
 
@@ -13,16 +18,30 @@ from pytest_evalbench.settings.command import short_path
 def check(
     benchmarks: Mapping[str, BenchmarkResult], stopped: str | None, settings: Settings
 ) -> list[Gate]:
-    gates = run_gates(benchmarks, stopped)
-    gates += [threshold_gate(each, benchmarks[each.benchmark]) for each in settings.thresholds]
-    run = {name: result for name, result in benchmarks.items() if not result.not_run}
+    """Returns all of a run's gates. `stopped` says why the run ended early, if it did."""
+    gates = validity_gates(benchmarks, stopped)
+    for threshold in settings.thresholds:
+        gates.append(threshold_gate(threshold, benchmarks[threshold.benchmark]))
+    ran = {name: result for name, result in benchmarks.items() if not result.not_run}
     if settings.compares:
-        for name, result in run.items():
+        for name, result in ran.items():
             gates += regression_gates(name, result, settings.max_drop, settings.drop_to_rule_out)
     if settings.baseline and settings.update_baseline:
-        reasons = [f"{name}: {why}" for name, result in run.items() if (why := unusable(result))]
-        written = bool(run) and not reasons
-        refusal = f"left as it was: {'; '.join(reasons) or 'nothing was scored'}"
-        message = f"written to {short_path(settings.baseline)}" if written else refusal
-        gates.append(Gate("the baseline is updated", written, message, kind="baseline"))
+        gates.append(_baseline_gate(ran, settings.baseline))
     return gates
+
+
+def _baseline_gate(benchmarks: Mapping[str, BenchmarkResult], path: Path) -> Gate:
+    """Returns the gate that says whether this run may be stored as the baseline."""
+    problems = []
+    for name, result in benchmarks.items():
+        problem = why_unusable(result)
+        if problem:
+            problems.append(f"{name}: {problem}")
+    if not benchmarks:
+        problems.append("nothing was scored")
+
+    message = f"written to {short_path(path)}"
+    if problems:
+        message = f"left as it was: {'; '.join(problems)}"
+    return Gate("the baseline is updated", not problems, message, kind="baseline")

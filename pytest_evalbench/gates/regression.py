@@ -1,74 +1,90 @@
-"""The gates of a comparison, with a baseline or with another model."""
+"""The gates of a comparison with a baseline or with another model."""
 
-from pytest_evalbench.gates.change import score_fell, unreadable_rose
-from pytest_evalbench.gates.validity import unusable
+from pytest_evalbench.comparisons.change import score_fell, score_rose, unreadable_rose
 from pytest_evalbench.results import BenchmarkResult, Change, Gate
+from pytest_evalbench.results.usable import why_unusable
 from pytest_evalbench.text import counted
 
 
 def regression_gates(
     name: str, result: BenchmarkResult, max_drop: float, rule_out: float | None
 ) -> list[Gate]:
-    title = f"{name} rules out a drop of {rule_out:g}" if rule_out else f"{name} does not regress"
-    change, why = result.change, unusable(result)
-    if (
-        change is None
-        or change.mean is None
-        or (why and (result.partial or result.invalid or not rule_out))
-    ):
-        message = f"not checked: {why or 'no item was scored in both runs'}"
-        return [Gate(title, False, message, name, kind="regression")]
-    figures = (
-        f"{change.mean:+.1f} [{change.ci_low:+.1f}, {change.ci_high:+.1f}] "
-        f"on {counted(change.paired, 'paired item')}"
-    )
+    """Returns the gate on the change in the score, and the gate on unreadable replies."""
+    title = f"{name} does not regress"
     if rule_out:
-        passed, message = change.verdict == "cleared", _ruling(result, change, figures)
+        title = f"{name} rules out a drop of {rule_out:g}"
+    change = result.change
+    problem = why_unusable(result)
+    # A drop test that was only cut short can still say how far it got.
+    worth_reporting = not problem or (rule_out and not result.partial and not result.invalid)
+    if change is None or change.mean is None or not worth_reporting:
+        message = f"not checked: {problem or 'no item was scored in both runs'}"
+        return [Gate(title, False, message, name, kind="regression")]
+
+    if rule_out:
+        passed = change.verdict == "cleared"
+        message = _describe_drop_test(result, change)
     else:
-        passed, message = not score_fell(change, max_drop), _finding(change, figures, max_drop)
+        passed = not score_fell(change, max_drop)
+        message = _describe_change(change, max_drop)
     gates = [Gate(title, passed, message, name, kind="regression")]
-    if not (why or result.head_to_head):
-        rose = unreadable_rose(change)
-        message = f"regressed: {_turns(change)}" if rose else _turns(change)
-        gates.append(Gate(f"{name} stays readable", not rose, message, name, kind="readability"))
+    if not problem and not result.head_to_head:
+        gates.append(_readability_gate(name, change))
     return gates
 
 
-def _finding(change: Change, figures: str, max_drop: float) -> str:
+def _figures(change: Change) -> str:
+    interval = f"[{change.ci_low:+.1f}, {change.ci_high:+.1f}]"
+    return f"{change.mean:+.1f} {interval} on {counted(change.paired, 'paired item')}"
+
+
+def _describe_change(change: Change, max_drop: float) -> str:
+    figures = _figures(change)
     if score_fell(change, max_drop):
         return f"regressed: {figures}"
-    if (change.ci_low or 0) > 0:
+    if score_rose(change):
         return f"improved: {figures}"
-    missed = f"a drop of under about {change.detectable_drop:.1f} points could have been missed"
+    finding = "no detectable change"
     if score_fell(change, 0):
-        return (
-            f"worse, but not shown to exceed the allowed drop of {max_drop:g}: {figures}; {missed}"
-        )
-    return f"no detectable change: {figures}; {missed}"
+        finding = f"worse, but not shown to exceed the allowed drop of {max_drop:g}"
+    caveat = f"a drop of under about {change.detectable_drop:.1f} points could have been missed"
+    return f"{finding}: {figures}; {caveat}"
 
 
-def _ruling(result: BenchmarkResult, change: Change, figures: str) -> str:
-    if change.became_unreadable > change.became_readable:
-        figures += f", with {change.became_unreadable - change.became_readable} unreadable as 0"
+def _describe_drop_test(result: BenchmarkResult, change: Change) -> str:
+    figures = _figures(change)
+    counted_as_zero = change.became_unreadable - change.became_readable
+    if counted_as_zero > 0:
+        figures += f", with {counted_as_zero} unreadable as 0"
+    message = f"{change.verdict}: {figures}"
+
     if change.verdict != "undecided":
-        stop = result.early_stop
-        when = f"; it stopped itself after {stop.after} of {result.selected}" if stop else ""
-        return f"{change.verdict}: {figures}{when}"
-    reach = f"it could rule out a drop of {change.ruled_out:.1f}"
+        if result.early_stop:
+            message += f"; it stopped itself after {result.early_stop.after} of {result.selected}"
+        return message
     if result.errors:
-        return f"undecided: {figures}; items failed, so nothing is ruled out until they are resumed"
+        return f"{message}; items failed, so nothing is ruled out until they are resumed"
     more = (change.items_needed or 0) - change.paired
+    return (
+        f"{message}; it could rule out a drop of {change.ruled_out:.1f}; "
+        f"it would take about {counted(more, 'more item')}: {_how_to_get_items(result, more)}"
+    )
+
+
+def _how_to_get_items(result: BenchmarkResult, more: int) -> str:
     if not result.complete:
-        way = "the run ended first, and --eval-resume goes on"
-    elif result.sample and result.selected + more <= result.available:
-        way = "raise --eval-limit, if the baseline has them"
-    else:
-        way = "add items, or name a larger drop"
-    return f"undecided: {figures}; {reach}; it would take about {counted(more, 'more item')}: {way}"
+        return "the run ended first, and --eval-resume goes on"
+    if result.sample and result.selected + more <= result.available:
+        return "raise --eval-limit, if the baseline has them"
+    return "add items, or name a larger drop"
 
 
-def _turns(change: Change) -> str:
+def _readability_gate(name: str, change: Change) -> Gate:
     lost, gained = change.became_unreadable, change.became_readable
-    if not (lost or gained):
-        return "no item turned from readable to unreadable, or back"
-    return f"{lost} became unreadable, and {gained} became readable"
+    message = "no item turned from readable to unreadable, or back"
+    if lost or gained:
+        message = f"{lost} became unreadable, and {gained} became readable"
+    rose = unreadable_rose(change)
+    if rose:
+        message = f"regressed: {message}"
+    return Gate(f"{name} stays readable", not rose, message, name, kind="readability")

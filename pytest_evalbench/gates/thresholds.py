@@ -1,81 +1,133 @@
-"""`--eval-min` and `--eval-max`."""
+"""The gates of `--eval-min` and `--eval-max`."""
 
 import math
 from collections.abc import Iterable, Iterator
 
-from pytest_evalbench.gates.validity import unusable
-from pytest_evalbench.results import BenchmarkResult, Change, Gate, metric_fields
-from pytest_evalbench.settings.thresholds import Threshold
+from pytest_evalbench.results import BenchmarkResult, Gate, Topic, metric_fields
+from pytest_evalbench.results.records import LATENCIES, OWN_NUMBERS
+from pytest_evalbench.results.usable import why_unusable
+from pytest_evalbench.settings import Settings
+from pytest_evalbench.settings.thresholds import CHANGE_STATISTICS, TOPIC_STATISTICS, Threshold
 from pytest_evalbench.settings.values import normal_name
 
-_OF_A_CHANGE = ("mean", "ci_low", "ci_high", "paired", "became_unreadable", "became_readable")
-_OF_A_TOPIC = ("score", "ci_low", "ci_high", "scored")
+
+def thresholds_of(settings: Settings, benchmark: str) -> list[Threshold]:
+    return [threshold for threshold in settings.thresholds if threshold.benchmark == benchmark]
 
 
-def figures(result: BenchmarkResult) -> dict[str, float | None]:
-    """All that a threshold can be set on, by its path."""
-    found = result.numbers() | dict(_of_change("change", result.change))
-    for name, topic in result.topics.items():
-        path = f"topics.{normal_name(name)}"
-        found |= {path: topic.score, **dict(_of_change(f"{path}.change", topic.change))}
-        found |= {f"{path}.{field}": getattr(topic, field) for field in _OF_A_TOPIC}
-    return found
+def is_gated(settings: Settings, benchmark: str) -> bool:
+    """Says whether the benchmark's score decides anything, now or as a later run's baseline."""
+    return bool(thresholds_of(settings, benchmark) or settings.against or settings.baseline)
+
+
+def threshold_fields(
+    metric_names: Iterable[str], topics: Iterable[str], compared: bool
+) -> list[str]:
+    """Lists the fields on which a benchmark with these metrics and topics can have a threshold."""
+    change_fields = []
+    if compared:
+        change_fields = ["change", *(f"change.{name}" for name in CHANGE_STATISTICS)]
+    fields = [*OWN_NUMBERS, *LATENCIES, *change_fields]
+    for name in metric_names:
+        fields += metric_fields(name)
+    for topic in topics:
+        fields.append(f"topics.{topic}")
+        fields += [f"topics.{topic}.{name}" for name in (*TOPIC_STATISTICS, *change_fields)]
+    return fields
 
 
 def threshold_gate(threshold: Threshold, result: BenchmarkResult) -> Gate:
     benchmark, field, bound, upper = threshold
-    name = f"{benchmark}.{field} {'<=' if upper else '>='} {bound:.10g}"
-    passed, message = _verdict(threshold, result)
-    minimum, maximum = (None, bound) if upper else (bound, None)
-    return Gate(name, passed, message, benchmark, field, minimum, maximum, "threshold")
+    passed, message = _check(threshold, result)
+    return Gate(
+        name=f"{benchmark}.{field} {'<=' if upper else '>='} {bound:.10g}",
+        passed=passed,
+        message=message,
+        benchmark=benchmark,
+        field=field,
+        minimum=None if upper else bound,
+        maximum=bound if upper else None,
+        kind="threshold",
+    )
 
 
 def unreadable_warnings(thresholds: Iterable[Threshold], result: BenchmarkResult) -> Iterator[str]:
-    """Warns of each threshold that holds only because unreadable replies are left out."""
-    if not result.unreadable or unusable(result):
+    """Warns of each minimum score that is reached only because unreadable replies are left out."""
+    if not result.unreadable or why_unusable(result):
         return
-    values = figures(result)
-    for each in thresholds:
-        topic, _, field = each.field.removeprefix("topics.").rpartition(".")
-        if each.field.startswith("topics.") and field not in _OF_A_TOPIC:
-            topic, field = each.field.removeprefix("topics."), "score"
-        value = values.get(each.field)
-        items = [
-            i for i in result.items if i.evaluated and topic in ("", normal_name(i.topic or ""))
-        ]
-        if each.upper or field not in ("score", "ci_low") or value is None or not items:
+    for threshold in thresholds:
+        topic, of_change, statistic = threshold.figure
+        if threshold.upper or of_change or statistic not in ("score", "ci_low"):
+            continue
+        items = [item for item in result.items if item.evaluated]
+        if topic is not None:
+            items = [item for item in items if normal_name(item.topic or "") == topic]
+        value = _value_of(threshold, result)
+        if value is None or not items:
             continue
         readable = sum(item.status == "scored" for item in items)
-        if not each.holds_for(strict := value * readable / len(items)) and each.holds_for(value):
+        with_zeros = value * readable / len(items)
+        if threshold.holds_for(value) and not threshold.holds_for(with_zeros):
             yield (
-                f"{each.field} reaches {each.bound:g} only because unreadable replies are left out "
-                f"({len(items) - readable}); with those as 0 it would be {strict:.1f}"
+                f"{threshold.field} reaches {threshold.bound:g} only because unreadable replies "
+                f"are left out ({len(items) - readable}); with those as 0 it would be "
+                f"{with_zeros:.1f}"
             )
 
 
-def _of_change(path: str, change: Change | None) -> Iterator[tuple[str, float | None]]:
-    if change:
-        yield path, change.mean
-        yield from ((f"{path}.{field}", getattr(change, field)) for field in _OF_A_CHANGE)
+def _value_of(threshold: Threshold, result: BenchmarkResult) -> float | None:
+    """Returns the figure that the threshold is set on, or `None` if the result lacks it."""
+    numbers = result.numbers()
+    if threshold.field in numbers:
+        return numbers[threshold.field]
+    topic, of_change, statistic = threshold.figure
+    whole_or_topic: BenchmarkResult | Topic | None = result
+    if topic is not None:
+        topics = {normal_name(name): figures for name, figures in result.topics.items()}
+        whole_or_topic = topics.get(topic)
+    elif not of_change:
+        return None
+    if whole_or_topic is None:
+        return None
+    record = whole_or_topic.change if of_change else whole_or_topic
+    return getattr(record, statistic, None)
 
 
-def _verdict(threshold: Threshold, result: BenchmarkResult) -> tuple[bool, str]:
-    _, field, bound, upper = threshold
-    if why := unusable(result):
-        return False, f"not checked: {why}"
-    if stop := result.early_stop:
-        side = "reach" if stop.holds else "end below"
-        decided = f"decided after {stop.after} of {result.selected} items"
-        return stop.holds, f"the whole run would {side} {bound:.10g}, {decided}"
-    value = figures(result).get(field)
-    reasons = (m.reason for name, m in result.metrics.items() if field in metric_fields(name))
-    reason = next(reasons, "every reply came from the cache" if "latency" in field else None)
+def _check(threshold: Threshold, result: BenchmarkResult) -> tuple[bool, str]:
+    """Returns whether the threshold holds, and the gate's message."""
+    field, bound = threshold.field, f"{threshold.bound:.10g}"
+    problem = why_unusable(result)
+    if problem:
+        return False, f"not checked: {problem}"
+    stop = result.early_stop
+    if stop:
+        outcome = "reach" if stop.holds else "end below"
+        when = f"decided after {stop.after} of {result.selected} items"
+        return stop.holds, f"the whole run would {outcome} {bound}, {when}"
+
+    value = _value_of(threshold, result)
+    reason = _why_no_value(field, result)
     if value is None:
-        return False, f"not checked: {field} has no value{f': {reason}' if reason else ''}"
+        message = f"not checked: {field} has no value"
+        return False, f"{message}: {reason}" if reason else message
     holds = threshold.holds_for(value)
     if not math.isfinite(value):
         return holds, f"{field} is not finite: {reason}"
-    # More digits where two would put the figure on the wrong side.
-    shown = f"{value:.2f}" if threshold.holds_for(round(value, 2)) == holds else repr(value)
-    words = ("is above", "stays within") if upper else ("is below", "reaches")
-    return holds, f"{shown} {words[holds]} {bound:.10g}"
+
+    shown = f"{value:.2f}"
+    if threshold.holds_for(round(value, 2)) != holds:
+        shown = repr(value)  # two digits would put it on the wrong side of the bound
+    if threshold.upper:
+        relation = "stays within" if holds else "is above"
+    else:
+        relation = "reaches" if holds else "is below"
+    return holds, f"{shown} {relation} {bound}"
+
+
+def _why_no_value(field: str, result: BenchmarkResult) -> str | None:
+    for name, metric in result.metrics.items():
+        if field in metric_fields(name):
+            return metric.reason
+    if field in LATENCIES:
+        return "every reply came from the cache"
+    return None

@@ -1,4 +1,4 @@
-"""Whether a run's figures can be trusted at all."""
+"""The gates that say whether a run's figures can be trusted at all."""
 
 import shlex
 from collections import defaultdict
@@ -7,69 +7,67 @@ from collections.abc import Mapping
 from pytest_evalbench.results import BenchmarkResult, Gate
 from pytest_evalbench.text import counted
 
-_SHOWN = 5
 FILTERED = "filtered"  # the property of an item that a content filter failed
-MOST_EXCLUDED = 0.05  # of a benchmark's items
+MOST_EXCLUDED = 0.05  # the share of a benchmark's items that --eval-exclude may leave out
+_MOST_REASONS_SHOWN = 3
+_MOST_IDS_SHOWN = 5
 
 
-def unusable(result: BenchmarkResult) -> str | None:
-    """Why a result cannot be held against a threshold or another run, if it cannot."""
-    if result.partial:
-        return "-k, --deselect, --lf or an id chose the items"
-    if result.score is None:
-        return "nothing was scored"
-    if not result.complete:
-        return "the run is incomplete"
-    return "the run is invalid" if result.invalid else None
+def validity_gates(benchmarks: Mapping[str, BenchmarkResult], stopped: str | None) -> list[Gate]:
+    """Returns the gates on whether the run finished, and each benchmark is complete and valid."""
+    ran = {name: each for name, each in benchmarks.items() if each.selected and not each.not_run}
+    if not ran:
+        message = "no benchmark item was evaluated"
+        return [Gate("the run is not empty", False, message, kind="validity")]
 
-
-def unusable_as_baseline(result: BenchmarkResult) -> str | None:
-    return "the run stopped itself early" if result.early_stop else unusable(result)
-
-
-def run_gates(benchmarks: Mapping[str, BenchmarkResult], stopped: str | None) -> list[Gate]:
-    run = {name: each for name, each in benchmarks.items() if each.selected and not each.not_run}
-    if not run:
-        return [
-            Gate("the run is not empty", False, "no benchmark item was evaluated", kind="validity")
-        ]
-    # One cause gets one gate: a benchmark that was only cut short has nothing to add.
-    gates = [Gate("the run finishes", False, stopped, kind="validity")] if stopped else []
-    for name, result in run.items():
-        if not stopped or result.complete or result.errors:
-            gates.append(_validity_gate(name, result))
+    gates = []
+    if stopped:
+        gates.append(Gate("the run finishes", False, stopped, kind="validity"))
+    for name, result in ran.items():
+        # One cause gets one gate, so a benchmark that was only cut short adds none.
+        only_cut_short = stopped and not result.complete and not result.errors
+        if not only_cut_short:
+            gates.append(_benchmark_gate(name, result))
     return gates
 
 
-def _validity_gate(name: str, result: BenchmarkResult) -> Gate:
+def _benchmark_gate(name: str, result: BenchmarkResult) -> Gate:
     if not result.complete:
-        problem = f"incomplete: {_failures(result)}{_way_out(name, result)}"
+        message = f"incomplete: {_what_is_missing(result)}{_advice_on_filters(name, result)}"
+    elif result.invalid:
+        message = f"invalid: {result.invalid}"
     else:
-        problem = f"invalid: {result.invalid}" if result.invalid else ""
-    message = problem or f"{result.scored} of {result.selected} items scored"
-    return Gate(f"{name} is complete and valid", not problem, message, name, kind="validity")
+        message = f"{result.scored} of {result.selected} items scored"
+    passed = result.complete and not result.invalid
+    return Gate(f"{name} is complete and valid", passed, message, name, kind="validity")
 
 
-def _failures(result: BenchmarkResult) -> str:
-    by_reason = defaultdict(list)
+def _what_is_missing(result: BenchmarkResult) -> str:
+    """Names the items that failed, under the most common reasons."""
+    ids_by_reason = defaultdict(list)
     for item in result.items:
         if item.status == "error":
-            by_reason[item.reason].append(item.id)
-    named = [
-        f"{reason} ({', '.join(ids[:_SHOWN])}{', ...' if len(ids) > _SHOWN else ''})"
-        for reason, ids in sorted(by_reason.items(), key=lambda entry: -len(entry[1]))[:3]
-    ]
-    if not named:
+            ids_by_reason[item.reason].append(item.id)
+    if not ids_by_reason:
         return f"{counted(result.skipped, 'item')} did not run"
-    return f"{result.errors} of {result.selected} items failed: {'; '.join(named)}"
+
+    most_common = sorted(ids_by_reason.items(), key=lambda entry: len(entry[1]), reverse=True)
+    reasons = []
+    for reason, ids in most_common[:_MOST_REASONS_SHOWN]:
+        listed = ", ".join(ids[:_MOST_IDS_SHOWN])
+        if len(ids) > _MOST_IDS_SHOWN:
+            listed += ", ..."
+        reasons.append(f"{reason} ({listed})")
+    return f"{result.errors} of {result.selected} items failed: {'; '.join(reasons)}"
 
 
-def _way_out(name: str, result: BenchmarkResult) -> str:
-    """No retry gets a prompt past a content filter."""
-    blocked = [
-        item.id for item in result.items if item.status == "error" and FILTERED in item.properties
-    ]
-    if not 0 < len(blocked) <= MOST_EXCLUDED * result.available - len(result.excluded):
+def _advice_on_filters(name: str, result: BenchmarkResult) -> str:
+    """Suggests excluding the prompts that a content filter blocked, since no retry gets past it."""
+    options = []
+    for item in result.items:
+        if item.status == "error" and FILTERED in item.properties:
+            options.append("--eval-exclude=" + shlex.quote(f"{name}[{item.id}]"))
+    still_allowed = MOST_EXCLUDED * result.available - len(result.excluded)
+    if not options or len(options) > still_allowed:
         return ""
-    options = " ".join(f"--eval-exclude={shlex.quote(f'{name}[{each}]')}" for each in blocked)
-    return f". To leave out what the filter blocks, add {options}"
+    return f". To leave out what the filter blocks, add {' '.join(options)}"

@@ -1,4 +1,4 @@
-"""pytest's side: one small plugin for each job, registered only when there is a model."""
+"""Connects the engine to pytest, with a small plugin for each job."""
 
 import pytest
 
@@ -6,7 +6,7 @@ from pytest_evalbench.hooks.loading import quick_imports
 
 
 def activate(config: pytest.Config) -> None:
-    """Each role imports its own side, so that a worker does not load the engine."""
+    """Registers the plugins. An xdist worker gets its own, so that it need not load the engine."""
     with quick_imports(config):
         if hasattr(config, "workerinput"):
             from pytest_evalbench.hooks.worker import register

@@ -9,13 +9,18 @@ _OUR_ID = re.compile(r"(?:\.\.?/)*(evalbench(?:::.*)?)", re.DOTALL)
 
 
 def take_node_ids(config: pytest.Config) -> list[str]:
-    """Leaves the project's tests to pytest only where their paths were typed."""
+    """Removes our node ids from `config.args`, and returns them.
+
+    The default paths are removed too, so the project's own tests run only if they were named.
+    """
     typed = config.args if config.args_source == config.ArgsSource.ARGS else []
-    ids, config.args = [], []
+    node_ids = []
+    config.args = []
     for argument in typed:
-        ours = _OUR_ID.fullmatch(argument)
-        if ours and ("::" in argument or not (config.invocation_params.dir / argument).exists()):
-            ids.append(ours[1])
+        match = _OUR_ID.fullmatch(argument)
+        # The project could have a folder that is called evalbench.
+        if match and ("::" in argument or not (config.invocation_params.dir / argument).exists()):
+            node_ids.append(match[1])
         else:
             config.args.append(argument)
-    return ids
+    return node_ids

@@ -14,8 +14,11 @@ _ARGUMENT = "evalbench_item"
 
 
 class Collection:
+    """Adds a module of generated tests to those that pytest collects."""
+
     def __init__(self, catalog: Catalog, wait_for: WaitFor) -> None:
-        self._catalog, self._wait_for = catalog, wait_for
+        self._catalog = catalog
+        self._wait_for = wait_for
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_make_collect_report(
@@ -49,9 +52,7 @@ class Collection:
             result = self._wait_for((benchmark, evalbench_item))
             request.node.user_properties += _properties(benchmark, result)
             if result.status == "error":
-                traced = request.config.getoption("tbstyle", "auto") not in ("no", "line")
-                parts = (result.reason, result.traceback if traced else None)
-                pytest.fail("\n\n".join(filter(None, parts)), pytrace=False)
+                pytest.fail(_failure_message(result, request.config), pytrace=False)
             elif result.status == "unreadable":
                 pytest.xfail(result.reason or "")
             elif result.status == "skipped":
@@ -69,17 +70,24 @@ class Benchmarks(pytest.Module):
 
 
 def chosen_keys(items: Iterable[pytest.Item]) -> dict[str, Key]:
-    """By node id, the items that will ask for a result."""
-    return {
-        item.nodeid: (item.originalname, str(item.callspec.params[_ARGUMENT]))
-        for item in items
-        if isinstance(item, pytest.Function)
-        and isinstance(item.parent, Benchmarks)
-        and not item.get_closest_marker("skip")
-    }
+    """Returns the key of each generated test that will ask for a result, by its node id."""
+    keys = {}
+    for item in items:
+        is_ours = isinstance(item, pytest.Function) and isinstance(item.parent, Benchmarks)
+        if is_ours and not item.get_closest_marker("skip"):
+            assert isinstance(item, pytest.Function)
+            keys[item.nodeid] = (item.originalname, str(item.callspec.params[_ARGUMENT]))
+    return keys
+
+
+def _failure_message(result: ItemResult, config: pytest.Config) -> str:
+    message = result.reason or ""
+    if result.traceback and config.getoption("tbstyle", "auto") not in ("no", "line"):
+        message += f"\n\n{result.traceback}"
+    return message
 
 
 def _properties(benchmark: str, result: ItemResult) -> list[tuple[str, Any]]:
-    named = {"benchmark": benchmark, "item_id": result.id, "status": result.status}
-    found = result.with_properties({**named, "score": result.score})
-    return [(name, value) for name, value in found.items() if value is not None]
+    own = {"benchmark": benchmark, "item_id": result.id, "status": result.status}
+    properties = result.with_properties({**own, "score": result.score})
+    return [(name, value) for name, value in properties.items() if value is not None]

@@ -11,7 +11,7 @@ from typing import Any
 
 import pytest
 
-from pytest_evalbench.engine.planning.plan import in_process
+from pytest_evalbench.engine.planning.plan import in_process_models
 from pytest_evalbench.hooks.channel import Channel
 from pytest_evalbench.hooks.collection import Catalog
 from pytest_evalbench.hooks.session import Session
@@ -19,14 +19,16 @@ from pytest_evalbench.models.base import Fault, Request
 from pytest_evalbench.results import ItemResult, Key, Reply, Role
 
 _DIED = "its xdist worker died"
+_FIELDS_FOR_TESTS = ("id", "status", "score", "reason", "properties", "traceback")
 
 
 class Controller:
     def __init__(self, config: pytest.Config, session: Session, catalog: Catalog) -> None:
-        self._session, self._catalog = session, catalog
+        self._session = session
+        self._catalog = catalog
         self._workers: dict[object, Worker] = {}
         # Workers that compute take their items one by one, so that none is left with a long queue.
-        if in_process(session.plan.tasks) and config.getoption("maxschedchunk") is None:
+        if in_process_models(session.plan.tasks) and config.getoption("maxschedchunk") is None:
             config.option.maxschedchunk = 1
 
     def pytest_configure_node(self, node: Any) -> None:
@@ -35,7 +37,7 @@ class Controller:
         node.workerinput["evalbench"] = {
             "channel": raw,
             "catalog": self._catalog,
-            "models": in_process(self._session.plan.tasks),
+            "models": in_process_models(self._session.plan.tasks),
             "concurrency": self._session.plan.settings.concurrency,
         }
 
@@ -49,7 +51,8 @@ class Controller:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_handlecrashitem(self, crashitem: str, report: Any) -> None:
-        if self._session.run and (key := (self._workers[report.node].keys or {}).get(crashitem)):
+        key = (self._workers[report.node].keys or {}).get(crashitem)
+        if self._session.run and key:
             self._session.run.fail(key, _DIED)
 
 
@@ -59,8 +62,11 @@ class Worker:
     def __init__(self, channel: Channel, session: Session) -> None:
         self.keys: dict[str, Key] | None = None  # by node id
         self.error: str | None = None
-        self._channel, self._session = channel, session
-        self._models = {role: RemoteModel(self, role) for role in in_process(session.plan.tasks)}
+        self._channel = channel
+        self._session = session
+        self._models = {
+            role: RemoteModel(self, role) for role in in_process_models(session.plan.tasks)
+        }
         self._numbers = itertools.count()
         self._pending: dict[int, Future[Reply]] = {}
         channel.listen(self._receive)
@@ -86,21 +92,30 @@ class Worker:
             name, item = content["key"]
             outcome = self._session.run.outcome((name, item), self._models)
             outcome.add_done_callback(lambda done: self._send_result(name, done.result()))
-        elif pending := self._pending.get(content.pop("number", None)):
-            with suppress(InvalidStateError):  # cancelled in the meantime
-                if kind == "reply":
-                    pending.set_result(Reply.from_json(content))
-                else:
-                    pending.set_exception(Fault(*content["fault"]))
+        elif kind in ("reply", "fault"):
+            self._finish_request(kind, content)
+
+    def _finish_request(self, kind: str, content: dict[str, Any]) -> None:
+        pending = self._pending.get(content.pop("number"))
+        if pending is None:
+            return
+        with suppress(InvalidStateError):  # it was cancelled in the meantime
+            if kind == "reply":
+                pending.set_result(Reply.from_json(content))
+            else:
+                pending.set_exception(Fault(*content["fault"]))
 
     def _send_result(self, benchmark: str, result: ItemResult) -> None:
-        names = ("id", "status", "score", "reason", "properties", "traceback")
-        self._channel.send("result", benchmark=benchmark, **{n: getattr(result, n) for n in names})
+        content = {name: getattr(result, name) for name in _FIELDS_FOR_TESTS}
+        self._channel.send("result", benchmark=benchmark, **content)
 
 
 class RemoteModel:
+    """Stands in, on the controller, for a model that a worker has loaded."""
+
     def __init__(self, worker: Worker, role: Role) -> None:
-        self._worker, self._role = worker, role
+        self._worker = worker
+        self._role = role
 
     async def complete(self, request: Request) -> Reply:
         return await self._worker.complete(self._role, request)

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from pytest_evalbench.results import Gate, Result
+from pytest_evalbench.results import BenchmarkResult, Gate, Result
 from pytest_evalbench.text import printable
 
 
@@ -16,13 +16,17 @@ def report_gates(session: pytest.Session, result: Result) -> None:
     # The record_testsuite_property fixture does the same, but only a test can ask for it.
     for plugin in session.config.pluginmanager.get_plugins():
         if hasattr(type(plugin), "add_global_property"):
-            for name, value in _aggregates(result).items():
+            for name, value in _suite_properties(result).items():
                 plugin.add_global_property(name, value)
 
 
 def _report(config: pytest.Config, gate: Gate) -> None:
-    name, message, now = f"gate[{gate.name}]", printable(gate.message), time.time()
-    node_id, location = f"evalbench::{name}", ("evalbench", None, name)
+    """Sends pytest's reporters what they would get if the gate were a test."""
+    name = f"gate[{gate.name}]"
+    node_id = f"evalbench::{name}"
+    location = ("evalbench", None, name)
+    message = printable(gate.message)
+    now = time.time()
     config.hook.pytest_runtest_logstart(nodeid=node_id, location=location)
     for when in ("setup", "call", "teardown"):
         failed = when == "call" and not gate.passed
@@ -41,27 +45,38 @@ def _report(config: pytest.Config, gate: Gate) -> None:
     config.hook.pytest_runtest_logfinish(nodeid=node_id, location=location)
 
 
-def _aggregates(result: Result) -> dict[str, object]:
-    found: dict[str, object] = {"model": result.model, "label": result.label}
+def _suite_properties(result: Result) -> dict[str, object]:
+    """Returns the properties of the JUnit test suite, such as `eq_bench.score`."""
+    properties: dict[str, object] = {"model": result.model, "label": result.label}
     for name, benchmark in result.benchmarks.items():
-        numbers = benchmark.numbers()
-        if change := benchmark.change:
-            numbers |= {
-                "change": change.mean,
-                "change_ci_low": change.ci_low,
-                "change_ci_high": change.ci_high,
-            }
-        numbers |= {f"topics.{key}": topic.score for key, topic in benchmark.topics.items()}
-        finite = {k: v for k, v in numbers.items() if v is not None and math.isfinite(v)}
-        about = {
-            "sample": benchmark.sample,
-            "data": benchmark.data and benchmark.data.source,
-            "judge": benchmark.judge and benchmark.judge.name,
-            "against": benchmark.opponent if benchmark.head_to_head else None,
-            "verdict": benchmark.change and benchmark.change.verdict,
-            "stopped_after": benchmark.early_stop and benchmark.early_stop.after,
-            "excluded": ", ".join(benchmark.excluded) or None,
-            "deviations": "; ".join(benchmark.deviations) or None,
-        }
-        found |= {f"{name}.{k}": v for k, v in (finite | about).items() if v is not None}
-    return found
+        for key, number in _numbers(benchmark).items():
+            if number is not None and math.isfinite(number):
+                properties[f"{name}.{key}"] = number
+        for key, fact in _facts(benchmark).items():
+            if fact is not None:
+                properties[f"{name}.{key}"] = fact
+    return properties
+
+
+def _numbers(benchmark: BenchmarkResult) -> dict[str, float | None]:
+    numbers = benchmark.numbers()
+    if benchmark.change:
+        numbers["change"] = benchmark.change.mean
+        numbers["change_ci_low"] = benchmark.change.ci_low
+        numbers["change_ci_high"] = benchmark.change.ci_high
+    for name, topic in benchmark.topics.items():
+        numbers[f"topics.{name}"] = topic.score
+    return numbers
+
+
+def _facts(benchmark: BenchmarkResult) -> dict[str, object]:
+    return {
+        "sample": benchmark.sample,
+        "data": benchmark.data.source if benchmark.data else None,
+        "judge": benchmark.judge.name if benchmark.judge else None,
+        "against": benchmark.opponent if benchmark.head_to_head else None,
+        "verdict": benchmark.change.verdict if benchmark.change else None,
+        "stopped_after": benchmark.early_stop.after if benchmark.early_stop else None,
+        "excluded": ", ".join(benchmark.excluded) or None,
+        "deviations": "; ".join(benchmark.deviations) or None,
+    }

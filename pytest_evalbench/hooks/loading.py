@@ -10,13 +10,14 @@ import pytest
 
 @contextmanager
 def quick_imports(config: pytest.Config) -> Iterator[None]:
-    """Sets aside two things that only slow the import of a library.
+    """Switches off two things that only slow the import of a library.
 
     pytest's import hook would look at each of them, and compile ours anew to rewrite asserts. The
     garbage collector would walk their classes again and again, up to the process's exit.
     """
     hook: object = config.pluginmanager.rewrite_hook
-    finders, collecting = list(sys.meta_path), gc.isenabled()
+    finders = list(sys.meta_path)
+    collecting = gc.isenabled()
     sys.meta_path[:] = [finder for finder in finders if finder is not hook]
     gc.disable()
     try:

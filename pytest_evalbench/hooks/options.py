@@ -10,7 +10,7 @@ from contextlib import suppress
 import pytest
 
 from pytest_evalbench.errors import UsageError, suggest
-from pytest_evalbench.reports.files import set_aside
+from pytest_evalbench.reports.paths import set_old_reports_aside
 from pytest_evalbench.settings import OPTIONS, Settings, flag_of
 from pytest_evalbench.settings.parsing import Given, parse
 
@@ -23,8 +23,7 @@ _CONFIG_FILES = (
     "setup.cfg",
 )
 
-
-_ONLY_LOOKING = (
+_OPTIONS_THAT_RUN_NOTHING = (
     *("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test"),
     *("help", "version", "markers", "cacheshow"),
 )
@@ -37,64 +36,88 @@ def read_settings(config: pytest.Config) -> Settings:
         raise UsageError(
             "--forked cannot be used: a forked test would wait for ever for its result"
         )
-    given = {name: _given(config, config.option, name) for name in OPTIONS}
-    return parse({name: each for name, each in given.items() if each})
+    given = {}
+    for name in OPTIONS:
+        value = _given(config, config.option, name)
+        if value:
+            given[name] = value
+    return parse(given)
 
 
-def only_looks(typed: Namespace) -> bool:
-    return any(getattr(typed, name, False) for name in _ONLY_LOOKING)
+def runs_nothing(typed: Namespace) -> bool:
+    """Says whether pytest was only asked to show something, as with `--collect-only`."""
+    return any(getattr(typed, name, False) for name in _OPTIONS_THAT_RUN_NOTHING)
 
 
 def set_old_files_aside(config: pytest.Config, typed: Namespace) -> None:
-    if only_looks(typed):
+    """Moves the last run's reports away, even if some of this run's options are bad."""
+    if runs_nothing(typed):
         return
     given = {}
     for name in OPTIONS:
         with suppress(UsageError):  # `read_settings` reports it
-            given[name] = _given(config, typed, name)
-    set_aside({name: each for name, each in given.items() if each})
+            value = _given(config, typed, name)
+            if value:
+                given[name] = value
+    set_old_reports_aside(given)
 
 
 def _given(config: pytest.Config, typed: Namespace, name: str) -> Given | None:
-    key, start = f"eval_{name}", config.invocation_params.dir
-    if (value := getattr(typed, key, None)) is not None:
-        return Given(value, flag_of(name), start)
+    """Returns an option's value from the command line or else the ini file, if either has one."""
+    key = f"eval_{name}"
+    start_folder = config.invocation_params.dir
+    typed_value = getattr(typed, key, None)
+    if typed_value is not None:
+        return Given(typed_value, flag_of(name), start_folder)
+    if not OPTIONS[name].ini:
+        return None
+
     try:
-        written = config.getini(key) if OPTIONS[name].ini else None
+        ini_value = config.getini(key)
     except (TypeError, ValueError) as error:
         raise UsageError(f"the ini key {key}: {error}") from None
-    if written in (None, []) or (written == "" and OPTIONS[name].parser != "text_or_nothing"):
+    empty_has_meaning = OPTIONS[name].parser == "text_or_nothing"
+    if ini_value in (None, []) or (ini_value == "" and not empty_has_meaning):
         return None
-    return Given(written, f"the ini key {key}", config.inipath.parent if config.inipath else start)
+    ini_folder = config.inipath.parent if config.inipath else start_folder
+    return Given(ini_value, f"the ini key {key}", ini_folder)
 
 
 def _check_config_file_was_found(config: pytest.Config) -> None:
-    """pytest looks for its ini file near any argument that is a path, an option's value too.
+    """Raises if a path after an option made pytest miss an ini file that has our keys.
 
-    So `--eval-data /elsewhere` can lose the project's thresholds, and the run would pass unchecked.
+    pytest looks for its ini file near any argument that is a path, an option's value too. So
+    `--eval-data /elsewhere` can lose the project's thresholds, and the run would pass unchecked.
     """
-    start = config.invocation_params.dir
-    typed = [*shlex.split(os.environ.get("PYTEST_ADDOPTS", "")), *config.invocation_params.args]
-    # Not Path.exists, which raises for a value as long as a system prompt.
-    spaced = [
-        flag
-        for flag, value in itertools.pairwise(map(str, typed))
-        if flag.startswith("--") and value not in config.args and os.access(value, os.F_OK)
-    ]
-    if not spaced or config.getoption("inifilename"):
+    flag = _flag_followed_by_path(config)
+    if flag is None or config.getoption("inifilename"):
         return
-    ours = re.compile("|".join(rf"\beval_{name}\b|{flag_of(name)}" for name in OPTIONS).encode())
-    for folder, name in itertools.product((start, *start.parents), _CONFIG_FILES):
-        if (path := folder / name) == config.inipath:
-            return
-        if path.is_file() and ours.search(path.read_bytes()):
-            raise UsageError(f"{spaced[0]}: write {spaced[0]}=PATH, or pytest does not read {path}")
+    our_keys = "|".join(rf"\beval_{name}\b|{flag_of(name)}" for name in OPTIONS)
+    start_folder = config.invocation_params.dir
+    for folder in (start_folder, *start_folder.parents):
+        for name in _CONFIG_FILES:
+            path = folder / name
+            if path == config.inipath:
+                return
+            if path.is_file() and re.search(our_keys.encode(), path.read_bytes()):
+                raise UsageError(f"{flag}: write {flag}=PATH, or pytest does not read {path}")
+
+
+def _flag_followed_by_path(config: pytest.Config) -> str | None:
+    arguments = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
+    arguments += [str(argument) for argument in config.invocation_params.args]
+    for flag, value in itertools.pairwise(arguments):
+        # Not Path.exists, which raises for a value as long as a system prompt.
+        if flag.startswith("--") and value not in config.args and os.access(value, os.F_OK):
+            return flag
+    return None
 
 
 def _check_ini_keys(config: pytest.Config) -> None:
-    """pytest only warns of a misspelt key, and a run without its threshold would pass."""
+    """Raises for a misspelt key. pytest only warns, and a run without its threshold would pass."""
     keys = [f"eval_{name}" for name, option in OPTIONS.items() if option.ini]
-    for key in getattr(config, "_get_unknown_ini_keys", list)():
+    unknown_keys: list[str] = getattr(config, "_get_unknown_ini_keys", list)()
+    for key in unknown_keys:
         if key.removeprefix("eval_") in OPTIONS:
             raise UsageError(f"the ini key {key}: a model or an API key cannot be set in a file")
         if re.match("eval[-_]", key):

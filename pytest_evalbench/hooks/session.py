@@ -6,21 +6,23 @@ from typing import Any
 
 import pytest
 
-from pytest_evalbench.engine.planning.plan import Plan, in_process
+from pytest_evalbench.engine.planning.plan import Plan, in_process_models
 from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.hooks.collection import chosen_keys
 from pytest_evalbench.hooks.gates import report_gates
 from pytest_evalbench.hooks.loading import quick_imports
-from pytest_evalbench.hooks.options import only_looks
+from pytest_evalbench.hooks.options import runs_nothing
 from pytest_evalbench.hooks.signals import orderly_interrupts
 from pytest_evalbench.reports import terminal
-from pytest_evalbench.reports.files import append_step_summary, write_baseline, write_reports
+from pytest_evalbench.reports.files import append_step_summary, write_files, write_reports
 from pytest_evalbench.results import Gate, ItemResult, Key, Result
 from pytest_evalbench.text import counted, one_line
 
 
 class Session:
+    """The plugin that owns the run. The other plugins read its `run` and its `result`."""
+
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.run: Run | None = None  # not before the test loop, nor under --collect-only
@@ -28,13 +30,17 @@ class Session:
         self._prepared = False
 
     def prepare(self, chosen: Collection[Key]) -> None:
-        if self.run and not self._prepared:
-            self._prepared, config = True, self._session.config
-            with usage_errors(), quick_imports(config):
-                forecast = self.run.prepare(set(chosen))
-            if reporter := config.pluginmanager.get_plugin("terminalreporter"):
-                write_lines(reporter, terminal.forecast(forecast))
-                reporter.flush()
+        """Gets the run ready for the chosen items, and prints the forecast. It acts only once."""
+        if self.run is None or self._prepared:
+            return
+        self._prepared = True
+        config = self._session.config
+        with usage_errors(), quick_imports(config):
+            forecast = self.run.prepare(set(chosen))
+        reporter = config.pluginmanager.get_plugin("terminalreporter")
+        if reporter:
+            write_lines(reporter, terminal.forecast(forecast))
+            reporter.flush()
 
     def wait_for(self, key: Key) -> ItemResult:
         assert self.run
@@ -46,11 +52,11 @@ class Session:
         self._session = session
         if not runs_tests(session):
             return (yield)
-        _mark_pytest_cache(session.config, self.plan)
+        _create_cache_folder(session.config, self.plan)
         distributed = session.config.pluginmanager.has_plugin("dsession")
-        run = self.run = Run(
-            self.plan, on_workers=distributed and bool(in_process(self.plan.tasks))
-        )
+        on_workers = distributed and bool(in_process_models(self.plan.tasks))
+        run = Run(self.plan, on_workers)
+        self.run = run
         with orderly_interrupts():
             try:
                 if not distributed:
@@ -68,13 +74,16 @@ class Session:
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self) -> None:
         # At once, for -x: by the end of the loop, many more requests would have gone out.
-        if self.run and (reason := self._session.shouldfail or self._session.shouldstop):
+        if self.run is None:
+            return
+        reason = self._session.shouldfail or self._session.shouldstop
+        if reason:
             self.run.stop(str(reason))
 
     # Around pytest-html's report and other plugins' say, and inside the terminal's summary.
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None]:
-        self._agree_with(session)
+        self._reconcile_exit_code(session)
         if self.result:
             try:
                 session.config.hook.pytest_evalbench_result(
@@ -82,24 +91,28 @@ class Session:
                 )
             except Exception as error:
                 self._fail("the result is handed over", f"pytest_evalbench_result raised {error!r}")
-                self._agree_with(session)
+                self._reconcile_exit_code(session)
         yield
-        self._agree_with(session)
-        self.result = self.result and append_step_summary(self.result)
+        self._reconcile_exit_code(session)
+        if self.result:
+            self.result = append_step_summary(self.result)
 
     def _conclude(self, session: pytest.Session, result: Result) -> None:
-        self.result = write_reports(write_baseline(result, self.plan.settings), self.plan.settings)
+        self.result = write_files(result, self.plan.settings)
         report_gates(session, self.result)
 
-    def _agree_with(self, session: pytest.Session) -> None:
-        """The exit code and the reports must say the same, whatever else the session holds."""
+    def _reconcile_exit_code(self, session: pytest.Session) -> None:
+        """Makes the exit code and the reports agree: if either says failed, both do."""
         if session.exitstatus == pytest.ExitCode.OK:
             # A test, or a conftest.py, can call pytest.exit(returncode=0).
-            if not (self.result.passed if self.result else only_looks(session.config.option)):
+            may_pass = self.result.passed if self.result else runs_nothing(session.config.option)
+            if not may_pass:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif self.result and self.result.passed:
-            failed = f": {counted(session.testsfailed, 'test')} failed" * bool(session.testsfailed)
-            self._fail("pytest succeeds", f"it exits with {int(session.exitstatus)}{failed}")
+            message = f"it exits with {int(session.exitstatus)}"
+            if session.testsfailed:
+                message += f": {counted(session.testsfailed, 'test')} failed"
+            self._fail("pytest succeeds", message)
 
     def _fail(self, gate: str, message: str) -> None:
         assert self.result
@@ -109,17 +122,18 @@ class Session:
 
 def write_lines(reporter: Any, lines: Iterable[terminal.Line]) -> None:
     for text, style in lines:
-        reporter.write_line(text, **({style: True} if style else {}))
+        markup = {style: True} if style else {}
+        reporter.write_line(text, **markup)
 
 
 def runs_tests(session: pytest.Session) -> bool:
     option = session.config.option
-    broken = session.testsfailed and not option.continue_on_collection_errors
-    return not (broken or option.collectonly or option.setuponly)
+    collection_failed = session.testsfailed and not option.continue_on_collection_errors
+    return not (collection_failed or option.collectonly or option.setuponly)
 
 
-def _mark_pytest_cache(config: pytest.Config, plan: Plan) -> None:
-    """pytest hides its cache folder from git and backups only if it makes the folder itself."""
+def _create_cache_folder(config: pytest.Config, plan: Plan) -> None:
+    """Has pytest create the folder, since only then does it hide its cache from git and backups."""
     if plan.cache_folder and not plan.settings.cache:
         with suppress(OSError):  # the cache gives its own warning
             config.cache.mkdir(plan.cache_folder.name)

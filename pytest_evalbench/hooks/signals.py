@@ -17,21 +17,24 @@ _GRACE_SECONDS = 5  # CI systems and `timeout` signal the process, and then its 
 
 @contextmanager
 def orderly_interrupts() -> Iterator[None]:
-    """Leaves alone a signal that someone else handles."""
-    last = -math.inf
+    """Raises one `KeyboardInterrupt` for a burst of signals. Someone else's handler is kept."""
+    last_interrupt = -math.inf
 
     def interrupt(*_: object) -> None:
-        nonlocal last
-        if time.monotonic() - last > _GRACE_SECONDS:
-            last = time.monotonic()
+        nonlocal last_interrupt
+        if time.monotonic() - last_interrupt > _GRACE_SECONDS:
+            last_interrupt = time.monotonic()
             raise KeyboardInterrupt
 
-    in_main = threading.current_thread() is threading.main_thread()
-    ours = [each for each in _DEFAULTS if in_main and signal.getsignal(each) == _DEFAULTS[each]]
-    for each in ours:
-        signal.signal(each, interrupt)
+    handled = []
+    if threading.current_thread() is threading.main_thread():  # no other thread may set a handler
+        handled = [
+            number for number, usual in _DEFAULTS.items() if signal.getsignal(number) == usual
+        ]
+    for number in handled:
+        signal.signal(number, interrupt)
     try:
         yield
     finally:
-        for each in ours:
-            signal.signal(each, _DEFAULTS[each])
+        for number in handled:
+            signal.signal(number, _DEFAULTS[number])

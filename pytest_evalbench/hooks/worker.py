@@ -27,7 +27,9 @@ def register(config: pytest.Config) -> None:
 
 class Worker:
     def __init__(self, channel: Channel, specs: dict[Role, str], concurrency: int) -> None:
-        self._channel, self._specs, self._concurrency = channel, specs, concurrency
+        self._channel = channel
+        self._specs = specs
+        self._concurrency = concurrency
         self._models: dict[Role, Model] = {}
         self._loop = BackgroundLoop()
         self._running: dict[int, Future[None]] = {}
@@ -37,7 +39,8 @@ class Worker:
     # First, so that the controller has this when xdist tells it that collection is over.
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        keys, error = chosen_keys(session.items), None
+        keys = chosen_keys(session.items)
+        error = None
         try:
             if keys and not session.config.option.setuponly:
                 folder = session.config.invocation_params.dir
@@ -52,21 +55,28 @@ class Worker:
 
     def wait_for(self, key: Key) -> ItemResult:
         self._channel.send("wait", key=key)
-        while result := self._results.get():
+        while True:
+            result = self._results.get()
+            if result is None:
+                pytest.exit("the xdist controller is gone")
             # Any other result is for a test that a timeout has ended.
             if (result.pop("benchmark"), result["id"]) == key:
                 return ItemResult(**result)
-        pytest.exit("the xdist controller is gone")
 
     def _receive(self, kind: str, content: dict[str, Any]) -> None:
-        if kind in ("result", CLOSED):
-            self._results.put(content or None)
+        if kind == "result":
+            self._results.put(content)
+        elif kind == CLOSED:
+            self._results.put(None)
         elif kind == "complete":
             number = content["number"]
-            running = self._running[number] = self._loop.submit(self._complete(**content))
+            running = self._loop.submit(self._complete(**content))
+            self._running[number] = running
             running.add_done_callback(lambda _: self._running.pop(number))
-        elif abandoned := self._running.get(content["number"]):
-            abandoned.cancel()
+        elif kind == "cancel":
+            abandoned = self._running.get(content["number"])
+            if abandoned:
+                abandoned.cancel()
 
     async def _complete(self, number: int, role: Role, request: dict[str, Any]) -> None:
         try:

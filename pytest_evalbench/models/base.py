@@ -13,13 +13,13 @@ MAX_REPLY_BYTES = _MEGABYTE  # for the answer, and again for the reasoning
 CAP_NAMES = ("max_tokens", "max_completion_tokens")
 
 FaultKind = Literal[
-    "passing",  # temporary, so worth another attempt
+    "temporary",  # temporary, so worth another attempt
     "rate_limit",  # temporary, and a sign to slow down
     "loading",  # temporary, and worth minutes of waiting
-    "unreachable",  # temporary if the endpoint has answered before, and otherwise lasting
+    "unreachable",  # temporary if the endpoint has answered before, and otherwise permanent
     "rejected",  # this request will never succeed, though others may
     "filtered",  # rejected because of what the prompt or the reply says
-    "lasting",  # no request will ever succeed
+    "permanent",  # no request will ever succeed
 ]
 # A change to a request that could avoid a fault.
 Remedy = Literal[
@@ -104,7 +104,7 @@ class Model(Protocol):
         """Releases the model's connections or memory."""
 
 
-def overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
+def merge_parameters(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any]:
     """Merges two sets of request parameters, of which `upper` takes precedence.
 
     A cap in `upper` replaces a cap of either name. A value of `None` removes the parameter.
@@ -117,9 +117,9 @@ def overlay(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict[str, Any
     return {name: value for name, value in merged.items() if value is not None}
 
 
-def too_slow(timeout: float) -> Fault:
+def timeout_fault(timeout: float) -> Fault:
     advice = "Raise --eval-timeout, or lower --eval-concurrency"
-    return Fault("passing", f"no reply within --eval-timeout, {timeout:g} s", advice=advice)
+    return Fault("temporary", f"no reply within --eval-timeout, {timeout:g} s", advice=advice)
 
 
 def reply_too_long() -> Fault:

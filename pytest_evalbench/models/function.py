@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pytest_evalbench.models.base import Fault, Request, too_slow
+from pytest_evalbench.models.base import Fault, Request, timeout_fault
 from pytest_evalbench.models.loop import in_thread
 from pytest_evalbench.results import Reply
 
@@ -48,14 +48,14 @@ class FunctionModel:
             async with asyncio.timeout(request.timeout):
                 answer = await self._call(messages)
         except TimeoutError:
-            raise too_slow(request.timeout) from None
+            raise timeout_fault(request.timeout) from None
         return replace(_reply_from(answer), latency=time.perf_counter() - started)
 
     async def close(self) -> None:
         """Does nothing, as there is nothing to release."""
 
     async def _wait_for_place(self, check_interval: float) -> None:
-        """Takes a place. Raises a lasting fault if calls that timed out hold all the places."""
+        """Takes a place. Raises a permanent fault if calls that timed out hold all the places."""
         while True:
             try:
                 async with asyncio.timeout(check_interval):
@@ -64,7 +64,7 @@ class FunctionModel:
             except TimeoutError:
                 if len(self._abandoned) >= self._concurrency:
                     detail = "calls that timed out hold every place of --eval-concurrency"
-                    raise Fault("lasting", "the function does not return", detail) from None
+                    raise Fault("permanent", "the function does not return", detail) from None
 
     async def _call(self, messages: list[dict[str, str]]) -> Any:
         """Calls the function, and frees the place that was taken once the call has ended."""

@@ -15,12 +15,15 @@ from pytest_evalbench.settings.model_spec import ModelKind, ModelSpec, kind_of, 
 def load_models(
     specs: Mapping[Role, ModelSpec], folder: Path, concurrency: int
 ) -> dict[Role, Model]:
-    """A model that has two roles is loaded once."""
+    """Loads each role's model. One that has two roles is loaded once."""
     models: dict[Role, Model] = {}
     for role, spec in specs.items():
+        roles_with_this_model = [other for other in models if specs[other] == spec]
+        if roles_with_this_model:
+            models[role] = models[roles_with_this_model[0]]
+            continue
         try:
-            twin = next((models[other] for other in models if specs[other] == spec), None)
-            models[role] = twin or _load(spec, folder, concurrency)
+            models[role] = _load(spec, folder, concurrency)
         except (Exception, SystemExit) as error:
             cause = f"{type(error).__name__}: {error}"
             raise UsageError(f"{flag_of(role)}: cannot load {spec}: {cause}") from None

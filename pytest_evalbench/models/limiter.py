@@ -13,7 +13,7 @@ _RECOVERY_PER_REPLY = 0.2
 _SPARE_FILES = 32  # for pytest, the cache and the reports
 
 
-def room_for_connections() -> int:
+def max_connections() -> int:
     """Returns how many connections this process can afford to open.
 
     Each takes a file descriptor, and if none is left then pytest itself fails.

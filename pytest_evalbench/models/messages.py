@@ -7,6 +7,8 @@ key is a hash of exactly what is sent.
 from collections.abc import Mapping, Sequence
 from typing import Any, NotRequired, TypedDict
 
+from pytest_evalbench.text import well_formed
+
 
 class Message(TypedDict):
     """One turn of a conversation."""
@@ -30,3 +32,27 @@ def text_of(message: Mapping[str, Any]) -> str:
 def total_length(messages: Messages) -> int:
     """Returns the number of characters of text in a conversation."""
     return sum(len(text_of(message)) for message in messages)
+
+
+def as_messages(prompt: str | Messages) -> list[dict[str, Any]]:
+    """Returns a copy of a conversation, or one user message, with text that can be sent."""
+    if isinstance(prompt, str):
+        return [{"role": "user", "content": well_formed(prompt)}]
+    messages = []
+    for message in prompt:
+        copy = dict(message)
+        if copy.get("content") is not None:
+            copy["content"] = well_formed(copy["content"])
+        messages.append(copy)
+    return messages
+
+
+def with_system_prompt(messages: Messages, system_prompt: str) -> list[dict[str, Any]]:
+    """Puts a system prompt first.
+
+    Many chat templates take only one, so it joins an existing one.
+    """
+    rest = [dict(message) for message in messages]
+    if rest[0]["role"] == "system":
+        system_prompt += "\n\n" + text_of(rest.pop(0))
+    return [{"role": "system", "content": system_prompt}, *rest]

@@ -46,7 +46,7 @@ class Participant:
         self._redactor = redactor
         self._settings = settings
         self._adaptations = Adaptations(setup.config, settings.stream and not setup.in_process)
-        self._lasting_fault: Fault | None = None  # once it is set, nothing more is sent
+        self._permanent_fault: Fault | None = None  # once it is set, nothing more is sent
         self._known_to_reason = False
         self._template_opens_reasoning = False
         # A loaded model needs no probe, since its template shows whether it reasons.
@@ -68,8 +68,8 @@ class Participant:
             if reply.cut_off and not _reasoning_used_up_cap(reply) and not cap_was_raised:
                 reply = await self._ask_again_if_reasoning(model, request, rank, reply)
         except Fault as fault:
-            if fault.kind == "lasting" and not self._lasting_fault:
-                self._lasting_fault = fault
+            if fault.kind == "permanent" and not self._permanent_fault:
+                self._permanent_fault = fault
             raise self._fault_for_user(fault) from None
         return reply
 
@@ -104,7 +104,7 @@ class Participant:
             try:
                 reply, _ = await self._send_until_answered(model, request, rank, is_probe=True)
             except Fault as fault:
-                if self._lasting_fault or not self._adaptations.try_smaller_raise(request):
+                if self._permanent_fault or not self._adaptations.try_smaller_raise(request):
                     cause = "a reply was cut off, and asking with a higher cap to tell why failed"
                     advice = "Set max_tokens in {config}"
                     self._probe_failure = Fault("rejected", cause, str(fault), advice)
@@ -129,8 +129,8 @@ class Participant:
             async with self.limiter.slot(rank):
                 sent, deviations = self._adaptations.apply(original, is_probe)
                 outcome = await self._attempt(model, original, sent, deviations)
-                if isinstance(outcome, Fault) and outcome.kind == "lasting" and not is_probe:
-                    self._lasting_fault = outcome  # before its place goes to the next request
+                if isinstance(outcome, Fault) and outcome.kind == "permanent" and not is_probe:
+                    self._permanent_fault = outcome  # before its place goes to the next request
             may_adapt = times_adapted < _MOST_ADAPTATIONS
             if may_adapt and self._has_new_adaptation(outcome, original, sent, is_probe):
                 times_adapted += 1
@@ -160,8 +160,8 @@ class Participant:
         self, model: Model, original: Request, sent: Request, deviations: Deviations
     ) -> Reply | Fault:
         """Sends a request once, records what happened, and returns the reply or the fault."""
-        if self._lasting_fault:
-            raise self._lasting_fault
+        if self._permanent_fault:
+            raise self._permanent_fault
         self.account.note_request()
         try:
             raw_reply = await model.complete(sent)
@@ -233,7 +233,7 @@ class Participant:
     def _fault_for_user(self, fault: Fault) -> Fault:
         """Returns a fault that says whose it is, holds no secrets, and names real options."""
         whose = TITLES[self.setup.role]
-        if fault.kind == "lasting":
+        if fault.kind == "permanent":
             whose = f"the {whose} {self.setup.name}"
             if self.setup.url:
                 whose += f" at {self.setup.url}"

@@ -11,7 +11,7 @@ from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.accounts import Budget
 from pytest_evalbench.models.base import Fault, Model
 from pytest_evalbench.models.in_process import load_models
-from pytest_evalbench.models.limiter import Limiter, room_for_connections
+from pytest_evalbench.models.limiter import Limiter, max_connections
 from pytest_evalbench.models.participant import Participant
 from pytest_evalbench.models.retry import Retries
 from pytest_evalbench.models.setup import TITLES, Setup
@@ -29,12 +29,17 @@ _LISTING_SECONDS = 30
 
 
 class Listing(NamedTuple):
+    """The models that an endpoint says it serves."""
+
     names: list[str]
-    trouble: str | None = None  # why there are none
+    problem: str | None = None  # why there are none
 
 
 class Participants:
-    """Those at one address share a connection pool and a limit. All share the budget."""
+    """Holds the model, the judge and the model to beat, which all share one budget.
+
+    Those at one address also share a connection pool and a limit on requests in flight.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.budget = Budget(settings.price, settings.max_cost)
@@ -45,8 +50,9 @@ class Participants:
         self._endpoints: dict[str, Endpoint] = {}
         self._limiters: dict[str, Limiter] = {}
         self._listing_waits = False
-        addresses = 1 + len({settings.judge_api_url, settings.against_api_url} - {None})
-        self._connections = min(settings.concurrency, room_for_connections() // addresses or 1)
+        other_addresses = {settings.judge_api_url, settings.against_api_url} - {None}
+        room_per_address = max(max_connections() // (1 + len(other_addresses)), 1)
+        self._connections = min(settings.concurrency, room_per_address)
 
     def load(
         self, setups: Sequence[Setup], in_process: Mapping[Role, ModelSpec], folder: Path
@@ -61,17 +67,13 @@ class Participants:
             self.member(setup)
 
     def member(self, setup: Setup) -> Participant:
-        """The first call makes it, and raises `UsageError` if it has no endpoint."""
-        if (key := (setup.role, setup.name)) not in self._members:
-            settings = self._settings
-            model = self._loaded.get(setup.role) if setup.in_process else self._connect(setup)
-            ceiling = settings.concurrency if setup.in_process else self._connections
-            limiter = self._limiters.setdefault(setup.url or setup.name, Limiter(ceiling))
-            account = self.budget.open(setup.role, setup.name)
-            self._members[key] = Participant(
-                setup, model, limiter, account, self.redactor, settings
-            )
+        """Returns the participant for a set-up. Raises `UsageError` if it has no endpoint."""
+        key = (setup.role, setup.name)
+        if key not in self._members:
+            self._members[key] = self._new_member(setup)
         return self._members[key]
+
+    # These two are read from another thread, so they loop over copies.
 
     @property
     def in_flight(self) -> int:
@@ -79,9 +81,10 @@ class Participants:
 
     @property
     def waiting_for(self) -> str | None:
-        loading = [TITLES[each.setup.role] for each in list(self._members.values()) if each.loading]
-        whose = loading[0] if loading else "model" if self._listing_waits else None
-        return whose and f"the server to load the {whose}"
+        for member in list(self._members.values()):
+            if member.loading:
+                return f"the server to load the {TITLES[member.setup.role]}"
+        return "the server to load the model" if self._listing_waits else None
 
     async def list_models(self, access: Access) -> Listing:
         retries = Retries(min(self._settings.retries, 2), Limiter(1))
@@ -106,19 +109,34 @@ class Participants:
                 f"--eval-concurrency would mean too many open files, so it is {self._connections}; "
                 "raise the limit with ulimit -n"
             )
+        if self._settings.max_cost is None:
+            return
         members = self._members.values()
-        unknown = dict.fromkeys(each.setup.name for each in members if not each.account.price)
-        if unknown and self._settings.max_cost is not None:
-            problem = f"no price is known for {' or '.join(unknown)}; give one with --eval-price"
-            if not any(each.account.price for each in members):
-                raise UsageError(f"--eval-max-cost: {problem}")
-            yield f"--eval-max-cost counts only a part of the cost: {problem}"
+        unpriced = [member.setup.name for member in members if not member.account.price]
+        if not unpriced:
+            return
+        names = " or ".join(dict.fromkeys(unpriced))
+        problem = f"no price is known for {names}; give one with --eval-price"
+        if len(unpriced) == len(members):
+            raise UsageError(f"--eval-max-cost: {problem}")
+        yield f"--eval-max-cost counts only a part of the cost: {problem}"
 
     async def close(self) -> None:
         for endpoint in self._endpoints.values():
             await endpoint.close()
         for model in self._loaded.values():
             await model.close()
+
+    def _new_member(self, setup: Setup) -> Participant:
+        if setup.in_process:
+            model = self._loaded.get(setup.role)
+            most_in_flight = self._settings.concurrency
+        else:
+            model = self._connect(setup)
+            most_in_flight = self._connections
+        limiter = self._limiters.setdefault(setup.url or setup.name, Limiter(most_in_flight))
+        account = self.budget.open(setup.role, setup.name)
+        return Participant(setup, model, limiter, account, self.redactor, self._settings)
 
     def _connect(self, setup: Setup) -> Model:
         from pytest_evalbench.models.endpoint.client import (

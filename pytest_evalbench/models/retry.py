@@ -36,7 +36,7 @@ class Retries:
         self._replies_seen = self._limiter.replies
         self._holders_seen = set(self._limiter.holders)
 
-        if fault.kind in ("rejected", "filtered", "lasting"):
+        if fault.kind in ("rejected", "filtered", "permanent"):
             raise fault
         if fault.kind == "loading":
             return self._pause_for_loading(fault)
@@ -44,7 +44,7 @@ class Retries:
         if fault.kind == "unreachable":
             never_answered = self._limiter.replies == 0
             if never_answered or (out_of_retries and not others_answered):
-                raise replace(fault, kind="lasting")
+                raise replace(fault, kind="permanent")
 
         if fault.kind == "rate_limit" and (others_answered or others_accepted):
             # The endpoint is only busy, and the limiter has slowed the run. No retry is used up.
@@ -79,9 +79,12 @@ class Retries:
         return first_pause * 2.0**doublings
 
     def _pause_for_loading(self, fault: Fault) -> float:
-        """Returns a pause that grows with the wait. Raises a lasting fault if that is too long."""
+        """Returns a pause that grows with the wait.
+
+        Raises a permanent fault if that is too long.
+        """
         if self._waited_for_loading >= _LONGEST_WAIT_FOR_LOADING:
-            raise replace(fault, kind="lasting")
+            raise replace(fault, kind="permanent")
         pause = max(self._waited_for_loading / 4, _FIRST_PAUSE)
         pause = min(pause, _LONGEST_LOADING_PAUSE)
         self._waited_for_loading += pause

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pytest_evalbench.gates.change import Scale
+from pytest_evalbench.comparisons.scale import Scale
 from pytest_evalbench.reports import wording
 from pytest_evalbench.reports.dates import parse_started
 from pytest_evalbench.reports.series import Entry, benchmark_names, difference, group_into_series

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pytest_evalbench.benchmarks.base import observations
-from pytest_evalbench.gates.change import chance_of_fall, compare
+from pytest_evalbench.benchmarks.scoring import observations
+from pytest_evalbench.comparisons.change import chance_of_fall, compare
 from pytest_evalbench.reports import wording
 from pytest_evalbench.reports.facts import benchmark_facts
 from pytest_evalbench.reports.series import Entry, benchmark_names, difference, group_into_series

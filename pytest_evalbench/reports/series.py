@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pytest_evalbench.gates.pairing import mismatch
-from pytest_evalbench.gates.validity import unusable_as_baseline
+from pytest_evalbench.comparisons.pairing import mismatch
 from pytest_evalbench.results import BenchmarkResult, Result
+from pytest_evalbench.results.usable import why_unusable_as_baseline
 
 
 class Entry(NamedTuple):
@@ -40,7 +40,7 @@ def group_into_series(
         if not benchmark or benchmark.not_run:
             left_out[file] = "it did not run this benchmark"
             continue
-        problem = unusable_as_baseline(benchmark)
+        problem = why_unusable_as_baseline(benchmark)
         if problem:
             left_out[file] = problem
         else:

@@ -1,11 +1,12 @@
 """Frozen records of what a run found. docs/results.md describes their JSON form."""
 
-from pytest_evalbench.results.item import ItemResult, Key, Reply, Role, item_node_id
+from pytest_evalbench.results.item import ItemResult, Key, Output, Reply, Role, item_node_id
 from pytest_evalbench.results.progress import Forecast, Progress
 from pytest_evalbench.results.records import (
     LEAST_TOPIC,
     LEVEL,
     OWN_NUMBERS,
+    BenchmarkKind,
     BenchmarkResult,
     Change,
     Data,
@@ -29,6 +30,7 @@ __all__ = [
     "LEAST_TOPIC",
     "LEVEL",
     "OWN_NUMBERS",
+    "BenchmarkKind",
     "BenchmarkResult",
     "Change",
     "Data",
@@ -40,6 +42,7 @@ __all__ = [
     "Judge",
     "Key",
     "Metric",
+    "Output",
     "Progress",
     "Reply",
     "Result",

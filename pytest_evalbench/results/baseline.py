@@ -1,31 +1,35 @@
-"""A baseline: a result cut down for a diff, with the model's answers in a file beside it."""
+"""Writes and reads a baseline: a result without its bulk, and a file of answers beside it."""
 
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.results.item import ItemResult
 from pytest_evalbench.results.result import Result
 from pytest_evalbench.results.stored import FORMAT, parse_json, to_json, without_blanks
 
+_RUN_KEYS = ("format", "model", "label", "passed")
 _BENCHMARK_KEYS = (
     *("title", "score", "ci_low", "ci_high", "available", "selected", "scored", "unreadable"),
     *("errors", "sample", "protocol", "parameters", "served", "judge", "deviations", "excluded"),
     *("opponent", "head_to_head", "score_range", "tokens"),
 )
-_BULKY = (
-    "reason",
-    "baseline_score",
-    "prompt",
-    "reference",
-    "ratings",
-    "replies",
-    "baseline",
-    "counted",
+_OMITTED_ITEM_KEYS = (
+    *("reason", "baseline_score", "prompt", "reference"),
+    *("ratings", "replies", "baseline", "counted"),
 )
-_KEPT = ("prompt", "replies", "ratings", "counted")
+_INDENTED_LEVELS = 4  # down to the list of items, so that each item is one line of a diff
+
+
+class _AnswerKey(NamedTuple):
+    """Identifies a stored answer. The model and the score keep another run's answers out."""
+
+    model: str
+    benchmark: str
+    id: str
+    score: float | None
 
 
 def answers_path(baseline: Path) -> Path:
@@ -33,90 +37,114 @@ def answers_path(baseline: Path) -> Path:
 
 
 def render_baseline(result: Result) -> str:
-    """Without times, costs or transcripts, so that the same replies give the same file."""
+    """Returns the baseline's text. It has no times or costs, so equal replies give equal files."""
     content = result.to_dict()
-    kept = {name: content[name] for name in ("format", "model", "label", "passed")}
-    kept["benchmarks"] = {
-        name: _slim(benchmark)
-        for name, benchmark in sorted(content["benchmarks"].items())
-        if benchmark["scored"]
-    }
-    return _lines(kept, levels=4) + "\n"
+    baseline = {name: content[name] for name in _RUN_KEYS}
+    baseline["benchmarks"] = {}
+    for name, benchmark in sorted(content["benchmarks"].items()):
+        if benchmark["scored"]:
+            baseline["benchmarks"][name] = _without_bulk(benchmark)
+    return _indented_json(baseline, _INDENTED_LEVELS) + "\n"
 
 
 def render_answers(result: Result) -> str:
-    lines = (
-        {
-            **_identity(result, name, item),
-            "prompt": item.prompt,
-            "replies": [
-                without_blanks({"text": reply.text, "label": reply.label or None})
-                for reply in item.replies
-                if reply.role == "model"
-            ],
-            "ratings": item.ratings,
-            "counted": item.counted,
-        }
-        for name, benchmark in sorted(result.benchmarks.items())
-        for item in sorted(benchmark.items, key=lambda item: (len(item.id), item.id))
-        if item.evaluated
-    )
-    return "".join(f"{json.dumps({'format': FORMAT, **to_json(line)})}\n" for line in lines)
+    """Returns the text of the file of answers, which has a line of JSON for each item."""
+    lines = []
+    for name, benchmark in sorted(result.benchmarks.items()):
+        for item in sorted(benchmark.items, key=lambda item: _natural_order(item.id)):
+            if item.evaluated:
+                key = _AnswerKey(result.model, name, item.id, item.score)
+                lines.append(json.dumps(to_json(_answer_line(key, item))) + "\n")
+    return "".join(lines)
 
 
 def with_answers(result: Result, baseline: Path) -> Result:
-    """Puts back the answers that were kept beside a baseline, if their file is there."""
-    import pydantic
-
+    """Returns a loaded baseline with the answers from the file beside it, if that file exists."""
     path = answers_path(baseline)
     if not path.is_file():
         return result
-    check = pydantic.TypeAdapter(ItemResult)
-    kept = {}
-    try:
-        for text in filter(str.strip, path.read_text(encoding="utf-8-sig").split("\n")):
-            line = parse_json(text)
-            key = line["model"], line["benchmark"], line["id"], line["score"]
-            kept[key] = check.validate_python({**line, "status": "skipped"})
-    except (OSError, ValueError, LookupError, TypeError, RecursionError) as error:
-        cause = getattr(error, "strerror", None) or "it is not as --eval-update-baseline wrote it"
-        raise UsageError(f"{path}: {cause}") from None
-
-    def restored(name: str, item: ItemResult) -> ItemResult:
-        found = kept.get(tuple(_identity(result, name, item).values()))
-        if item.replies or not found:
-            return item
-        return replace(item, **{name: getattr(found, name) for name in _KEPT})
-
-    benchmarks = {
-        name: replace(each, items=tuple(restored(name, item) for item in each.items))
-        for name, each in result.benchmarks.items()
-    }
+    answers = _read_answers(path)
+    benchmarks = {}
+    for name, benchmark in result.benchmarks.items():
+        items = []
+        for item in benchmark.items:
+            stored = answers.get(_AnswerKey(result.model, name, item.id, item.score))
+            if stored and not item.replies:
+                item = _with_answer(item, stored)
+            items.append(item)
+        benchmarks[name] = replace(benchmark, items=tuple(items))
     return replace(result, benchmarks=benchmarks)
 
 
-def _identity(result: Result, benchmark: str, item: ItemResult) -> dict[str, Any]:
-    """With the model and the score, so that another run's answers are not taken for these."""
-    return {"model": result.model, "benchmark": benchmark, "id": item.id, "score": item.score}
-
-
-def _slim(benchmark: dict[str, Any]) -> dict[str, Any]:
-    items = sorted(benchmark["items"], key=lambda item: (len(item["id"]), item["id"]))
+def _answer_line(key: _AnswerKey, item: ItemResult) -> dict[str, Any]:
+    replies = []
+    for reply in item.replies_of("model"):
+        replies.append(without_blanks({"text": reply.text, "label": reply.label or None}))
     return {
-        **{name: benchmark[name] for name in _BENCHMARK_KEYS},
-        "data": {name: value for name, value in benchmark["data"].items() if name != "files"},
-        "items": [{k: v for k, v in item.items() if k not in _BULKY} for item in items],
+        "format": FORMAT,
+        **key._asdict(),
+        "prompt": item.prompt,
+        "replies": replies,
+        "ratings": item.ratings,
+        "counted": item.counted,
     }
 
 
-def _lines(value: Any, levels: int) -> str:
-    """JSON that is indented for `levels` levels, which gives each item one line."""
-    if not (levels and value and isinstance(value, dict | list)):
+def _read_answers(path: Path) -> dict[_AnswerKey, ItemResult]:
+    import pydantic
+
+    validator = pydantic.TypeAdapter(ItemResult)
+    answers = {}
+    try:
+        for text in path.read_text(encoding="utf-8-sig").split("\n"):
+            if text.strip():
+                line = parse_json(text)
+                key = _AnswerKey(line["model"], line["benchmark"], line["id"], line["score"])
+                answers[key] = validator.validate_python({**line, "status": "skipped"})
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise UsageError(f"{path}: it is not as --eval-update-baseline wrote it") from None
+    return answers
+
+
+def _with_answer(item: ItemResult, stored: ItemResult) -> ItemResult:
+    return replace(
+        item,
+        prompt=stored.prompt,
+        replies=stored.replies,
+        output=stored.output,
+        ratings=stored.ratings,
+        counted=stored.counted,
+    )
+
+
+def _without_bulk(benchmark: dict[str, Any]) -> dict[str, Any]:
+    kept = {name: benchmark[name] for name in _BENCHMARK_KEYS}
+    kept["data"] = {name: value for name, value in benchmark["data"].items() if name != "files"}
+    kept["items"] = []
+    for item in sorted(benchmark["items"], key=lambda item: _natural_order(item["id"])):
+        kept["items"].append({k: v for k, v in item.items() if k not in _OMITTED_ITEM_KEYS})
+    return kept
+
+
+def _natural_order(item_id: str) -> tuple[int, str]:
+    """Sorts shorter ids first, so that 9 comes before 10."""
+    return len(item_id), item_id
+
+
+def _indented_json(value: Any, levels: int) -> str:
+    """Returns JSON whose outer `levels` levels have one member on each line."""
+    if levels == 0 or not value or not isinstance(value, dict | list):
         return json.dumps(value, allow_nan=False)
+    members = []
     if isinstance(value, dict):
-        parts = [f"{json.dumps(key)}: {_lines(each, levels - 1)}" for key, each in value.items()]
+        opening, closing = "{", "}"
+        for key, member in value.items():
+            members.append(f"{json.dumps(key)}: {_indented_json(member, levels - 1)}")
     else:
-        parts = [_lines(each, levels - 1) for each in value]
-    opening, closing = "{}" if isinstance(value, dict) else "[]"
-    inner = ",\n".join(parts).replace("\n", "\n  ")
-    return f"{opening}\n  {inner}\n{closing}"
+        opening, closing = "[", "]"
+        for member in value:
+            members.append(_indented_json(member, levels - 1))
+    indented = ",\n".join(members).replace("\n", "\n  ")
+    return f"{opening}\n  {indented}\n{closing}"

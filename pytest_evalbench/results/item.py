@@ -1,4 +1,4 @@
-"""What a run finds out about one item."""
+"""The records of one item: the replies that it got, and its result."""
 
 import json
 from dataclasses import dataclass, field
@@ -38,8 +38,21 @@ class Reply:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Reply":
-        tuples: dict[str, Any] = {k: tuple(v) for k, v in content.items() if isinstance(v, list)}
-        return cls(**content | tuples)
+        values = dict(content)
+        for name in ("deviations", "warnings", "notes"):
+            values[name] = tuple(values.get(name, ()))
+        return cls(**values)
+
+
+@dataclass(frozen=True)
+class Output:
+    """What the model gave as its answer to an item. An item can take several replies to get it."""
+
+    text: str
+
+    @classmethod
+    def of(cls, reply: Reply) -> "Output":
+        return cls(reply.text)
 
 
 @dataclass(frozen=True)
@@ -66,6 +79,13 @@ class ItemResult:
     content_hash: str | None = None  # where runs are paired by content, and not by id
     traceback: str | None = None
     counted: str | None = None  # the series of `ratings` that the score is of
+    output: Output | None = None  # if it is not given, the model's last reply is taken
+
+    def __post_init__(self) -> None:
+        if self.output is None and self.replies:
+            model_replies = self.replies_of("model")
+            if model_replies:
+                object.__setattr__(self, "output", Output.of(model_replies[-1]))
 
     @property
     def evaluated(self) -> bool:
@@ -78,12 +98,13 @@ class ItemResult:
 
     @property
     def answer(self) -> str | None:
-        """The model's last reply."""
-        return next((each.text for each in reversed(self.replies) if each.role == "model"), None)
+        """The text of the item's output."""
+        return self.output.text if self.output else None
 
     @property
     def topic(self) -> str | None:
-        return str(topic) if (topic := self.properties.get("topic")) else None
+        topic = self.properties.get("topic")
+        return str(topic) if topic else None
 
     @property
     def change(self) -> float | None:
@@ -95,16 +116,27 @@ class ItemResult:
     def became_unreadable(self) -> bool:
         return self.status == "unreadable" and self.baseline_score is not None
 
+    def replies_of(self, role: Role) -> list[Reply]:
+        return [reply for reply in self.replies if reply.role == role]
+
     def with_properties(self, own: dict[str, Any]) -> dict[str, Any]:
-        """`own` and the properties, of which none may take the place of a field."""
-        return own | {f"property_{k}" if k in own else k: v for k, v in self.properties.items()}
+        """Returns `own` with the item's properties added. One whose name is taken gets a prefix."""
+        merged = dict(own)
+        for name, value in self.properties.items():
+            if name in own:
+                name = f"property_{name}"
+            merged[name] = value
+        return merged
 
     def check(self) -> None:
-        """Raises `ValueError` for what would spoil a comparison, or could not be written."""
+        """Raises `ValueError` if the result would spoil a comparison, or could not be stored."""
         if self.status not in ("scored", "unreadable", "error", "skipped"):
             raise ValueError(f"the item {self.id} has the status {self.status!r}")
-        scored = self.score is not None
-        if (self.status == "scored") != scored or not abs(self.score or 0) < _HUGE:
+        if self.status == "scored":
+            score_fits = self.score is not None and abs(self.score) < _HUGE
+        else:
+            score_fits = self.score is None
+        if not score_fits:
             raise ValueError(f"the item {self.id} is {self.status} with the score {self.score}")
         if not 1 / _HUGE < self.weight < _HUGE:
             raise ValueError(f"the item {self.id} has the weight {self.weight}")
@@ -112,5 +144,5 @@ class ItemResult:
 
 
 def item_node_id(benchmark: str, item_id: str) -> str:
-    """As pytest spells it, which is in ASCII."""
+    """Returns the id of an item's test as pytest spells it, which is in ASCII."""
     return f"evalbench::{benchmark}[{item_id.encode('unicode_escape').decode()}]"

@@ -1,4 +1,4 @@
-"""What a run finds out about a benchmark, and what it spends and checks."""
+"""The records of one benchmark's result, and of a run's gates and spending."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -7,6 +7,13 @@ from pytest_evalbench.results.item import ItemResult
 
 Verdict = Literal["regressed", "worse", "improved", "no detectable change", "cleared", "undecided"]
 GateKind = Literal["validity", "threshold", "regression", "readability", "baseline", "output"]
+# A "benchmark" has fixed items. A "suite" has the user's own, which come and go between runs.
+BenchmarkKind = Literal["benchmark", "suite"]
+
+OWN_NUMBERS = ("score", "ci_low", "ci_high", "selected", "scored", "unreadable", "errors")
+LATENCIES = ("latency_p50", "latency_p95")
+LEVEL = 50.0  # the win rate of a model that is as good as its opponent
+LEAST_TOPIC = 5  # a topic with fewer items has no score of its own
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,8 @@ class Edits:
 
 @dataclass(frozen=True)
 class Resumed:
+    """The earlier run that `--eval-resume` continued."""
+
     run: str
     started: str | None  # not known for a run from a cache of schema 1
     finished: bool  # then nothing was missing, and the weights may have changed since
@@ -73,7 +82,7 @@ class Resumed:
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """What a comparison of two runs of this size would catch, four times in five."""
+    """The drop that a comparison of two runs of this size would catch four times in five."""
 
     detectable_drop: float
     items_for_5_points: int
@@ -81,7 +90,7 @@ class Sensitivity:
 
 @dataclass(frozen=True)
 class EarlyStop:
-    """A benchmark stopped itself: `holds` is decided for a score threshold, or for a drop."""
+    """Records that a benchmark stopped before its last item, because its gate was decided."""
 
     threshold: float
     holds: bool
@@ -92,6 +101,8 @@ class EarlyStop:
 
 @dataclass(frozen=True)
 class Data:
+    """Identifies the data that a benchmark ran on."""
+
     source: Literal["official", "starter", "custom"]
     sha256: str  # of the items as they were read, so every layout of the same data agrees
     files: dict[str, str] = field(default_factory=dict)
@@ -148,6 +159,7 @@ class BenchmarkResult:
     resumed: Resumed | None = None
     tokens: dict[str, tuple[int, int]] = field(default_factory=dict)  # by role: a reply's in, out
     items: tuple[ItemResult, ...] = ()
+    kind: BenchmarkKind = "benchmark"
 
     @property
     def complete(self) -> bool:
@@ -159,25 +171,21 @@ class BenchmarkResult:
     @property
     def is_suite(self) -> bool:
         """Whether its items come and go, and are paired by their content."""
-        return any(item.content_hash for item in self.items)
+        return self.kind != "benchmark"
 
     def numbers(self) -> dict[str, float | None]:
-        """The score, the counts and the metrics, by name."""
-        found: dict[str, float | None] = {}
-        for name, metric in self.metrics.items():
+        """Returns the score, the counts and the metrics, by name."""
+        numbers = {name: getattr(self, name) for name in (*OWN_NUMBERS, *LATENCIES)}
+        for metric_name, metric in self.metrics.items():
             figures = (metric.value, metric.ci_low, metric.ci_high)
-            found.update(zip(metric_fields(name), figures, strict=True))
-        own = {name: getattr(self, name) for name in OWN_NUMBERS}
-        return own | {name: getattr(self, name) for name in LATENCIES} | found | own
-
-
-OWN_NUMBERS = ("score", "ci_low", "ci_high", "selected", "scored", "unreadable", "errors")
-LATENCIES = ("latency_p50", "latency_p95")
-LEVEL = 50.0  # the win rate of a model that is as good as its opponent
-LEAST_TOPIC = 5  # a topic with fewer items has no score of its own
+            for name, figure in zip(metric_fields(metric_name), figures, strict=True):
+                if name not in OWN_NUMBERS:
+                    numbers[name] = figure
+        return numbers
 
 
 def metric_fields(name: str) -> tuple[str, str, str]:
+    """Returns the names under which a metric and the ends of its interval are reported."""
     return name, f"{name}_ci_low", f"{name}_ci_high"
 
 

@@ -42,7 +42,7 @@ class Result:
         object.__setattr__(self, "label", self.label or self.model)
 
     def failing(self, gate: Gate) -> "Result":
-        """This result with one more gate, which was missed."""
+        """Returns this result with one more gate, which was missed."""
         return replace(self, passed=False, gates=(*self.gates, gate))
 
     def to_dict(self) -> dict[str, Any]:
@@ -53,15 +53,15 @@ class Result:
         """A row for each item. The tokens and the latency are the model's, not the judge's."""
         import pandas
 
-        rows = [
-            self._row(name, item)
-            for name, benchmark in self.benchmarks.items()
-            for item in benchmark.items
-        ]
-        columns = None if rows else list(self._row("", ItemResult("", "skipped")))
-        return pandas.DataFrame(rows, columns=columns).astype(
-            dict.fromkeys(_NUMERIC_COLUMNS, float)
-        )
+        rows = []
+        for name, benchmark in self.benchmarks.items():
+            rows += [self._row(name, item) for item in benchmark.items]
+        if rows:
+            frame = pandas.DataFrame(rows)
+        else:
+            usual_columns = list(self._row("", ItemResult("", "skipped")))
+            frame = pandas.DataFrame(columns=usual_columns)
+        return frame.astype(dict.fromkeys(_NUMERIC_COLUMNS, float))
 
     @classmethod
     def load(cls, path: str | Path) -> "Result":
@@ -85,18 +85,29 @@ class Result:
         return result
 
     def _row(self, benchmark: str, item: ItemResult) -> dict[str, Any]:
-        def total(name: str) -> float | None:
-            known = [getattr(reply, name) for reply in item.replies if reply.role == "model"]
-            return sum(known) if known and None not in known else None
-
-        row = {"benchmark": benchmark, **{name: getattr(item, name) for name in _FIRST_COLUMNS}}
+        row: dict[str, Any] = {"benchmark": benchmark}
+        for name in _FIRST_COLUMNS:
+            row[name] = getattr(item, name)
         row = item.with_properties(row)
-        more = {
+        last_columns = {
             "model": self.model,
             "label": self.label,
             "prompt": item.prompt,
             "answer": item.answer,
-            **{name: total(name) for name in ("input_tokens", "output_tokens", "latency")},
+            "input_tokens": _total(item, "input_tokens"),
+            "output_tokens": _total(item, "output_tokens"),
+            "latency": _total(item, "latency"),
             "baseline_score": item.baseline_score,
         }
-        return row | {name: value for name, value in more.items() if name not in row}
+        for name, value in last_columns.items():
+            row.setdefault(name, value)  # a benchmark's own property keeps its name
+        return row
+
+
+def _total(item: ItemResult, figure: str) -> float | None:
+    """Sums a figure over the model's replies. Returns `None` unless every reply has it."""
+    values = [getattr(reply, figure) for reply in item.replies_of("model")]
+    if not values or None in values:
+        return None
+    total: float = sum(values)
+    return total

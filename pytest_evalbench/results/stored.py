@@ -1,4 +1,4 @@
-"""Records as JSON, and back: the one place that knows how the formats differ."""
+"""Converts records to JSON and back. This is the only module that knows how the formats differ."""
 
 import json
 import math
@@ -12,90 +12,127 @@ from pytest_evalbench.results.records import BenchmarkResult, Topic
 from pytest_evalbench.text import well_formed
 
 FORMAT = 2
-# An item's other keys are its properties. Format 2 puts under "properties" any whose name is taken.
-_ITEM_KEYS = {2: {each.name for each in fields(ItemResult)}}
+
+# The keys of an item that are its own fields, by format. Any other key is one of its properties.
+# A property whose name is taken by a field is stored under "properties".
+_ITEM_KEYS = {2: {field.name for field in fields(ItemResult)} - {"output"}}
 _ITEM_KEYS[1] = _ITEM_KEYS[2] - {"properties", "baseline", "content_hash", "traceback", "counted"}
 _ALWAYS_WRITTEN = ("id", "status", "score", "text")
 
 
 def to_json(value: Any) -> Any:
-    """Records as strict JSON values."""
+    """Converts a record, with all that it holds, to values that strict JSON allows."""
     if isinstance(value, float) and not math.isfinite(value):
         return None
     if isinstance(value, dict):
-        return {key: to_json(each) for key, each in value.items()}
+        return {key: to_json(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
-        return [to_json(each) for each in value]
-    if not is_dataclass(value):
-        return value
-    content = dict(vars(value))
-    if isinstance(value, BenchmarkResult | Topic) and value.change is None:
-        del content["change"]
+        return [to_json(member) for member in value]
+    if isinstance(value, ItemResult):
+        return to_json(_item_content(value))
     if isinstance(value, BenchmarkResult):
-        content = {**value.numbers(), **content}
-    elif isinstance(value, ItemResult):
-        own = _ITEM_KEYS[FORMAT]
-        content["replies"] = [without_blanks(vars(reply)) for reply in value.replies]
-        content["properties"] = {k: v for k, v in value.properties.items() if k in own}
-        free = {k: v for k, v in value.properties.items() if k not in own}
-        content = without_blanks(content) | free
-    return to_json(content)
+        return to_json(_benchmark_content(value))
+    if isinstance(value, Topic):
+        return to_json(_without_missing_change(value))
+    if is_dataclass(value):
+        return to_json(vars(value))
+    return value
 
 
 def without_blanks(content: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: value
-        for key, value in content.items()
-        if key in _ALWAYS_WRITTEN or value not in (None, (), [], {})
-    }
+    """Leaves out the keys that have no value, apart from the few that are always written."""
+    kept = {}
+    for key, value in content.items():
+        if key in _ALWAYS_WRITTEN or value not in (None, (), [], {}):
+            kept[key] = value
+    return kept
 
 
 def read_result(path: str | Path) -> dict[str, Any]:
-    """A file of any format, with the fields of today's records."""
+    """Returns the content of a result file of any format, in the shape of today's records."""
     try:
         content = parse_json(Path(path).read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid JSON in UTF-8: {error}") from None
-    if not isinstance(content, dict) or not {"format", "benchmarks"} <= content.keys():
+    if not isinstance(content, dict) or "format" not in content or "benchmarks" not in content:
         raise UsageError(f"{path}: not a result file: it has no format or no benchmarks")
-    if (version := content["format"]) not in list(_ITEM_KEYS):
+    version = content["format"]
+    if version not in range(1, FORMAT + 1):
         raise UsageError(f"{path}: has format {version!r}, and this release reads 1 to {FORMAT}")
     try:
-        for benchmark in content["benchmarks"].values():
-            benchmark["items"] = [_item(each, _ITEM_KEYS[version]) for each in benchmark["items"]]
-        for gate in content.get("gates", ()) if version == 1 else ():
-            gate["kind"] = _kind_of(gate)
+        _upgrade(content, version)
     except (AttributeError, KeyError, TypeError):
         raise UsageError(f"{path}: not a result file: a benchmark lacks its items") from None
     return content
 
 
 def parse_json(text: str) -> Any:
+    """Parses JSON, refuses numbers that are not finite, and mends broken Unicode."""
     return json.loads(text, parse_constant=_finite, parse_float=_finite, object_hook=_well_formed)
 
 
-def _item(stored: dict[str, Any], own: set[str]) -> dict[str, Any]:
-    item = {key: value for key, value in stored.items() if key in own}
-    free = {key: value for key, value in stored.items() if key not in own}
-    item["properties"] = free | item.get("properties", {})
+def _without_missing_change(record: BenchmarkResult | Topic) -> dict[str, Any]:
+    content = dict(vars(record))
+    if record.change is None:
+        del content["change"]
+    return content
+
+
+def _benchmark_content(benchmark: BenchmarkResult) -> dict[str, Any]:
+    content = {**benchmark.numbers(), **_without_missing_change(benchmark)}
+    del content["kind"]  # it follows from the items
+    return content
+
+
+def _item_content(item: ItemResult) -> dict[str, Any]:
+    own_keys = _ITEM_KEYS[FORMAT]
+    content = {name: value for name, value in vars(item).items() if name in own_keys}
+    content["replies"] = [without_blanks(vars(reply)) for reply in item.replies]
+    content["properties"] = {k: v for k, v in item.properties.items() if k in own_keys}
+    other_properties = {k: v for k, v in item.properties.items() if k not in own_keys}
+    return without_blanks(content) | other_properties
+
+
+def _upgrade(content: dict[str, Any], version: int) -> None:
+    """Changes a file's content, in place, to the shape of today's records."""
+    for benchmark in content["benchmarks"].values():
+        items = [_read_item(item, _ITEM_KEYS[version]) for item in benchmark["items"]]
+        benchmark["items"] = items
+        has_hashes = any(item.get("content_hash") for item in items)
+        benchmark["kind"] = "suite" if has_hashes else "benchmark"
+    if version == 1:
+        for gate in content.get("gates", ()):
+            gate["kind"] = _kind_of_format_1_gate(gate)
+
+
+def _read_item(stored: dict[str, Any], own_keys: set[str]) -> dict[str, Any]:
+    item = {key: value for key, value in stored.items() if key in own_keys}
+    other_properties = {key: value for key, value in stored.items() if key not in own_keys}
+    item["properties"] = other_properties | item.get("properties", {})
     if item.get("baseline"):
-        item["baseline"] = _item(item["baseline"], own)
+        item["baseline"] = _read_item(item["baseline"], own_keys)
     return item
 
 
-def _kind_of(gate: dict[str, Any]) -> str | None:
-    """Format 1 told gates apart by their names."""
-    compares = gate["name"].endswith("does not regress")
-    return "threshold" if gate.get("field") else "regression" if compares else None
+def _kind_of_format_1_gate(gate: dict[str, Any]) -> str | None:
+    if gate.get("field"):
+        return "threshold"
+    if gate["name"].endswith("does not regress"):
+        return "regression"
+    return None
 
 
 def _well_formed(content: dict[str, Any]) -> dict[str, Any]:
-    return {k: well_formed(v) if isinstance(v, str) else v for k, v in content.items()}
+    for key, value in content.items():
+        if isinstance(value, str):
+            content[key] = well_formed(value)
+    return content
 
 
 def _finite(spelling: str) -> float:
-    if not math.isfinite(number := float(spelling)):
+    number = float(spelling)
+    if not math.isfinite(number):
         raise ValueError(f"it holds {spelling}, which is not a finite number")
     return number

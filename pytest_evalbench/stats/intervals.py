@@ -76,7 +76,7 @@ def chance_of_fall(estimate: Estimate, count: int) -> float:
     return t_below(estimate.value / standard_error, degrees)
 
 
-def beyond_noise(chances: Mapping[str, float], level: float) -> set[str]:
+def significant_by_holm(chances: Mapping[str, float], level: float) -> set[str]:
     """Returns the names of the p-values that are significant by Holm's method.
 
     The chance of any false alarm among them is at most `level`.

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pytest_evalbench import UsageError
-from pytest_evalbench.benchmarks.arena_hard.data import locate, read_prompts
+from pytest_evalbench.benchmarks.arena_hard.data import find_data_files, read_prompts
 from pytest_evalbench.benchmarks.eq_bench.data import read_questions
 from pytest_evalbench.benchmarks.eq_bench.language import ENGLISH
 from pytest_evalbench.datasets import rows
@@ -124,7 +124,7 @@ def arena_folder(folder, question, answer):
     data.write_lines(folder / "question.jsonl", [question])
     if answer:
         data.write_lines(folder / "model_answer/anyone.jsonl", [answer])
-    return read_prompts(*locate(folder, "gpt-4-0314.jsonl"), category=None)
+    return read_prompts(*find_data_files(folder, "gpt-4-0314.jsonl"), category=None)
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -159,10 +159,10 @@ FORKS = Path(__file__).parents[1] / "cases/files"
     ],
 )
 def test_files_as_forks_have_them(folder, answers):
-    items = read_prompts(*locate(FORKS / folder, "gpt-4-0314.jsonl"), category=None).items
+    items = read_prompts(*find_data_files(FORKS / folder, "gpt-4-0314.jsonl"), category=None).items
     assert ([item.reference for item in items], items[0].prompt) == (answers, "Name a prime.")
 
 
 def test_a_failed_request_is_no_answer_to_beat():
     with pytest.raises(UsageError, match=r"old\.jsonl, row 2.*a failed request"):
-        read_prompts(*locate(FORKS / "error-baseline", "gpt-4-0314.jsonl"), category=None)
+        read_prompts(*find_data_files(FORKS / "error-baseline", "gpt-4-0314.jsonl"), category=None)

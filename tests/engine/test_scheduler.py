@@ -8,7 +8,7 @@ import pytest
 from pytest_evalbench.benchmarks import Item, ItemResult
 from pytest_evalbench.engine.execution.evaluator import Outcome
 from pytest_evalbench.engine.execution.scheduler import Scheduler
-from pytest_evalbench.engine.execution.stopping import AllItems
+from pytest_evalbench.engine.execution.stopping import StoppingRule
 from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.models.accounts import OverBudget
 from pytest_evalbench.models.base import Fault
@@ -52,7 +52,7 @@ def worklist(name, count, judged=True, rule=None):
     items = [Item(f"{name}{n}", str(n)) for n in range(count)]
     task = SimpleNamespace(name=name, items=items, needs_judge=judged, not_run=None)
     task.blank = lambda item: ItemResult(item.id, "skipped")
-    return Worklist(task, rule or AllItems(), patient=True)
+    return Worklist(task, rule or StoppingRule(), deliver_in_order=True)
 
 
 def schedule(*lists, concurrency=2, before=None):
@@ -106,16 +106,16 @@ def test_a_rule_sees_the_planned_order_and_holds_work_back():
     assert statuses == ["scored"] * 3 + ["skipped"] * 47
 
 
-def test_a_lasting_fault_cancels_what_is_in_flight():
+def test_a_permanent_fault_cancels_what_is_in_flight():
     async def fails(number):
         await asyncio.sleep(1 if number else 0.5)
-        return None if number else Fault("lasting", "no key", advice="Give one")
+        return None if number else Fault("permanent", "no key", advice="Give one")
 
     found = schedule(worklist("a", 50), before=fails)
     assert (found.stopped, found.seconds, found.sent) == ("no key. Give one", 0.5, [])
 
 
-@pytest.mark.parametrize(("rule", "stopped"), [(AllItems(), "spent"), (StopAfter(3, 9), None)])
+@pytest.mark.parametrize(("rule", "stopped"), [(StoppingRule(), "spent"), (StopAfter(3, 9), None)])
 def test_a_spent_budget_waits_for_what_is_paid_for(rule, stopped):
     async def spends(number):
         if number > 2:

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_evalbench import UsageError
-from pytest_evalbench.gates.change import compare
+from pytest_evalbench.comparisons.change import compare
 from pytest_evalbench.results import BenchmarkResult, ItemResult
 from tests.support import data
 from tests.support.endpoint import error
@@ -112,7 +112,9 @@ def test_a_judge_that_lists_the_labels_is_asked_to_finish(evaluate, endpoint, he
 def test_a_baseline_of_another_sample_is_refused(evaluate, endpoint, here):
     evaluate(data.questions(here, 171), limit=25, seed=1, **STORE)
     endpoint.calls.clear()
-    with pytest.raises(UsageError, match="half of the smaller must pair; use its --eval-seed"):
+    with pytest.raises(
+        UsageError, match="half of the smaller run's items must be in both; use its --eval-seed"
+    ):
         evaluate(data.questions(here, 171), baseline="b.json", limit=25)
     assert not endpoint.calls
 
@@ -135,12 +137,8 @@ def test_gates_that_are_not_applied_are_warned_of(evaluate, endpoint, here):
     assert result.warnings == (
         "--eval-baseline has arena_hard, which this run lacks, so that is not gated",
     )
-    (unreadable_warnings,) = (
-        each for each in result.benchmarks["eq_bench"].warnings if "only because" in each
-    )
-    assert unreadable_warnings.startswith("score reaches 90") and unreadable_warnings.endswith(
-        "83.3"
-    )
+    (warning,) = (each for each in result.benchmarks["eq_bench"].warnings if "only because" in each)
+    assert warning.startswith("score reaches 90") and warning.endswith("83.3")
 
 
 def test_an_inconclusive_comparison_is_no_plain_pass(run_pytest, here):

@@ -70,7 +70,7 @@ def test_exitfirst_stops_the_requests(run_pytest, endpoint, here):
     assert len(endpoint.calls) <= 16 + 1
 
 
-def test_a_lasting_fault_is_one_failure(run_pytest, endpoint):
+def test_a_permanent_fault_is_one_failure(run_pytest, endpoint):
     endpoint.behave = lambda call: error(401, "Wrong key.")
     run = run_pytest()
     run.assert_outcomes(failed=1, skipped=32)

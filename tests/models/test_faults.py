@@ -74,7 +74,7 @@ def test_a_hanging_request_ends_at_the_timeout(evaluate, endpoint, here):
 
 
 @pytest.mark.parametrize("fault", LASTING)
-def test_a_lasting_fault_stops_the_run_within_one_round(evaluate, endpoint, here, fault):
+def test_a_permanent_fault_stops_the_run_within_one_round(evaluate, endpoint, here, fault):
     response, advice = LASTING[fault]
     endpoint.behave = lambda call: response
     result = evaluate(data.questions(here, 100), concurrency=4)

@@ -60,7 +60,7 @@ class Server:
 
 @pytest.mark.parametrize(
     ("kind", "pauses"),
-    [("passing", [0.5, 1, 2, 4, 8, 16, 32, 60]), ("rate_limit", [3, 6, 12, 24, 48, 60, 60, 60])],
+    [("temporary", [0.5, 1, 2, 4, 8, 16, 32, 60]), ("rate_limit", [3, 6, 12, 24, 48, 60, 60, 60])],
 )
 def test_pauses_double_up_to_a_minute(kind, pauses):
     (fault,) = (server := Server(lambda _: kind)).ask(retries=8)
@@ -101,7 +101,7 @@ def test_the_lowest_rank_gets_the_next_place():
 def test_loading_is_waited_for_but_not_for_ever(minutes, ready):
     server = Server(lambda _: clock.now() < 60 * minutes and "loading")
     (outcome,) = server.ask(retries=0)
-    assert (outcome == Reply("Hello")) if ready else outcome.kind == "lasting"
+    assert (outcome == Reply("Hello")) if ready else outcome.kind == "permanent"
     assert server.times[-1] < 60 * min(minutes, 15) + 10
 
 
@@ -123,4 +123,8 @@ def test_a_sync_call_that_times_out_keeps_its_place(monkeypatch):
         return [fault.kind for fault in faults], await model.complete(REQUEST)
 
     kinds, later = asyncio.run(work())
-    assert (kinds, later.text, len(calls)) == (["passing"] * 2 + ["lasting"] * 4, "Late.", 2 + 1)
+    assert (kinds, later.text, len(calls)) == (
+        ["temporary"] * 2 + ["permanent"] * 4,
+        "Late.",
+        2 + 1,
+    )

@@ -118,7 +118,7 @@ def test_a_connection(name, error):
 
 def test_a_402_that_says_when_to_retry_passes():
     assert wire.read_error(402, None, {"retry-after": "2"}).kind == "rate_limit"
-    assert wire.read_error(402, None, {"retry-after": "86400"}).kind == "lasting"
+    assert wire.read_error(402, None, {"retry-after": "86400"}).kind == "permanent"
 
 
 def test_the_providers_own_cause_is_read_and_shown():

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_evalbench.models.base import Fault, Request, too_slow
+from pytest_evalbench.models.base import Fault, Request, timeout_fault
 
 pytestmark = pytest.mark.real_model
 REAL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -236,13 +236,13 @@ def test_a_reply_is_charged_only_its_share_of_the_batch(watched):
     hurried = replace(request(), timeout=4)
     assert [reply.latency for reply in watched.ask([hurried] * 4)] == [11] * 4
     fault, reply = watched.ask([hurried, request()])
-    assert (vars(fault), reply.output_tokens) == (vars(too_slow(4)), 12)
+    assert (vars(fault), reply.output_tokens) == (vars(timeout_fault(4)), 12)
 
 
 def test_unbatched_work_times_out_too(tiny):
     requests = [request(num_beams=2), replace(request(), choices=["a", "b"])]
     faults = Watched(tiny).ask([replace(each, timeout=1e-9) for each in requests])
-    assert [vars(fault) for fault in faults] == [vars(too_slow(1e-9))] * 2
+    assert [vars(fault) for fault in faults] == [vars(timeout_fault(1e-9))] * 2
 
 
 def test_cancelling_frees_the_place_by_the_next_step(watched):

@@ -6,13 +6,13 @@ from pytest_evalbench.stats.drift import drift, levels
 from pytest_evalbench.stats.drop import DropTest
 from pytest_evalbench.stats.intervals import (
     Observation,
-    beyond_noise,
     mean_interval,
     paired_change,
     pooled,
     power_of,
     rate_interval,
     sign_test,
+    significant_by_holm,
 )
 from pytest_evalbench.stats.sequential import ConfidenceSequence
 from pytest_evalbench.stats.student import t_critical
@@ -93,8 +93,8 @@ def test_steady_runs_seldom_drift(shared_noise, count):
 
 
 def test_many_topics_make_no_more_alarms():
-    assert beyond_noise({"a": 0.02}, 0.025) == {"a"}
-    assert beyond_noise({"a": 0.02, "b": 0.001, "c": 0.5}, 0.025) == {"b"}
+    assert significant_by_holm({"a": 0.02}, 0.025) == {"a"}
+    assert significant_by_holm({"a": 0.02, "b": 0.001, "c": 0.5}, 0.025) == {"b"}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from typing import ClassVar
 
-from pytest_evalbench.benchmarks.arena_hard.data import locate, read_prompts
+from pytest_evalbench.benchmarks.arena_hard.data import find_data_files, read_prompts
 from pytest_evalbench.benchmarks.arena_hard.games import TwoGames
 from pytest_evalbench.benchmarks.arena_hard.judge_prompt import CONFIG_NAME, JudgePrompt
 from pytest_evalbench.benchmarks.base import Dataset, Findings, Item, observations
@@ -38,7 +38,7 @@ class ArenaHard(TwoGames[Item]):
     def load(self, path: Path | None, store: DataStore) -> Dataset[Item]:
         questions_name, answers_name, _ = self.official_files
         if path:
-            questions, answers = locate(path, Path(answers_name).name)
+            questions, answers = find_data_files(path, Path(answers_name).name)
         else:
             questions, answers = store.file(questions_name), store.file(answers_name)
         needs_answers = not self.settings.against

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_evalbench.benchmarks.arena_hard.judge_prompt import CONFIG_NAME, read_config
 from pytest_evalbench.benchmarks.base import Dataset, Item
-from pytest_evalbench.datasets import Row, only_file, read_rows, unique
+from pytest_evalbench.datasets import Row, only_file, read_rows, rows_by_id
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.text import counted, one_line
@@ -14,7 +14,7 @@ _ID_COLUMNS = ("uid", "question_id", "id")
 FAILED_REQUEST = "$ERROR$"  # as the authors' tool writes it
 
 
-def locate(path: Path, baseline_name: str) -> tuple[Path, Path | None]:
+def find_data_files(path: Path, baseline_name: str) -> tuple[Path, Path | None]:
     """Returns the user's file of prompts, and where the baseline's answers lie beside it.
 
     The answers are the file that the judge config names, or else the file `baseline_name`, or else
@@ -44,7 +44,7 @@ def read_prompts(
     `answers` is a file, or a folder with one. With a `category`, other categories are left out.
     """
     rows = read_rows(questions, ["prompt", "turns", "question"])
-    prompt_rows = unique(rows, *_ID_COLUMNS)
+    prompt_rows = rows_by_id(rows, *_ID_COLUMNS)
     files = [questions]
     opponent = "the file's answers"
     if any("prediction" in row.cells for row in rows):
@@ -102,7 +102,7 @@ def stored_answer(row: Row, what: str, value: Any) -> str:
 
 def _read_answer_rows(path: Path) -> dict[str, Row]:
     rows = read_rows(path, ["messages", "choices"], _ID_COLUMNS)
-    return unique(rows, *_ID_COLUMNS)
+    return rows_by_id(rows, *_ID_COLUMNS)
 
 
 def _read_prompt(row: Row) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from pytest_evalbench.benchmarks.base import Item
 from pytest_evalbench.benchmarks.eq_bench.language import Language
 from pytest_evalbench.benchmarks.eq_bench.scoring import MAX_RATING
-from pytest_evalbench.datasets import Row, read_rows, unique
+from pytest_evalbench.datasets import Row, read_rows, rows_by_id
 from pytest_evalbench.datasets.cells import column_name, literal
 from pytest_evalbench.text import one_line
 
@@ -43,7 +43,7 @@ def read_questions(path: Path, language: Language, revise: bool) -> list[Questio
     """Returns the file's questions. With `revise`, raises if one is not in the revise form."""
     rows = read_rows(path, ["prompt"], [_V2_COLUMN, _V1_COLUMN])
     questions = []
-    for question_id, row in unique(rows, "id", "question_id").items():
+    for question_id, row in rows_by_id(rows, "id", "question_id").items():
         question = _read_question(question_id, row, language)
         if revise and not question.revise_prompt:
             cause = UNKNOWN_REVISE_FORM if question.asks_twice else "this is plain"

@@ -1,1 +1,1 @@
-"""Takes each item from its task to its result."""
+"""Gets the result of each item of a plan."""

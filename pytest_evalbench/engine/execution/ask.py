@@ -1,69 +1,65 @@
-"""The `Ask` that a benchmark is given for one item. It keeps the item's transcript."""
+"""The `Ask` that a benchmark is given for one item."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import Item
-from pytest_evalbench.engine.execution.reuse import Lookup, Reuse
 from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.engine.reuse import Lookup, TaskCache
 from pytest_evalbench.models.accounts import OverBudget
-from pytest_evalbench.models.base import Fault, Request, overlay
-from pytest_evalbench.models.messages import Messages
+from pytest_evalbench.models.base import Fault, Request, merge_parameters
+from pytest_evalbench.models.messages import Messages, as_messages, with_system_prompt
 from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.results import Reply, Role
-from pytest_evalbench.text import well_formed
 
-Ranks = Mapping[Role, int]  # the lowest goes first, where requests wait for a place
-_NO_JUDGE = Fault(
-    "lasting", "the benchmark asks a judge, and there is none", advice="Name one with --eval-judge"
-)
+Ranks = Mapping[Role, int]  # where requests wait for a place, the lowest rank goes first
 
 
 @dataclass(repr=False)
 class ItemAsk:
+    """Answers an item's requests from the cache or from a model, and keeps its transcript."""
+
     task: Task
     participants: Participants
-    reuse: Reuse
+    cache: TaskCache
     answering: Setup  # the model, or the model to beat
-    item: Item | None  # None for a check of the judge
+    item: Item | None  # None for a test of the judge
     ranks: Ranks
     workers: WorkerModels
     failure: Fault | OverBudget | None = None  # kept here too, as a benchmark could swallow it
     cost: float = 0.0
-    sent: list[dict[str, Any]] = field(default_factory=list)  # the model's parameters, unwarmed
-    lookups: list[Lookup] = field(default_factory=list)
-    _replies: dict[int, Reply] = field(default_factory=dict)
+    first_parameters: dict[str, Any] | None = None  # of the model's first request
+    _lookups: list[Lookup] = field(default_factory=list)
+    _replies: dict[int, Reply] = field(default_factory=dict)  # by the order of their requests
 
     @property
     def replies(self) -> list[Reply]:
-        """In an order that does not depend on which came first."""
-        asked = [self._replies[number] for number in sorted(self._replies)]
-        return sorted(
-            asked, key=lambda reply: (1, reply.label) if reply.role == "judge" else (0, "")
-        )
+        """The answers and then the judge's replies, in an order that timing cannot change."""
+        in_order = [self._replies[number] for number in sorted(self._replies)]
+        answers = [reply for reply in in_order if reply.role != "judge"]
+        verdicts = [reply for reply in in_order if reply.role == "judge"]
+        return answers + sorted(verdicts, key=lambda reply: reply.label)
 
     @property
     def parameters(self) -> Mapping[str, Any]:
-        return overlay(self.task.benchmark.parameters("model"), self.answering.config)
+        return merge_parameters(self.task.benchmark.parameters("model"), self.answering.config)
 
     async def model(
         self, prompt: str | Messages, *, attempt: int = 1, warmer: float = 0, **parameters: Any
     ) -> Reply:
-        setup, messages = self.answering, _messages(prompt)
-        if setup.system_prompt:  # many chat templates take only one system message
-            own = [messages.pop(0)["content"]] if messages[0]["role"] == "system" else []
-            messages.insert(
-                0, {"role": "system", "content": "\n\n".join([setup.system_prompt, *own])}
-            )
-        sent = overlay(overlay(self.task.benchmark.parameters("model"), parameters), setup.config)
-        self.sent.append(dict(sent))
+        setup = self.answering
+        messages = as_messages(prompt)
+        if setup.system_prompt:
+            messages = with_system_prompt(messages, setup.system_prompt)
+        sent = merge_parameters(self.task.benchmark.parameters("model"), parameters)
+        sent = merge_parameters(sent, setup.config)
+        if self.first_parameters is None:
+            self.first_parameters = dict(sent)
         if warmer and "temperature" in sent:
             sent["temperature"] = round(sent["temperature"] + warmer, 6)
-        turn = sum(message["role"] == "user" for message in messages)
-        label = ", ".join([f"Turn {turn}"] * (turn > 1) + [f"Attempt {attempt}"] * (attempt > 1))
-        return await self._ask(setup, Request(messages, sent, attempt), label, None)
+        return await self._ask(setup, Request(messages, sent, attempt), _label(messages, attempt))
 
     async def judge(
         self,
@@ -73,38 +69,60 @@ class ItemAsk:
         is_final: Callable[[str], object] | None = None,
         choices: Sequence[str] = (),
     ) -> Reply:
-        if not (setup := self.task.judge):
-            self.failure = replace(_NO_JUDGE)
+        setup = self.task.judge
+        if setup is None:
+            cause = "the benchmark asks a judge, and there is none"
+            self.failure = Fault("permanent", cause, advice="Name one with --eval-judge")
             raise self.failure
-        sent = overlay(self.task.benchmark.parameters("judge"), setup.config)
-        return await self._ask(
-            setup, Request(_messages(messages), sent, 1, choices), label, is_final
-        )
+        sent = merge_parameters(self.task.benchmark.parameters("judge"), setup.config)
+        request = Request(as_messages(messages), sent, choices=choices)
+        return await self._ask(setup, request, label, is_final)
+
+    def discard_replies(self) -> None:
+        self.cache.discard(self._lookups)
 
     async def _ask(
-        self, setup: Setup, request: Request, label: str, is_final: Callable[[str], object] | None
+        self,
+        setup: Setup,
+        request: Request,
+        label: str,
+        is_final: Callable[[str], object] | None = None,
     ) -> Reply:
-        reuse, participant = self.reuse, self.participants.member(setup)
-        number = len(self.lookups)
-        repeat = sum(each.setup is setup and each.request == request for each in self.lookups)
-        lookup = Lookup(self.task.name, setup, self.item, request, repeat, is_final)
-        self.lookups.append(lookup)
-        if reply := reuse.find(lookup):
-            participant.account.note_cached()
+        times_sent = sum(sent.setup is setup and sent.request == request for sent in self._lookups)
+        lookup = Lookup(self.task.name, setup, self.item, request, times_sent, is_final)
+        number = len(self._lookups)
+        self._lookups.append(lookup)
+
+        reply = self.cache.find(lookup)
+        if reply:
+            self.participants.member(setup).account.note_cached()
         else:
-            try:
-                rank, on_worker = self.ranks[setup.role], self.workers.get(setup.role)
-                reply = await participant.ask(request, rank, on_worker)
-            except (Fault, OverBudget) as failure:
-                if getattr(self.failure, "kind", None) != "lasting":
-                    self.failure = failure
-                raise
-            reuse.keep(lookup, reply)
-            self.cost += participant.account.cost_of(request, reply) or 0
+            reply = await self._send(setup, request)
+            self.cache.keep(lookup, reply)
         self._replies[number] = replace(reply, role=setup.role, label=label)
         return reply
 
+    async def _send(self, setup: Setup, request: Request) -> Reply:
+        participant = self.participants.member(setup)
+        try:
+            reply = await participant.ask(
+                request, self.ranks[setup.role], self.workers.get(setup.role)
+            )
+        except (Fault, OverBudget) as failure:
+            already_permanent = isinstance(self.failure, Fault) and self.failure.kind == "permanent"
+            if not already_permanent:
+                self.failure = failure
+            raise
+        self.cost += participant.account.cost_of(request, reply) or 0
+        return reply
 
-def _messages(given: str | Messages) -> list[dict[str, str]]:
-    listed = [{"role": "user", "content": given}] if isinstance(given, str) else given
-    return [{**message, "content": well_formed(message["content"])} for message in listed]
+
+def _label(messages: Messages, attempt: int) -> str:
+    """Returns what the reports call a reply that is not simply the answer."""
+    parts = []
+    turn = sum(message["role"] == "user" for message in messages)
+    if turn > 1:
+        parts.append(f"Turn {turn}")
+    if attempt > 1:
+        parts.append(f"Attempt {attempt}")
+    return ", ".join(parts)

@@ -1,66 +1,69 @@
-"""Whether a benchmark's verdicts can be trusted, when they look like a broken judge's."""
+"""Tests a judge whose verdicts look like a broken judge's."""
 
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from typing import Literal
 
 from pytest_evalbench.benchmarks.base import Ask, PairwiseBenchmark
-from pytest_evalbench.engine.execution.reuse import Trust
+from pytest_evalbench.benchmarks.scoring import evaluated_only
 from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.engine.reuse import Trust
 from pytest_evalbench.results import ItemResult
+from pytest_evalbench.summary import JudgeCheck
 
-Check = Literal["passed", "failed", "stale"]  # stale: the judge works, but did not when it judged
-_REJUDGED = 4
+_MOST_REJUDGED = 4
 
 
 async def check(
-    task: Task, results: Sequence[ItemResult], inherited: Collection[str], ask: Ask
-) -> Check | None:
-    """`None` where nothing is in doubt. `inherited` items have an earlier, unchecked verdict."""
-    benchmark, evaluated = task.benchmark, [each for each in results if each.evaluated]
+    task: Task, results: Sequence[ItemResult], unchecked_ids: Collection[str], ask: Ask
+) -> JudgeCheck | None:
+    """Tests the judge of a gated task if it is in doubt. Returns `None` if no test was needed.
+
+    `unchecked_ids` are the items whose verdicts came from the cache, from a judge never tested.
+    """
     if not task.gated:
         return None
-    doubted = benchmark.doubt_judge(evaluated)
-    old = [each for each in evaluated if each.id in inherited]
-    if (doubted or len(old) > _REJUDGED) and await _are_stale(task, old, ask):
+    evaluated = evaluated_only(results)
+    doubt = task.benchmark.doubt_judge(evaluated)
+    unchecked = [result for result in evaluated if result.id in unchecked_ids]
+    if (doubt or len(unchecked) > _MOST_REJUDGED) and await _are_stale(task, unchecked, ask):
         return "stale"
-    if not doubted:
+    if not doubt:
         return None
-    return "passed" if await benchmark.check_judge(evaluated, ask) else "failed"
+    return "passed" if await task.benchmark.check_judge(evaluated, ask) else "failed"
 
 
-def invalidity(task: Task, evaluated: Sequence[ItemResult], found: Check | None) -> str | None:
-    if found == "stale":
-        return (
-            "verdicts from the cache came from a judge that did not judge as this one does; "
-            "they were dropped, so run again with --eval-resume"
-        )
-    if found == "passed" or not (doubt := task.gated and task.benchmark.doubt_judge(evaluated)):
-        return None
-    outcome = "did not prefer a full answer to a useless one" if found else "was not checked"
-    return f"{doubt.reason}, and {outcome}; check --eval-judge"
+def trust(task: Task, results: Sequence[ItemResult], check: JudgeCheck | None) -> Trust:
+    """Says how far later runs may rely on the verdicts behind these results."""
+    if check:
+        return "sound" if check == "passed" else "broken"
+    evaluated = evaluated_only(results)
+    if not evaluated:
+        return "doubted"
+    try:
+        doubt = task.benchmark.doubt_judge(evaluated)
+    except Exception:  # a bug in a benchmark must not lose the result
+        return "doubted"
+    if not doubt:
+        return "sound"
+    return "broken" if doubt.strong else "doubted"
 
 
-def trust(task: Task, results: Sequence[ItemResult], found: Check | None) -> Trust:
-    if found:
-        return "sound" if found == "passed" else "broken"
-    with suppress(Exception):  # the summary has reported it
-        if evaluated := [each for each in results if each.evaluated]:
-            doubt = task.benchmark.doubt_judge(evaluated)
-            return "sound" if not doubt else "broken" if doubt.strong else "doubted"
-    return "doubted"
+async def _are_stale(task: Task, cached: Sequence[ItemResult], ask: Ask) -> bool:
+    """Says whether today's judge contradicts suspicious verdicts from the cache.
 
-
-async def _are_stale(task: Task, old: Sequence[ItemResult], ask: Ask) -> bool:
-    """A check of today's judge says nothing of yesterday's, so some items are judged anew."""
+    A test of today's judge says nothing of yesterday's, so a few of their items are judged again.
+    """
     benchmark = task.benchmark
-    if not (isinstance(benchmark, PairwiseBenchmark) and old and benchmark.doubt_judge(old)):
+    if not isinstance(benchmark, PairwiseBenchmark):
+        return False
+    if not cached or not benchmark.doubt_judge(cached):
         return False
     items = {item.id: item for item in task.ordered}
-    doubted = [each for each in old if benchmark.doubt_judge([each])][:_REJUDGED]
+    suspicious = [result for result in cached if benchmark.doubt_judge([result])]
+    rejudged = suspicious[:_MOST_REJUDGED]
     changed = 0
-    for each in doubted:
-        answers = each.answer or "", each.reference or ""
-        anew = await benchmark.pairwise_score(items[each.id], *answers, ask)
-        changed += anew.status == "scored" and not benchmark.doubt_judge([anew])
-    return 0 < len(doubted) <= 2 * changed
+    for old in rejudged:
+        item = items[old.id]
+        new = await benchmark.pairwise_score(item, old.answer or "", old.reference or "", ask)
+        if new.status == "scored" and not benchmark.doubt_judge([new]):
+            changed += 1
+    return bool(rejudged) and changed >= len(rejudged) / 2

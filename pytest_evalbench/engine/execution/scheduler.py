@@ -18,74 +18,96 @@ from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.participants import WorkerModels
 from pytest_evalbench.results import Key
 
-_ROUNDS_AHEAD = 4  # items in progress for each place in flight, so that retries leave none empty
-_HOPELESS = 10  # this many first items that fail alike show a lasting fault
+# So many items are in progress for each place in flight, so that retries leave no place empty.
+_ITEMS_PER_PLACE = 4
+# If this many of a benchmark's first items fail for one cause, the rest would too.
+_FAILURES_TO_GIVE_UP = 10
 
 
 class Scheduler:
     def __init__(
-        self, lists: Mapping[str, Worklist], evaluators: Mapping[str, Evaluator], concurrency: int
+        self,
+        worklists: Mapping[str, Worklist],
+        evaluators: Mapping[str, Evaluator],
+        concurrency: int,
     ) -> None:
+        self.worklists = worklists
         self.stopped: str | None = None  # why the run ended before its items did
-        self._lists, self._evaluators, self._concurrency = lists, evaluators, concurrency
+        self._evaluators = evaluators
+        self._concurrency = concurrency
         self._running: dict[Key, asyncio.Task[None]] = {}
-        self._failures: dict[Key, str] = {}
+        self._causes_of_failure: dict[Key, str] = {}
         self._started = 0
         self._working_ahead = False
         self._out_of_money: str | None = None
-        self._window = concurrency  # one round, until an item shows that the endpoint works
+        self._most_running = concurrency  # only one round, until an item has succeeded
 
     def work_ahead(self) -> None:
+        """From now on, starts items whenever there is room, without waiting for their tests."""
         self._working_ahead = True
-        self._fill()
+        self._start_more()
 
     def start(self, key: Key, workers: WorkerModels) -> None:
-        """Starts one item now, for a worker whose models it needs."""
-        worklist = self._lists[key[0]]
-        if not (key in self._running or key[1] in worklist.results or worklist.finished):
-            self._start(worklist, worklist.items[key[1]], workers)
+        """Starts one item now, with the models of the xdist worker that has its test."""
+        name, item_id = key
+        worklist = self.worklists[name]
+        if key in self._running or item_id in worklist.results or worklist.finished:
+            return
+        self._start(worklist, worklist.items[item_id], workers)
 
     def fail(self, key: Key, reason: str) -> None:
-        """Gives an item up, whatever has become of it."""
-        worklist = self._lists[key[0]]
-        if running := self._running.get(key):
-            running.cancel()
-        if (item := worklist.items[key[1]]) in worklist.waiting:
+        """Gives an item up as an error, whether it is waiting or running."""
+        name, item_id = key
+        worklist = self.worklists[name]
+        item = worklist.items[item_id]
+        if key in self._running:
+            self._running[key].cancel()
+        if item in worklist.waiting:
             worklist.waiting.remove(item)
         worklist.record(replace(worklist.task.blank(item), status="error", reason=reason))
         if worklist.finished:
             worklist.close()
 
     def stop(self, reason: str) -> None:
-        """Cancels what is in flight, and skips all that has no result."""
-        if not all(worklist.closed for worklist in self._lists.values()):
+        """Cancels what is in flight, and skips every item that has no result."""
+        if not all(worklist.closed for worklist in self.worklists.values()):
             self.stopped = self.stopped or reason
         for running in self._running.values():
             running.cancel()
-        for worklist in self._lists.values():
+        for worklist in self.worklists.values():
             worklist.close("the run stopped")
 
-    def _fill(self) -> None:
-        while self._working_ahead and not self._out_of_money and len(self._running) < self._window:
-            ready = [worklist for worklist in self._lists.values() if worklist.ready]
+    def _start_more(self) -> None:
+        if not self._working_ahead or self._out_of_money:
+            return
+        while len(self._running) < self._most_running:
+            ready = [worklist for worklist in self.worklists.values() if worklist.ready]
             if not ready:
                 return
-            if self._started < self._concurrency:  # a wrong judge must show before much is spent
+            if self._started < self._concurrency:
+                # The first round tries the judge, so that a wrong one shows before much is spent.
                 ready.sort(key=lambda worklist: not worklist.task.needs_judge)
             self._start(ready[0], ready[0].waiting.popleft(), {})
 
     def _start(self, worklist: Worklist, item: Item, workers: WorkerModels) -> None:
-        # Earlier items go first, so an answer is judged before new ones are asked for. Only the
-        # last round of answers jumps ahead, or the run would end on a few slow chains.
-        last_round = sum(len(each.waiting) for each in self._lists.values()) < self._concurrency
-        answers = self._started - self._concurrency * last_round
-        ranks: Ranks = {"model": answers, "against": answers, "judge": self._started}
+        ranks = self._next_ranks()
         self._started += 1
-        key = worklist.task.name, item.id
-        running = self._running[key] = asyncio.create_task(
-            self._work(worklist, item, ranks, workers)
-        )
-        running.add_done_callback(functools.partial(self._ended, key))
+        key = (worklist.task.name, item.id)
+        running = asyncio.create_task(self._work(worklist, item, ranks, workers))
+        running.add_done_callback(functools.partial(self._on_ended, key))
+        self._running[key] = running
+
+    def _next_ranks(self) -> Ranks:
+        """Ranks the requests of the item that starts next.
+
+        Earlier items go first, so an answer is judged before new ones are asked for. Only the last
+        round of answers jumps ahead, or the run would end on a few slow chains of requests.
+        """
+        waiting = sum(len(worklist.waiting) for worklist in self.worklists.values())
+        answer_rank = self._started
+        if waiting < self._concurrency:
+            answer_rank -= self._concurrency
+        return {"model": answer_rank, "against": answer_rank, "judge": self._started}
 
     async def _work(
         self, worklist: Worklist, item: Item, ranks: Ranks, workers: WorkerModels
@@ -94,29 +116,35 @@ class Scheduler:
         result, fault = await evaluator.evaluate(item, ranks, workers)
         if worklist.finished:
             return
-        if fault and fault.kind == "lasting":
+        if fault and fault.kind == "permanent":
             raise fault
         worklist.record(result)
-        self._review(worklist, item, fault)
+        if fault:
+            self._note_failure(worklist, item, fault)
+        else:
+            self._most_running = _ITEMS_PER_PLACE * self._concurrency
         if worklist.finished and not worklist.closed:
-            for (name, other), running in self._running.items():
-                if name == worklist.task.name and other != item.id:
-                    running.cancel()
+            self._cancel_other_items(worklist, item)
             worklist.judge_check = await evaluator.check_judge(worklist.in_order(), workers)
             worklist.close()
 
-    def _review(self, worklist: Worklist, item: Item, fault: Fault | None) -> None:
-        if not fault:
-            self._window = _ROUNDS_AHEAD * self._concurrency
-            return
+    def _cancel_other_items(self, worklist: Worklist, item: Item) -> None:
+        for (name, item_id), running in self._running.items():
+            if name == worklist.task.name and item_id != item.id:
+                running.cancel()
+
+    def _note_failure(self, worklist: Worklist, item: Item, fault: Fault) -> None:
+        """Stops the run if the benchmark's first items have now all failed for this cause."""
         name = worklist.task.name
-        self._failures[name, item.id] = fault.cause
-        first = itertools.islice(worklist.items, _HOPELESS)
-        if sum(self._failures.get((name, each)) == fault.cause for each in first) == _HOPELESS:
-            failed = f"the first {_HOPELESS} items of {name} all failed ({fault.cause})"
+        self._causes_of_failure[name, item.id] = fault.cause
+        first_ids = itertools.islice(worklist.items, _FAILURES_TO_GIVE_UP)
+        causes = [self._causes_of_failure.get((name, item_id)) for item_id in first_ids]
+        if causes.count(fault.cause) == _FAILURES_TO_GIVE_UP:
+            failed = f"the first {_FAILURES_TO_GIVE_UP} items of {name} all failed ({fault.cause})"
             self.stop(f"{failed}. {fault.advice}".strip())
 
-    def _ended(self, key: Key, running: asyncio.Task[None]) -> None:
+    def _on_ended(self, key: Key, running: asyncio.Task[None]) -> None:
+        name, _ = key
         del self._running[key]
         error = None if running.cancelled() else running.exception()
         if isinstance(error, OverBudget):
@@ -124,9 +152,9 @@ class Scheduler:
         elif isinstance(error, Fault):
             self.stop(f"{error}. {error.advice}".strip())
         elif error:
-            self.stop(f"{key[0]} raised {error!r}")
-        elif running.cancelled() and not self._lists[key[0]].finished:  # by the benchmark itself
-            self.fail(key, "broken off: cancelled")
-        if self._out_of_money and not self._running:  # what was paid for has arrived
+            self.stop(f"{name} raised {error!r}")
+        elif running.cancelled() and not self.worklists[name].finished:
+            self.fail(key, "broken off: cancelled")  # by the benchmark itself, and not by us
+        if self._out_of_money and not self._running:  # all that was paid for has now arrived
             self.stop(self._out_of_money)
-        self._fill()
+        self._start_more()

@@ -1,111 +1,120 @@
-"""When a benchmark has seen enough: after all its items, or once its gate is decided."""
+"""The rules that say when a benchmark has seen enough items."""
 
 import math
 from collections.abc import Sequence
-from typing import Protocol
 
+from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
+from pytest_evalbench.comparisons import Comparison
+from pytest_evalbench.comparisons.drop import DropDecision, DropEvidence
 from pytest_evalbench.engine.planning.task import Task
-from pytest_evalbench.gates.change import Scale
-from pytest_evalbench.gates.rule_out import Evidence
-from pytest_evalbench.results import BenchmarkResult, EarlyStop, ItemResult
-from pytest_evalbench.stats.drop import FEWEST_ITEMS, DropTest
+from pytest_evalbench.results import EarlyStop, ItemResult
+from pytest_evalbench.stats.drop import FEWEST_ITEMS
 from pytest_evalbench.stats.intervals import Observation
 
 
-class StoppingRule(Protocol):
-    """It sees results in the planned order, so no timing can change what it decides."""
+class StoppingRule:
+    """Watches a benchmark's results, and may end it early. This base class never does.
+
+    A rule sees the results in the planned order, so timing cannot change what it decides. It is
+    not shown the last one, after which there is nothing left to stop.
+    """
+
+    drop_decision: DropDecision | None = None  # set by a rule that stopped on the drop test
 
     def observe(self, result: ItemResult) -> EarlyStop | None:
-        """Takes the next result, and gives the decision if that was the last one needed."""
-
-    def allowance(self, seen: int) -> float:
-        """How many items may have been started by now. What runs ahead of a stop is wasted."""
-
-
-class AllItems:
-    def observe(self, result: ItemResult) -> None:
+        """Takes the next result, and returns the decision if no further item is needed."""
         return None
 
     def allowance(self, seen: int) -> float:
+        """Returns how many items may have been started. Those ahead of a stop are wasted."""
         return math.inf
 
 
-class ThresholdRule:
-    """`--eval-early-stop`: what would the whole run say of a minimum score?"""
+class ThresholdRule(StoppingRule):
+    """For `--eval-early-stop`: stops once it is clear whether the whole run would reach a score."""
 
-    def __init__(self, task: Task, minimum: float, max_weight: float) -> None:
-        from pytest_evalbench.stats.sequential import ConfidenceSequence  # it needs numpy
+    def __init__(self, scoring: Scoring, minimum: float, total: int, max_weight: float) -> None:
+        from pytest_evalbench.stats.sequential import ConfidenceSequence  # numpy is slow to import
 
-        self._benchmark, self._minimum = task.benchmark, minimum
-        self._sequence = ConfidenceSequence(minimum, len(task.sample), max_weight)
+        self._scoring = scoring
+        self._minimum = minimum
+        self._sequence = ConfidenceSequence(minimum, total, max_weight)
         self._seen: list[ItemResult] = []
 
     def observe(self, result: ItemResult) -> EarlyStop | None:
         self._seen.append(result)
-        self._sequence.add(
-            Observation(result.score or 0, 0 if result.score is None else result.weight)
-        )
-        if (holds := self._sequence.holds) is None:
+        if result.score is None:
+            self._sequence.add(Observation(0, weight=0))
+        else:
+            self._sequence.add(Observation(result.score, result.weight))
+        holds = self._sequence.holds
+        if holds is None:
             return None
-        # A pass must be the whole run's, which could be invalid; a miss is a miss either way.
-        benchmark, evaluated = self._benchmark, [each for each in self._seen if each.evaluated]
-        if not (benchmark.stays_valid(evaluated) if holds else not benchmark.invalid(evaluated)):
+
+        evaluated = evaluated_only(self._seen)
+        if holds and not self._scoring.stays_valid(evaluated):
+            return None  # a pass must be the whole run's, and that could still turn out invalid
+        if not holds and self._scoring.invalid(evaluated):
             return None
-        return EarlyStop(
-            self._minimum, holds, len(self._seen), "threshold", self._sequence.interval
-        )
+        interval = self._sequence.interval
+        return EarlyStop(self._minimum, holds, len(self._seen), "threshold", interval)
 
     def allowance(self, seen: int) -> float:
         return seen + max(20, seen // 2)  # a long undecided run gains speed as it goes
 
 
-class DropRule:
-    """`--eval-rule-out`: is the model as good as its counterpart, or worse by the drop?"""
+class DropRule(StoppingRule):
+    """Stops once the drop of `--eval-rule-out` is ruled out, or the model is clearly worse."""
 
-    def __init__(self, task: Task, drop: float) -> None:
-        self._task, self._drop = task, drop
+    def __init__(self, scoring: Scoring, comparison: Comparison, drop: float, total: int) -> None:
+        self._scoring = scoring
+        self._comparison = comparison
+        self._drop = drop
+        self._total = total
         self._seen: list[ItemResult] = []
-        self._weighed: Sequence[ItemResult] = []
-        self._evidence = evidence(task, drop, [])
+        self._evidence: DropEvidence | None = None
+        self._weighed: Sequence[ItemResult] = []  # the items that the evidence holds
 
     def observe(self, result: ItemResult) -> EarlyStop | None:
         self._seen.append(result)
         if len(self._seen) < FEWEST_ITEMS:
             return None
-        items = self._task.settle(self._seen)
-        if self._weighed and items[: len(self._weighed)] == self._weighed:
-            self._evidence.add(items[len(self._weighed) :])
-        else:  # the first look, or the benchmark has restated earlier items
-            self._evidence = evidence(self._task, self._drop, items)
-        self._weighed = items
-        decision = self._evidence.test.decision(last=False)
-        if decision == "undecided":
+        items = self._comparison.settle(self._scoring, self._seen)
+        evidence = self._weigh(items)
+        verdict = evidence.verdict_so_far()
+        if verdict == "undecided":
             return None
-        if decision == "cleared" and self._task.invalid(items):
-            return None  # by chance, perhaps: more items will tell
-        return EarlyStop(self._drop, decision == "cleared", len(items), "drop")
+        if verdict == "cleared" and self._comparison.why_invalid(self._scoring, items):
+            return None  # they may be invalid only by chance, and more items will tell
+        self.drop_decision = evidence.decide(last=False)
+        return EarlyStop(self._drop, verdict == "cleared", len(items), "drop")
 
     def allowance(self, seen: int) -> float:
         return max(FEWEST_ITEMS, seen + max(16, seen // 5))
 
+    def _weigh(self, items: Sequence[ItemResult]) -> DropEvidence:
+        """Returns the evidence of all these items.
+
+        It starts over if earlier scores have changed.
+        """
+        weighed = len(self._weighed)
+        if self._evidence and items[:weighed] == self._weighed:
+            self._evidence.add(items[weighed:])
+        else:
+            self._evidence = DropEvidence(
+                self._scoring, self._comparison, self._drop, self._total, items
+            )
+        self._weighed = items
+        return self._evidence
+
 
 def rule_for(task: Task) -> StoppingRule:
-    settings, max_weight = task.settings, task.benchmark.max_weight
-    if task.partial:  # it is looked at, and not gated
-        return AllItems()
+    benchmark = task.benchmark
+    if task.partial:
+        return StoppingRule()
     if task.stops_at_drop:
-        return DropRule(task, task.stops_at_drop)
-    if settings.early_stop and task.thresholds and max_weight:
-        minimum = next(each.bound for each in settings.min if each.benchmark == task.name)
-        return ThresholdRule(task, minimum, max_weight)
-    return AllItems()
-
-
-def evidence(task: Task, drop: float, items: Sequence[ItemResult]) -> Evidence:
-    known = task.counterparts.values()
-    about = BenchmarkResult(score_range=task.benchmark.score_range, head_to_head=task.head_to_head)
-    scale = Scale.of(about, known or [item.baseline for item in items])
-    scores = [seen for each in known if (seen := scale.observe(each))]
-    found = Evidence(DropTest(drop, task.benchmark.usual_spread, len(task.ordered), scores), scale)
-    found.add(items)
-    return found
+        return DropRule(benchmark, task.comparison, task.stops_at_drop, len(task.ordered))
+    if task.settings.early_stop and task.thresholds and benchmark.max_weight:
+        minimum = task.thresholds[0].bound  # planning has checked that it is the only one
+        return ThresholdRule(benchmark, minimum, len(task.sample), benchmark.max_weight)
+    return StoppingRule()

@@ -1,1 +1,1 @@
-"""What a run will do, and all that can be refused before a model is asked."""
+"""Decides what a run will do, and refuses all that can be refused before a model is asked."""

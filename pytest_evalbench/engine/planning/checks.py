@@ -1,93 +1,114 @@
-"""Options that cannot work together, or would have no effect."""
+"""Refuses options that cannot work together, and warns of those that have no effect."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pytest_evalbench.benchmarks import registry
 from pytest_evalbench.benchmarks.base import Benchmark
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError, suggest
-from pytest_evalbench.gates.thresholds import figures
-from pytest_evalbench.results import LEAST_TOPIC, BenchmarkResult, Change, Metric, Topic
+from pytest_evalbench.gates.thresholds import threshold_fields
+from pytest_evalbench.results import LEAST_TOPIC
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.stats.intervals import Observation
 
+Benchmarks = Mapping[str, Benchmark[Any]]
+_COUNTS_OF_FAULTS = ("errors", "unreadable")  # a minimum on one of these is surely a mistake
 
-def combinations(settings: Settings, benchmarks: Mapping[str, Benchmark[Any]]) -> None:
-    for each in settings.thresholds:
-        if each.benchmark not in benchmarks:
-            registry.find(each.benchmark, each.option, settings.suite)
-            raise UsageError(f"{each.option}: {each.benchmark} is not among --eval-datasets")
-    for name in {name for name, _ in settings.exclude} - benchmarks.keys():
-        registry.find(name, "--eval-exclude", settings.suite)  # one that is not run is no error
+
+def check_options(settings: Settings, benchmarks: Benchmarks) -> None:
+    """Raises `UsageError` if the options contradict each other, or name what the run lacks."""
+    for threshold in settings.thresholds:
+        if threshold.benchmark not in benchmarks:
+            # This raises its own error if the name is misspelt.
+            registry.find(threshold.benchmark, threshold.option, settings.suite)
+            problem = f"{threshold.benchmark} is not among --eval-datasets"
+            raise UsageError(f"{threshold.option}: {problem}")
+    for name, _ in settings.exclude:
+        if name not in benchmarks:  # that is no error, as long as there is such a benchmark
+            registry.find(name, "--eval-exclude", settings.suite)
     if settings.update_baseline and not settings.baseline:
         raise UsageError("--eval-update-baseline needs the path in --eval-baseline")
     if settings.against and settings.baseline and not settings.update_baseline:
         raise UsageError("--eval-against: it cannot be used with --eval-baseline; choose one")
-    if settings.drop_to_rule_out and (problem := _against_rule_out(settings, benchmarks)):
-        raise UsageError(f"--eval-rule-out: {problem}")
-    if settings.early_stop and (problem := _against_early_stop(settings, benchmarks)):
-        raise UsageError(f"--eval-early-stop: {problem}")
+    if settings.drop_to_rule_out:
+        _refuse("--eval-rule-out", _problem_with_rule_out(settings, benchmarks))
+    if settings.early_stop:
+        _refuse("--eval-early-stop", _problem_with_early_stop(settings, benchmarks))
 
 
-def thresholds(settings: Settings, tasks: Sequence[Task]) -> None:
-    change = Change(None, None, None, 0) if settings.compares else None
-    for task in tasks:
-        sizes = Counter(normal_name(str(item.topic)) for item in task.sample if item.topic)
-        empty = BenchmarkResult(
-            change=change,
-            metrics={name: Metric(name) for name in task.benchmark.metric_names},
-            topics={n: Topic(0, 0, 0, 0, change) for n in sizes if sizes[n] >= LEAST_TOPIC},
-        )
-        fields = figures(empty)
-        for each in task.thresholds:
-            steps = each.field.split(".")
-            if not each.upper and each.field in ("errors", "unreadable"):
-                problem = f"a threshold is a minimum here; for {each.field}, use --eval-max"
-            elif each.field in fields:
-                continue
-            elif "change" in steps and not change:
-                problem = f"{each.field} needs --eval-baseline or --eval-against"
-            elif steps[0] == "topics" and 0 < sizes["".join(steps[1:2])] < LEAST_TOPIC:
-                problem = f"the topic {steps[1]} has under {LEAST_TOPIC} items in this run"
-            else:
-                problem = f"{task.name} has no field {each.field!r}; {suggest(each.field, fields)}"
-            raise UsageError(f"{each.option}: {problem}")
+def check_thresholds(task: Task) -> None:
+    """Raises `UsageError` for a threshold on a figure that the task will not have."""
+    topic_sizes = Counter(normal_name(str(item.topic)) for item in task.sample if item.topic)
+    scored_topics = [topic for topic, size in topic_sizes.items() if size >= LEAST_TOPIC]
+    compared = bool(task.comparison.name)
+    fields = threshold_fields(task.benchmark.metric_names, scored_topics, compared)
+    for threshold in task.thresholds:
+        field, topic = threshold.field, threshold.figure.topic
+        if field in _COUNTS_OF_FAULTS and not threshold.upper:
+            problem = f"a threshold is a minimum here; for {field}, use --eval-max"
+        elif field in fields:
+            continue
+        elif threshold.figure.of_change and not compared:
+            problem = f"{field} needs --eval-baseline or --eval-against"
+        elif topic in topic_sizes and topic not in scored_topics:
+            problem = f"the topic {topic} has under {LEAST_TOPIC} items in this run"
+        else:
+            problem = f"{task.name} has no field {field!r}; {suggest(field, fields)}"
+        raise UsageError(f"{threshold.option}: {problem}")
 
 
-def idle_options(task: Task) -> Iterator[str]:
-    model, against = task.model, task.against
+def warnings_of_idle_options(task: Task) -> Iterator[str]:
+    model, against = task.model, task.comparison.against
     if model.config and not model.takes_parameters:
         yield "a function gets no request parameters, so --eval-generation-config has no effect"
     if against and against.identity == model.identity and against.spec == model.spec:
         yield "the model to beat has the model's own name and set-up, so it is compared with itself"
 
 
-def _against_rule_out(settings: Settings, benchmarks: Mapping[str, Benchmark[Any]]) -> str | None:
+def _refuse(option: str, problem: str | None) -> None:
+    if problem:
+        raise UsageError(f"{option}: {problem}")
+
+
+def _problem_with_rule_out(settings: Settings, benchmarks: Benchmarks) -> str | None:
     if not settings.compares:
         return "it needs --eval-baseline or --eval-against to compare with"
-    if settings.max_drop or settings.early_stop:
-        return f"it cannot be used with --eval-{'max-drop' if settings.max_drop else 'early-stop'}"
+    if settings.max_drop:
+        return "it cannot be used with --eval-max-drop"
+    if settings.early_stop:
+        return "it cannot be used with --eval-early-stop"
     for name, benchmark in benchmarks.items():
-        if not math.isclose(benchmark.estimate([Observation(0.5)] * 100).value, 0.5):
+        if not _scores_on_the_scale_of_its_items(benchmark):
             return f"{name}'s score is on another scale than its items, so points mean two things"
-    return None if settings.order == "shuffled" else "it needs --eval-order=shuffled"
-
-
-def _against_early_stop(settings: Settings, kinds: Mapping[str, Benchmark[Any]]) -> str | None:
-    found = [each for each in settings.thresholds if kinds[each.benchmark].max_weight]
-    if settings.baseline or settings.against:
-        option = "--eval-baseline" if settings.baseline else "--eval-against"
-        return f"it cannot be used with {option}; see --eval-rule-out"
     if settings.order != "shuffled":
         return "it needs --eval-order=shuffled"
-    if others := [each for each in found if each.field != "score" or each.upper]:
-        return f"it decides a minimum score only, not {others[0].benchmark}.{others[0].field}"
-    if not found:
+    return None
+
+
+def _scores_on_the_scale_of_its_items(benchmark: Benchmark[Any]) -> bool:
+    equal_items = [Observation(0.5)] * 100
+    return math.isclose(benchmark.estimate(equal_items).value, 0.5)
+
+
+def _problem_with_early_stop(settings: Settings, benchmarks: Benchmarks) -> str | None:
+    if settings.baseline:
+        return "it cannot be used with --eval-baseline; see --eval-rule-out"
+    if settings.against:
+        return "it cannot be used with --eval-against; see --eval-rule-out"
+    if settings.order != "shuffled":
+        return "it needs --eval-order=shuffled"
+
+    # Only a benchmark with bounded scores and weights can stop early.
+    thresholds = [each for each in settings.thresholds if benchmarks[each.benchmark].max_weight]
+    for threshold in thresholds:
+        if threshold.field != "score" or threshold.upper:
+            return f"it decides a minimum score only, not {threshold.benchmark}.{threshold.field}"
+    if not thresholds:
         return "it needs a threshold on a win rate, such as --eval-min=arena_hard=40"
-    if len({each.benchmark for each in found}) < len(found):
+    if len({threshold.benchmark for threshold in thresholds}) < len(thresholds):
         return "it decides one threshold for each benchmark, and there are two"
     return None

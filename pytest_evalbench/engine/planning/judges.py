@@ -8,39 +8,57 @@ from pytest_evalbench.models.participants import Listing, Participants
 from pytest_evalbench.models.setup import judge_setup
 
 _GOOD_JUDGES = ("gpt-4.1", "openai/gpt-4.1", "gpt-4o", "openai/gpt-4o", "gemini-2.5-pro")
+_NO_ENDPOINT = Listing([], "there is no endpoint to ask for the official one")
 
 
 def needs_listing(task: Task) -> bool:
+    """Says whether the endpoint must be asked if it serves the task's official judge."""
     return bool(task.items and task.benchmark.official_judge and not task.settings.judge)
 
 
 async def find_judges(tasks: Sequence[Task], participants: Participants) -> list[Task]:
-    """A task that needs a judge and has none comes back as `not_run`."""
-    listing = Listing([], "there is no endpoint to ask for the official one")
-    if task := next(filter(needs_listing, tasks), None):
-        settings = task.settings
-        # A key that happens to be in the environment does not send a local run to OpenAI.
-        chosen = settings.api_url or settings.judge_api_url or not task.model.in_process
-        if chosen and (access := judge_setup(settings, "").access):
-            listing = await participants.list_models(access)
+    """Returns the tasks with their judges. One that needs a judge and has none gets `not_run`."""
+    listing = _NO_ENDPOINT
+    for task in tasks:
+        if needs_listing(task):
+            listing = await _list_models(task, participants)
+            break
     return [_with_judge(task, listing) for task in tasks]
 
 
+async def _list_models(task: Task, participants: Participants) -> Listing:
+    settings = task.settings
+    # A key that happens to be in the environment must not send a local run to OpenAI.
+    if task.model.in_process and not (settings.api_url or settings.judge_api_url):
+        return _NO_ENDPOINT
+    access = judge_setup(settings, "").access
+    if access is None:
+        return _NO_ENDPOINT
+    return await participants.list_models(access)
+
+
 def _with_judge(task: Task, listing: Listing) -> Task:
-    official = task.benchmark.official_judge
-    if not (task.items and task.may_judge):
+    if not (task.items and task.may_use_judge):
         return task
-    if spec := task.settings.judge or (official in listing.names and official):
-        return replace(task, judge=judge_setup(task.settings, spec))
+    settings, official = task.settings, task.benchmark.official_judge
+    if settings.judge:
+        return replace(task, judge=judge_setup(settings, settings.judge))
+    if official and official in listing.names:
+        return replace(task, judge=judge_setup(settings, official))
     if official:
-        cause = listing.trouble or f"the endpoint does not list {official}, which may be retired"
+        cause = listing.problem or f"the endpoint does not list {official}, which may be retired"
         others = [name for name in listing.names if name != task.model.name]
-        return replace(task, not_run=f"no judge: {cause}; {_way_to_judge(others)}")
-    return replace(task, not_run=f"no judge; {_way_to_judge([])}") if task.needs_judge else task
+        return replace(task, not_run=f"no judge: {cause}; {_advice(others)}")
+    if task.needs_judge:
+        return replace(task, not_run=f"no judge; {_advice([])}")
+    return task
 
 
-def _way_to_judge(listed: list[str]) -> str:
-    good = [name for name in _GOOD_JUDGES if name in listed] or listed[:1] * (len(listed) == 1)
-    if good:
-        return f"add --eval-judge={good[0]}, which it lists, or name one with --eval-judge=MODEL"
-    return "for OpenAI add --eval-judge=gpt-4.1, or else name one with --eval-judge=MODEL"
+def _advice(listed: list[str]) -> str:
+    """Says how to name a judge, with one of the `listed` models if one stands out."""
+    suitable = [name for name in _GOOD_JUDGES if name in listed]
+    if not suitable and len(listed) == 1:
+        suitable = listed
+    if not suitable:
+        return "for OpenAI add --eval-judge=gpt-4.1, or else name one with --eval-judge=MODEL"
+    return f"add --eval-judge={suitable[0]}, which it lists, or name one with --eval-judge=MODEL"

@@ -18,56 +18,81 @@ from pytest_evalbench.text import digest
 
 
 def load_task(name: str, benchmark: Benchmark[Any], path: Path | None) -> Task:
+    """Reads a benchmark's data, and returns its task without a comparison or a judge."""
     settings = benchmark.settings
+    dataset = _load_dataset(name, benchmark, path)
+    excluded = _excluded_ids(name, dataset.items, settings)
+    ordered = list(dataset.items)
+    if settings.order == "shuffled":
+        ordered = shuffled(ordered, settings.seed)
+    ordered = [item for item in ordered if item.id not in excluded]
+    return Task(
+        name=name,
+        benchmark=benchmark,
+        dataset=dataset,
+        data=_identify_data(name, dataset),
+        excluded=sorted(excluded),
+        ordered=ordered,
+        sample=ordered[: settings.limit],
+        model=model_setup(settings),
+    )
+
+
+def shuffled(items: Sequence[Item], seed: int) -> list[Item]:
+    """Sorts items by a hash of their prompts, which is the same on any machine, from any file."""
+    copies: Counter[str] = Counter()
+    positions = {}
+    for item in items:
+        copies[item.prompt] += 1  # so that copies of one prompt do not stay together
+        text = f"{seed} {copies[item.prompt]} {item.prompt}"
+        positions[item.id] = hashlib.sha256(text.encode()).digest()
+    return sorted(items, key=lambda item: positions[item.id])
+
+
+def _load_dataset(name: str, benchmark: Benchmark[Any], path: Path | None) -> Dataset[Any]:
     try:
-        dataset = benchmark.load(path, DataStore(settings.data))
+        dataset = benchmark.load(path, DataStore(benchmark.settings.data))
     except UsageError:
         raise
     except Exception as error:
         raise UsageError(f"--eval-datasets: {name}: {type(error).__name__}: {error}") from None
-    items = dataset.items
-    if not items or len({item.id for item in items}) < len(items):
+    ids = {item.id for item in dataset.items}
+    if not ids or len(ids) < len(dataset.items):
         raise UsageError(f"--eval-datasets: {name} has no items, or two with one id")
-    excluded = _excluded(name, items, settings)
-    ordered = shuffled(items, settings.seed) if settings.order == "shuffled" else items
-    ordered = [item for item in ordered if item.id not in excluded]
-    data, sample = _describe(name, dataset), ordered[: settings.limit]
-    return Task(name, benchmark, dataset, data, excluded, ordered, sample, model_setup(settings))
+    return dataset
 
 
-def shuffled(items: Sequence[Item], seed: int) -> list[Item]:
-    """Ordered by a hash of the prompt: the same on every machine, and in every file layout."""
-    seen: Counter[str] = Counter()
+def _excluded_ids(name: str, items: Sequence[Item], settings: Settings) -> set[str]:
+    typed_ids = [item_id for benchmark, item_id in settings.exclude if benchmark == name]
+    if not typed_ids:
+        return set()
+    # An id may be typed as it is, or with the escapes that pytest shows it with.
+    ids_by_node_id = {item_node_id(name, item.id): item.id for item in items}
+    ids_by_node_id |= {f"evalbench::{name}[{item.id}]": item.id for item in items}
 
-    def place(item: Item) -> bytes:
-        seen[item.prompt] += 1
-        return hashlib.sha256(f"{seed} {seen[item.prompt]} {item.prompt}".encode()).digest()
-
-    return sorted(items, key=place)
-
-
-def _excluded(name: str, items: Sequence[Item], settings: Settings) -> list[str]:
-    named = [item for benchmark, item in settings.exclude if benchmark == name]
-    ids = {item_node_id(name, item.id): item.id for item in items if named}
-    ids |= {f"evalbench::{name}[{each}]": each for each in ids.values()}
-    try:
-        found = sorted({ids[f"evalbench::{name}[{each}]"] for each in named})
-    except KeyError as error:
-        raise UsageError(f"--eval-exclude: there is no test {error.args[0]}") from None
-    if len(found) > (most := int(MOST_EXCLUDED * len(items))):
+    excluded = set()
+    for typed in typed_ids:
+        node_id = f"evalbench::{name}[{typed}]"
+        if node_id not in ids_by_node_id:
+            raise UsageError(f"--eval-exclude: there is no test {node_id}")
+        excluded.add(ids_by_node_id[node_id])
+    most = int(MOST_EXCLUDED * len(items))
+    if len(excluded) > most:
         raise UsageError(
             f"--eval-exclude: at most {MOST_EXCLUDED:.0%} of {name}'s {len(items)} items can be "
-            f"left out, which is {most}, not {len(found)}"
+            f"left out, which is {most}, not {len(excluded)}"
         )
-    return found
+    return excluded
 
 
-def _describe(name: str, dataset: Dataset[Any]) -> Data:
+def _identify_data(name: str, dataset: Dataset[Any]) -> Data:
+    """Hashes the items, and finds out whether they are the benchmark's official ones."""
     content = digest(sorted([item.id, item.prompt, item.reference] for item in dataset.items))
     wording = digest(sorted(dataset.wording)) if dataset.wording else None
     files = {path.name: file_hash(path) for path in dataset.files}
-    known = manifest()["fingerprints"]
-    if content == known.get(name) and wording in (None, known.get(f"{name} wording")):
+    official = manifest()["fingerprints"]
+    if content == official.get(name) and wording in (None, official.get(f"{name} wording")):
         return Data("official", content, files, wording)
-    starter = dataset.files and dataset.files[0].resolve().is_relative_to(STARTER.resolve())
-    return Data("starter" if starter else "custom", content, files, wording)
+    if dataset.files and dataset.files[0].resolve().is_relative_to(STARTER.resolve()):
+        return Data("starter", content, files, wording)
+    return Data("custom", content, files, wording)

@@ -89,7 +89,7 @@ class Cache:
             chosen = same_selection[0]
         return Resumed(chosen.run, chosen.started, bool(chosen.finished))
 
-    def enter(self, run: Resumed, setup: str, benchmark: str, selection: str) -> None:
+    def record_run(self, run: Resumed, setup: str, benchmark: str, selection: str) -> None:
         """Records the run as unfinished, so that a later one can resume it."""
         row = (run.run, run.started, setup, benchmark, selection, self._opened_at)
         self._write("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, 0)", [row])
@@ -126,7 +126,7 @@ class Cache:
         """Deletes replies, each given by its key and its scope."""
         self._write("DELETE FROM replies WHERE key = ? AND scope = ?", list(keys))
 
-    def held(self, scopes: Sequence[str]) -> Counter[str]:
+    def cached_counts(self, scopes: Sequence[str]) -> Counter[str]:
         """Returns how many replies each item has in these scopes."""
         placeholders = ", ".join("?" for _ in scopes)
         query = f"""
@@ -141,7 +141,7 @@ class Cache:
         rows = self._read("SELECT input, output FROM token_counts WHERE key = ?", key)
         return rows[0] if rows else None
 
-    def note_token_counts(self, key: str, counts: tuple[int, int]) -> None:
+    def put_token_counts(self, key: str, counts: tuple[int, int]) -> None:
         row = (key, *counts, time.time())
         self._write("REPLACE INTO token_counts VALUES (?, ?, ?, ?)", [row])
 

@@ -73,7 +73,7 @@ class Adaptations:
             self._adopt(remedy, fault, original, sent)
         elif fault.kind == "rejected":
             advice = "That is your own setting, so it was not changed: see {config}"
-            return replace(fault, kind="lasting", advice=advice)
+            return replace(fault, kind="permanent", advice=advice)
         return fault
 
     def note_accepted(self, original: Request, sent: Request) -> None:

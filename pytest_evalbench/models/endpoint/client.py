@@ -16,7 +16,7 @@ import httpx2
 import openai
 
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.models.base import Fault, Request, too_slow
+from pytest_evalbench.models.base import Fault, Request, timeout_fault
 from pytest_evalbench.models.endpoint import rules, stream, wire
 from pytest_evalbench.results import Reply
 from pytest_evalbench.settings.access import Access
@@ -204,7 +204,7 @@ async def _response_body(
     except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
         raise _connection_fault(error) from None
     except TimeoutError:
-        raise too_slow(timeout) from None
+        raise timeout_fault(timeout) from None
 
 
 def _connection_fault(error: BaseException) -> Fault:

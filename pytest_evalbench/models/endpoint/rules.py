@@ -59,7 +59,7 @@ ERRORS = (
          "loading", "the model is loading", "Wait until the server has loaded it"),
     Rule("a budget for requests in flight", (402,), r"in.flight|retry-after",
          "rate_limit", "too much is in flight for the credit", _ADD_CREDIT),
-    Rule("payment required", (402,), "", "lasting", "out of credit", _ADD_CREDIT),
+    Rule("payment required", (402,), "", "permanent", "out of credit", _ADD_CREDIT),
     Rule("one request is over a limit by the minute", (413,), r"per min|\bTPM\b",
          "rejected", _CAP_TOO_LARGE, _SLOW_DOWN, "lower_cap"),
     Rule("a limit by the minute", (429,), r"per (?:min|sec)|\b[TR]PM\b",
@@ -69,11 +69,11 @@ ERRORS = (
          r"(?:more|any|no|out of) credit|(?:spend(?:ing)?|billing[_ ]hard|API usage)[_ ]limit|"
          r"budget[_ ](?:has been |was )?exceeded|exceeded.{0,20}budget|"
          r"balance is (?:too low|insufficient)|exceeded_current_quota|arrearage",
-         "lasting", "out of credit", _ADD_CREDIT),
+         "permanent", "out of credit", _ADD_CREDIT),
     Rule("a bad key as a bad request", _BAD_REQUEST,
          r"api[_ -]?key[_ ](?:is |has )?(?:not valid|not found|invalid|expired|missing)|"
          r"(?:valid|incorrect|expired|missing)[_ -](?:x-)?api[_ -]?key",
-         "lasting", "the key was refused", "Check {key}"),
+         "permanent", "the key was refused", "Check {key}"),
     Rule("a content filter", (*_BAD_REQUEST, 403, 451),
          r"content[_ -]?(?:management )?(?:filter|policy|violates|exists risk)|moderation|"
          r"guardrail|flagged|prompt[_ ]injection|safety[_ ](?:check|system|filter|setting)|\bPII\b|"
@@ -113,16 +113,16 @@ ERRORS = (
          rf"(?:{_REFUSED}|invalid|unknown|unexpected).{{0,60}}{_SYSTEM}|"
          r"support\W{1,3}system|user\W+(?:and|or)\W+assistant|roles must alternate",
          "rejected", "the system role was refused", "Check {name}", "merge_system"),
-    Rule("a bad key", (401, 403), "", "lasting", "the key was refused", "Check {key}"),
+    Rule("a bad key", (401, 403), "", "permanent", "the key was refused", "Check {key}"),
     Rule("no such model", (404, 405), "",
-         "lasting", "no such model or path", "Check {name} and {url}, which usually ends in /v1"),
-    Rule("a proxy's login", (407,), "", "lasting", "the proxy wants a login",
+         "permanent", "no such model or path", "Check {name} and {url}, which usually ends in /v1"),
+    Rule("a proxy's login", (407,), "", "permanent", "the proxy wants a login",
          "Put it in HTTPS_PROXY or HTTP_PROXY, or name the endpoint's host in NO_PROXY"),
     Rule("a redirect", range(300, 400), "",
-         "lasting", "a redirect, which is never followed", "Check {url}"),
+         "permanent", "a redirect, which is never followed", "Check {url}"),
     Rule("a rate limit", (429, 498), "", "rate_limit", advice=_SLOW_DOWN),
-    Rule("a gateway's timeout", (504, 524), "", "passing", advice=_CHECK_SERVER, remedy="stream"),
-    Rule("a server error", (408, 409, *range(500, 600)), "", "passing", advice=_CHECK_SERVER),
+    Rule("a gateway's timeout", (504, 524), "", "temporary", advice=_CHECK_SERVER, remedy="stream"),
+    Rule("a server error", (408, 409, *range(500, 600)), "", "temporary", advice=_CHECK_SERVER),
     Rule("any other", _ANY, "", "rejected", advice="Check {name}, {url} and {config}"),
 )
 
@@ -136,20 +136,21 @@ ENDINGS = (
          "filtered", _FILTERED),
     Rule("a reply that broke off", _ANY,
          r"error|abort|insufficient|timeout|cancel|malformed|fail|interrupt|^other",
-         "passing", "the reply broke off", _CHECK_SERVER),
+         "temporary", "the reply broke off", _CHECK_SERVER),
 )
 
 # For failed connections, by the name and the message of the transport's error or of its cause.
 CONNECTIONS = (
     Rule("no file descriptors", _ANY, r"too many open files", "rate_limit", "too many open files",
          "Lower --eval-concurrency, or raise the limit with ulimit -n"),
-    Rule("an unknown authority", _ANY, r"certificate", "lasting", "the certificate is not trusted",
+    Rule("an unknown authority", _ANY, r"certificate", "permanent",
+         "the certificate is not trusted",
          "Check {url}; for a private certificate authority, name its file in SSL_CERT_FILE"),
     Rule("no proxy", _ANY, r"proxy", "unreachable", "cannot connect through the proxy",
          "Check HTTPS_PROXY, HTTP_PROXY and ALL_PROXY, or name the endpoint's host in NO_PROXY"),
     Rule("no server", _ANY, r"ClientConnector|ConnectionTimeoutError", "unreachable",
          "cannot connect", "Check {url}, and that the server is up"),
-    Rule("a broken connection", _ANY, "", "passing", "the connection broke",
+    Rule("a broken connection", _ANY, "", "temporary", "the connection broke",
          "If it is long replies that break, try --eval-stream"),
 )
 # fmt: on

@@ -90,7 +90,7 @@ class _Stream:
             return
         if fault.kind == "rejected" and fault.cause == _UNEXPLAINED_ERROR:
             # The server had accepted the request, so another attempt may succeed.
-            fault = replace(fault, kind="passing")
+            fault = replace(fault, kind="temporary")
         raise replace(fault, paid_for=self._partial_reply())
 
     def _add_event(self, event: dict[str, Any]) -> None:
@@ -118,7 +118,9 @@ class _Stream:
 
     def _broken_stream(self, detail: str) -> Fault:
         advice = "Check any proxy or gateway between here and the server, and its time limits"
-        return Fault("passing", "the stream broke", detail, advice, paid_for=self._partial_reply())
+        return Fault(
+            "temporary", "the stream broke", detail, advice, paid_for=self._partial_reply()
+        )
 
     def _partial_reply(self) -> Reply | None:
         text = self._text.getvalue()

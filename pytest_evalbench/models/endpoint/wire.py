@@ -32,14 +32,14 @@ def read_completion(body: bytes) -> Reply:
         payload = as_object(json.loads(body_text))
     except (ValueError, RecursionError):
         detail = body_text[:_MAX_DETAIL_CHARACTERS]
-        raise Fault("passing", "HTTP 200 without valid JSON", detail) from None
+        raise Fault("temporary", "HTTP 200 without valid JSON", detail) from None
     fault = error_inside(payload, "an error inside HTTP 200")
     if fault:
         raise fault
     choice = as_object(payload.get("choices"))
     message = choice.get("message")
     if not isinstance(message, dict):
-        raise Fault("passing", "HTTP 200 without a choice")
+        raise Fault("temporary", "HTTP 200 without a choice")
     text, reasoning = text_and_reasoning(message)
     return make_reply(text, reasoning, choice.get("finish_reason"), payload)
 
@@ -72,7 +72,7 @@ def make_reply(
     if reasoning and reasoning.strip() and not reply.text.strip():
         raise replace(_ONLY_REASONING, paid_for=reply)
     if text is None:
-        raise Fault("passing", "HTTP 200 without content", paid_for=reply)
+        raise Fault("temporary", "HTTP 200 without content", paid_for=reply)
     return reply
 
 

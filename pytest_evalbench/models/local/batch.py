@@ -16,7 +16,7 @@ from typing import Any
 
 import torch
 
-from pytest_evalbench.models.base import Fault, too_slow
+from pytest_evalbench.models.base import Fault, timeout_fault
 from pytest_evalbench.models.local.generation import Generation
 from pytest_evalbench.models.local.hardware import is_out_of_memory
 from pytest_evalbench.models.local.network import Network
@@ -201,7 +201,7 @@ class Batch:
         for row in self._rows:
             row.job.model_seconds += seconds_per_token * len(row.generation)
             if row.job.model_seconds > row.job.timeout:
-                row.job.end(too_slow(row.job.timeout))
+                row.job.end(timeout_fault(row.job.timeout))
 
     def _extend(self, row: _Row, logits: Any) -> None:
         """Adds a token to the row's reply, and ends its job if that token was the last."""
@@ -239,7 +239,7 @@ class Batch:
         if job.outcome.done():
             raise Fault("rejected", "abandoned")
         if job.model_seconds + monotonic() - started > job.timeout:
-            raise too_slow(job.timeout)
+            raise timeout_fault(job.timeout)
 
 
 def _as_fault(error: Exception) -> Fault:

@@ -1,0 +1,90 @@
+"""The half of a benchmark that turns its items' results into one score.
+
+It does not care where the results came from, so it serves any source of them.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, NamedTuple
+
+from pytest_evalbench.results import ItemResult, Metric
+from pytest_evalbench.settings import Settings
+from pytest_evalbench.stats.intervals import Estimate, Observation, mean_interval
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What a benchmark reports beside its score. `metrics` has a key for each of `metric_names`."""
+
+    metrics: dict[str, Metric] = field(default_factory=dict)
+    battles: dict[str, int] = field(default_factory=dict)
+    judge_health: dict[str, float | None] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+
+class Doubt(NamedTuple):
+    """A reason to suspect that the judge is broken. A `strong` one also discards its verdicts."""
+
+    reason: str
+    strong: bool = False
+
+
+class Scoring:
+    """Sums up a benchmark's item results. By default the score is the items' weighted mean."""
+
+    title: ClassVar[str]
+    metric_names: ClassVar[Sequence[str]] = ()  # the keys of `Findings.metrics`
+    # Comparisons clip item scores to this, so that no wild item drowns the rest. Without it they
+    # take -100 to 100, widened to hold the bulk of the baseline's scores.
+    score_range: ClassVar[tuple[float, float] | None] = None
+    max_weight: ClassVar[float | None] = None  # with scores within 0-100, this allows early stop
+    usual_spread: ClassVar[float] = 40  # of item scores, for advice on the size of a sample
+    # Whether items come and go between runs, so that a baseline pairs those that are unchanged.
+    pairs_by_content: ClassVar[bool] = False
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def settle(self, results: Sequence[ItemResult]) -> Sequence[ItemResult]:
+        """Returns the results with their final scores, where those depend on the whole run."""
+        return results
+
+    def estimate(self, sample: Sequence[Observation]) -> Estimate:
+        """Returns the score of these items, with its interval."""
+        return mean_interval(sample)
+
+    def invalid(self, evaluated: Sequence[ItemResult]) -> str | None:
+        """Returns why these scored and unreadable items do not make a score, or `None`."""
+        readable = sum(result.status == "scored" for result in evaluated)
+        if 6 * readable < 5 * len(evaluated):
+            return f"only {readable} of {len(evaluated)} replies are readable; it takes 5 in 6"
+        return None
+
+    def stays_valid(self, evaluated: Sequence[ItemResult]) -> bool:
+        """Says whether these first items show that the whole run would be valid.
+
+        An early stop waits for that before it lets a run pass.
+        """
+        return not self.invalid(evaluated)
+
+    def findings(self, evaluated: Sequence[ItemResult], score: Estimate | None) -> Findings:
+        """Returns further figures and remarks. `score` is `None` if nothing was scored."""
+        return Findings()
+
+    def doubt_judge(self, evaluated: Sequence[ItemResult]) -> Doubt | None:
+        """Returns a reason to doubt the judge of these items, or `None`.
+
+        A gated benchmark whose judge is in doubt is invalid unless the judge passes `check_judge`.
+        """
+        return None
+
+
+def observations(results: Iterable[ItemResult]) -> list[Observation]:
+    """Returns the score and the weight of each item that has a score."""
+    return [Observation(item.score, item.weight) for item in results if item.score is not None]
+
+
+def evaluated_only(results: Iterable[ItemResult]) -> list[ItemResult]:
+    """Returns the items that were scored or unreadable, without those that failed or never ran."""
+    return [item for item in results if item.evaluated]

@@ -1,0 +1,133 @@
+"""Measures how a run's score differs from the other run's, as a whole and for each topic."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_evalbench.comparisons.pairing import counterparts, with_baseline
+from pytest_evalbench.comparisons.scale import Scale
+from pytest_evalbench.results import LEVEL, BenchmarkResult, Change, ItemResult, Topic, Verdict
+from pytest_evalbench.results.usable import why_unusable
+from pytest_evalbench.stats import intervals
+from pytest_evalbench.stats.intervals import Estimate, Observation
+
+FALSE_ALARMS = 0.025  # as for the lower side of a 95% interval
+
+
+def compare(before: BenchmarkResult, after: BenchmarkResult, name: str) -> BenchmarkResult:
+    """Pairs two finished runs, and returns `after` with its change from `before`, called `name`."""
+    earlier = counterparts(before.items, after.items)
+    items = tuple(with_baseline(item, earlier.get(item.id)) for item in after.items)
+    # Even runs that were head to head are compared with each other here, and not with a tie.
+    measured = with_change(replace(after, items=items, head_to_head=False), name)
+    return replace(measured, head_to_head=after.head_to_head)
+
+
+def with_change(result: BenchmarkResult, other_name: str, max_drop: float = 0) -> BenchmarkResult:
+    """Returns the result with its change and each topic's. Its items must be paired already."""
+    scale = Scale.of(result, (item.baseline for item in result.items))
+    change = _measure(result.items, scale, other_name)
+    sensitivity = result.sensitivity
+    if change.detectable_drop is not None:
+        detectable_drop = change.detectable_drop + max_drop
+        verdict = None if why_unusable(result) else _verdict(change, max_drop)
+        change = replace(change, verdict=verdict, detectable_drop=detectable_drop)
+        if sensitivity:  # it was a guess, and the reports should give one figure
+            sensitivity = replace(sensitivity, detectable_drop=detectable_drop)
+    topics = _topics_with_changes(result, scale, other_name)
+    return replace(result, change=change, topics=topics, sensitivity=sensitivity)
+
+
+def chance_of_fall(change: Change) -> float:
+    """Returns how often noise alone gives a change as low as this one."""
+    if change.mean is None or change.ci_low is None or change.ci_high is None:
+        return 1.0
+    estimate = Estimate(change.mean, change.ci_low, change.ci_high)
+    return intervals.chance_of_fall(estimate, change.paired)
+
+
+def score_fell(change: Change, max_drop: float) -> bool:
+    """Says whether the score is shown to have fallen by more than `max_drop`."""
+    return change.ci_high is not None and change.ci_high < -max_drop
+
+
+def score_rose(change: Change) -> bool:
+    return change.ci_low is not None and change.ci_low > 0
+
+
+def unreadable_rose(change: Change) -> bool:
+    """Says whether more replies became unreadable than chance explains, by McNemar's exact test.
+
+    Unreadable replies are left out of the score, so a model could otherwise pass by giving them
+    for its hard questions.
+    """
+    return intervals.sign_test(change.became_unreadable, change.became_readable) <= FALSE_ALARMS
+
+
+def _topics_with_changes(
+    result: BenchmarkResult, scale: Scale, other_name: str
+) -> dict[str, Topic]:
+    items_by_topic = defaultdict(list)
+    for item in result.items:
+        items_by_topic[item.topic].append(item)
+    changes = {name: _measure(items_by_topic[name], scale, other_name) for name in result.topics}
+
+    chances = {name: chance_of_fall(change) for name, change in changes.items()}
+    for name in intervals.significant_by_holm(chances, FALSE_ALARMS):
+        changes[name] = replace(changes[name], verdict="regressed")
+    return {name: replace(topic, change=changes[name]) for name, topic in result.topics.items()}
+
+
+def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str) -> Change:
+    before, after = [], []
+    became_unreadable = became_readable = 0
+    for old, new in scale.pairs(items):
+        if old and new:
+            before.append(old)
+            after.append(new)
+        elif scale.head_to_head:
+            continue  # a missing verdict is the judge's doing, and has the benchmark's own limit
+        elif old:
+            became_unreadable += 1
+        elif new:
+            became_readable += 1
+
+    change = Change(
+        mean=None,
+        ci_low=None,
+        ci_high=None,
+        paired=len(before),
+        baseline_model=other_name,
+        became_unreadable=became_unreadable,
+        became_readable=became_readable,
+    )
+    if not before:
+        return change
+    estimate = intervals.paired_change(before, after)
+    return replace(
+        change,
+        mean=estimate.value,
+        ci_low=estimate.low,
+        ci_high=estimate.high,
+        baseline_score=LEVEL if scale.head_to_head else _baseline_score(items),
+        detectable_drop=intervals.detectable_drop(estimate, len(before)),
+    )
+
+
+def _baseline_score(items: Sequence[ItemResult]) -> float:
+    """Returns the other run's score, without clipping, on the items that both runs scored."""
+    sample = []
+    for item in items:
+        if item.score is not None and item.baseline and item.baseline.score is not None:
+            sample.append(Observation(item.baseline.score, item.baseline.weight))
+    return intervals.pooled(sample)
+
+
+def _verdict(change: Change, max_drop: float) -> Verdict:
+    if score_fell(change, max_drop) or unreadable_rose(change):
+        return "regressed"
+    if score_fell(change, 0):
+        return "worse"
+    if score_rose(change):
+        return "improved"
+    return "no detectable change"

@@ -1,0 +1,279 @@
+"""The forms of a comparison: with a baseline, with a second model, or head to head.
+
+Each form knows how an item is scored under it, and how the other side's result is attached.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Protocol
+
+from pytest_evalbench.benchmarks.base import Ask, Benchmark, Item, PairwiseBenchmark, gather_all
+from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
+from pytest_evalbench.comparisons.pairing import with_baseline
+from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.setup import Setup
+from pytest_evalbench.results import LEVEL, BenchmarkResult, Edits, ItemResult, Reply, Role
+from pytest_evalbench.stats.intervals import Estimate, Observation, paired_change
+
+
+class RecordingAsk(Ask, Protocol):
+    """An `Ask` that remembers what it was answered."""
+
+    @property
+    def replies(self) -> list[Reply]: ...
+
+    def discard_replies(self) -> None:
+        """Removes the replies from the cache, so that `--eval-resume` asks for them again."""
+
+
+class Comparison:
+    """What a benchmark is compared with. This base class is for one that stands alone."""
+
+    name = ""  # of the other model or run
+    against: Setup | None = None  # the model to beat, if it has to be asked
+    counterparts: Mapping[str, ItemResult] = {}  # results that are known beforehand, by our ids
+    stored_answers: Mapping[str, str] = {}  # answers to beat that are known beforehand, by id
+    head_to_head = False
+    judged_models = 1  # how many models' answers the judge sees separately
+
+    async def score(
+        self, benchmark: Benchmark[Any], item: Item, ask: RecordingAsk, other: RecordingAsk | None
+    ) -> ItemResult:
+        """Evaluates one item. `other` asks the model to beat, if there is one to ask."""
+        return _validated(await benchmark.evaluate(item, ask), item)
+
+    def transcript(self, ask: RecordingAsk, other: RecordingAsk | None) -> list[Reply]:
+        """Returns the replies that belong in the item's own result."""
+        return ask.replies
+
+    def reference(self, item: Item, result: ItemResult) -> str | None:
+        """Returns the text that the reports show the model's answer against."""
+        return item.reference if isinstance(item.reference, str) else None
+
+    def pair(self, result: ItemResult) -> ItemResult:
+        """Returns an item's result with the other side's result attached, if there is one."""
+        return with_baseline(result, result.baseline or self.counterparts.get(result.id))
+
+    def settle(self, scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]:
+        """Returns the results with their final scores, on both sides."""
+        return list(scoring.settle(results))
+
+    def why_invalid(self, scoring: Scoring, results: Sequence[ItemResult]) -> str | None:
+        """Returns why either model's results are invalid, or `None`."""
+        return scoring.invalid(evaluated_only(results))
+
+    def estimate(self, scoring: Scoring, sample: Sequence[Observation]) -> Estimate:
+        """Returns the score of these items, with its interval."""
+        value, low, high = scoring.estimate(sample)
+        if not math.isfinite(value):
+            raise ValueError(f"the score {value}")
+        return Estimate(_as_float(value), _as_float(low), _as_float(high))
+
+    def describe(self, result: BenchmarkResult) -> BenchmarkResult:
+        """Returns the benchmark's result with what it should record of this comparison."""
+        return result
+
+    def warnings(self, result: BenchmarkResult) -> Iterator[str]:
+        yield from ()
+
+    def other_replies(self, item: ItemResult) -> list[Reply]:
+        """Returns the replies that this run got for an item, and that its own result lacks."""
+        return []
+
+    @property
+    def was_judged(self) -> bool:
+        """Whether the other side is an earlier run that had a judge."""
+        return False
+
+    def count_comparable(self, items: Sequence[Item]) -> int:
+        """Returns how many of these items have something to be compared with."""
+        return len(items)
+
+
+class Baseline(Comparison):
+    """Compares each item's score with its score in a stored run."""
+
+    def __init__(
+        self,
+        name: str,
+        before: BenchmarkResult,
+        counterparts: Mapping[str, ItemResult],
+        edits: Edits | None = None,
+    ) -> None:
+        self.name = name
+        self.counterparts = counterparts
+        self._before = before
+        self._edits = edits
+
+    def describe(self, result: BenchmarkResult) -> BenchmarkResult:
+        return replace(result, edits=self._edits)
+
+    def warnings(self, result: BenchmarkResult) -> Iterator[str]:
+        shared = sum(item.id in self.counterparts for item in result.items)
+        if shared < len(result.items) and not (result.edits or result.partial):
+            yield (
+                f"the baseline has only {shared} of this run's {len(result.items)} items, "
+                "so the others are not compared"
+            )
+        if self._before.judge and result.judge:
+            then, now = self._before.judge.served, result.judge.served
+            if then and now and then != now:
+                served = ", ".join(then)
+                yield f"the judge was served as {served} for the baseline, and is another now"
+
+    @property
+    def was_judged(self) -> bool:
+        return self._before.judge is not None
+
+    def count_comparable(self, items: Sequence[Item]) -> int:
+        return sum(item.id in self.counterparts for item in items)
+
+
+class SecondModel(Comparison):
+    """Runs the benchmark for the model to beat too, and compares the two scores of each item."""
+
+    judged_models = 2
+
+    def __init__(self, name: str, against: Setup) -> None:
+        self.name = name
+        self.against = against
+
+    async def score(
+        self, benchmark: Benchmark[Any], item: Item, ask: RecordingAsk, other: RecordingAsk | None
+    ) -> ItemResult:
+        assert other
+        ours, theirs = await gather_all(
+            benchmark.evaluate(item, ask), benchmark.evaluate(item, other)
+        )
+        ours = _validated(ours, item)
+        theirs = _validated(theirs, item)
+        if theirs.status == "error":
+            raise Fault("rejected", "model to beat", theirs.reason or "")
+        # Its result is kept as a baseline's would be, in which it has the role of the model.
+        replies = [_with_role(reply, "against", "model") for reply in other.replies]
+        return replace(ours, baseline=replace(theirs, replies=tuple(replies)))
+
+    def settle(self, scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]:
+        ours = scoring.settle(results)
+        their_results = _baselines_of(ours)
+        if not their_results:
+            return list(ours)
+        theirs = {result.id: result for result in scoring.settle(their_results)}
+        settled = []
+        for result in ours:
+            if result.baseline is not theirs.get(result.id):
+                result = with_baseline(result, theirs[result.id])
+            settled.append(result)
+        return settled
+
+    def why_invalid(self, scoring: Scoring, results: Sequence[ItemResult]) -> str | None:
+        our_problem = super().why_invalid(scoring, results)
+        their_results = _baselines_of(results)
+        if our_problem or not their_results:
+            return our_problem
+        their_problem = scoring.invalid(their_results)
+        return f"for the model to beat, {their_problem}" if their_problem else None
+
+    def other_replies(self, item: ItemResult) -> list[Reply]:
+        if not item.baseline:
+            return []
+        return [_with_role(reply, "model", "against") for reply in item.baseline.replies]
+
+
+class HeadToHead(Comparison):
+    """Has the judge compare the two models' answers, so that a score of 50 is level."""
+
+    head_to_head = True
+
+    def __init__(
+        self,
+        name: str,
+        against: Setup | None = None,
+        stored_answers: Mapping[str, str] | None = None,
+        warnings: Sequence[str] = (),
+    ) -> None:
+        """The answers to beat come from the model `against`, or else from `stored_answers`."""
+        self.name = name
+        self.against = against
+        self.stored_answers = stored_answers or {}
+        self._warnings = warnings
+
+    @staticmethod
+    def suits(benchmark: Benchmark[Any]) -> bool:
+        """Says whether the benchmark can be run head to head.
+
+        One that overrides `evaluate` cannot, since its own `evaluate` would never be called.
+        """
+        return getattr(benchmark.evaluate, "__func__", None) is PairwiseBenchmark.evaluate
+
+    async def score(
+        self, benchmark: Benchmark[Any], item: Item, ask: RecordingAsk, other: RecordingAsk | None
+    ) -> ItemResult:
+        assert isinstance(benchmark, PairwiseBenchmark)
+        answer, opposing = await gather_all(
+            benchmark.pairwise_answer(item, ask), self._answer_to_beat(benchmark, item, other)
+        )
+        result = await benchmark.pairwise_score(item, answer, opposing, ask)
+        return replace(_validated(result, item), reference=opposing)
+
+    def transcript(self, ask: RecordingAsk, other: RecordingAsk | None) -> list[Reply]:
+        replies = ask.replies + (other.replies if other else [])
+        return sorted(replies, key=lambda reply: reply.role == "judge")
+
+    def reference(self, item: Item, result: ItemResult) -> str | None:
+        return result.reference
+
+    def estimate(self, scoring: Scoring, sample: Sequence[Observation]) -> Estimate:
+        # This is the interval of the change from a tie, so the score and the gate cannot disagree.
+        ties = [Observation(LEVEL, observation.weight) for observation in sample]
+        change, low, high = paired_change(ties, sample)
+        return Estimate(LEVEL + change, max(LEVEL + low, 0.0), min(LEVEL + high, 100.0))
+
+    def describe(self, result: BenchmarkResult) -> BenchmarkResult:
+        return replace(result, opponent=self.name, head_to_head=True)
+
+    def warnings(self, result: BenchmarkResult) -> Iterator[str]:
+        yield from self._warnings
+
+    async def _answer_to_beat(
+        self, benchmark: PairwiseBenchmark[Any], item: Item, other: RecordingAsk | None
+    ) -> str:
+        if other is None:
+            if item.id not in self.stored_answers:
+                raise Fault("rejected", "the file of --eval-against has no answer to this item")
+            return self.stored_answers[item.id]
+        answer = await benchmark.pairwise_answer(item, other)
+        if not benchmark.pairwise_can_oppose(answer):
+            other.discard_replies()
+            raise Fault(
+                "rejected",
+                "model to beat: an empty or failed answer, which cannot be beaten",
+                advice="Check --eval-against, and the cap in --eval-against-config",
+            )
+        return answer
+
+
+def _validated(result: ItemResult, item: Item) -> ItemResult:
+    """Checks the result that a benchmark returned, and raises `ValueError` if it is bad.
+
+    A NaN would compare as no regression, and a value that JSON cannot hold would cost the report.
+    """
+    if result.id != item.id or result.status == "skipped":
+        raise ValueError(f"a result with the id {result.id!r} and the status {result.status!r}")
+    result = replace(result, score=_as_float(result.score), baseline=None)
+    result.check()
+    return result
+
+
+def _as_float(number: Any) -> Any:
+    """Converts a number such as numpy's to Python's own, and lets `None` through."""
+    return None if number is None else float(number)
+
+
+def _baselines_of(results: Sequence[ItemResult]) -> list[ItemResult]:
+    return [result.baseline for result in results if result.baseline]
+
+
+def _with_role(reply: Reply, old_role: Role, new_role: Role) -> Reply:
+    return replace(reply, role=new_role) if reply.role == old_role else reply

@@ -1,0 +1,1 @@
+"""Records how each benchmark was run, and has its results summed up."""

@@ -1,0 +1,90 @@
+"""Makes one benchmark's result from its finished worklist."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from statistics import quantiles
+from typing import Any
+
+from pytest_evalbench.engine.conclusion import remarks
+from pytest_evalbench.engine.execution.worklist import Worklist
+from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.models.accounts import token_counts
+from pytest_evalbench.results import BenchmarkResult, ItemResult, Reply
+from pytest_evalbench.summary import summarize
+
+
+def benchmark_result(
+    worklist: Worklist, first_parameters: Sequence[Mapping[str, Any]]
+) -> BenchmarkResult:
+    """Returns the summed-up result. `first_parameters` are those of each item's first request."""
+    task = worklist.task
+    result = _facts_of_the_run(task, worklist.in_order())
+    result = replace(
+        result,
+        early_stop=worklist.early_stop,
+        parameters=_recorded_parameters(task, first_parameters),
+    )
+    result = summarize(
+        task.name,
+        result,
+        task.benchmark,
+        task.comparison,
+        worklist.judge_check,
+        worklist.rule.drop_decision,
+    )
+    return replace(
+        result,
+        warnings=(*remarks.warnings(task, result), *result.warnings),
+        deviations=tuple(remarks.deviations(task, result)),
+    )
+
+
+def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResult:
+    """Returns a result that has the items and says how they were run, but has no score yet."""
+    replies: list[Reply] = []
+    for item in items:
+        replies += item.replies
+    answers = [reply for reply in replies if reply.role == "model"]
+    verdicts = [reply for reply in replies if reply.role == "judge"]
+    judge = task.judge_record(was_asked=bool(verdicts))
+    latency_p50, latency_p95 = _latencies(answers)
+    return BenchmarkResult(
+        kind=task.kind,
+        available=len(task.dataset.items),
+        sample=len(task.sample) < len(task.ordered),
+        partial=task.partial,
+        not_run=task.not_run,
+        data=task.data,
+        protocol=dict(task.dataset.protocol),
+        served=_served_models(answers),
+        judge=replace(judge, served=_served_models(verdicts)) if judge else None,
+        notes=tuple(task.dataset.notes),
+        excluded=tuple(task.excluded),
+        latency_p50=latency_p50,
+        latency_p95=latency_p95,
+        opponent=task.dataset.opponent,
+        tokens=token_counts(replies),
+        items=tuple(items),
+    )
+
+
+def _recorded_parameters(task: Task, sent: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Returns the parameters that were sent if every item sent the same, and else the planned."""
+    if sent and task.model.takes_parameters and all(each == sent[0] for each in sent):
+        return dict(sent[0])
+    return task.parameters(task.model)
+
+
+def _latencies(replies: Sequence[Reply]) -> tuple[float | None, float | None]:
+    """Returns the median and the 95th percentile, in seconds."""
+    seconds = [reply.latency for reply in replies if reply.latency is not None]
+    if not seconds:
+        return None, None
+    if len(seconds) == 1:
+        return seconds[0], seconds[0]
+    twentieths = quantiles(seconds, n=20, method="inclusive")
+    return twentieths[9], twentieths[18]
+
+
+def _served_models(replies: Sequence[Reply]) -> tuple[str, ...]:
+    return tuple(sorted({reply.served for reply in replies if reply.served}))

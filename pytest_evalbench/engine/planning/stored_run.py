@@ -1,0 +1,190 @@
+"""Reads the run that `--eval-baseline` or `--eval-against` names, and pairs tasks with it."""
+
+import os
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pytest_evalbench.benchmarks.base import PairwiseBenchmark
+from pytest_evalbench.comparisons import Baseline, HeadToHead
+from pytest_evalbench.comparisons.pairing import (
+    Conditions,
+    count_edits,
+    counterparts,
+    too_few_paired,
+)
+from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.errors import UsageError
+from pytest_evalbench.models.reasoning import split_reasoning
+from pytest_evalbench.results import BenchmarkResult, Result
+from pytest_evalbench.results.baseline import answers_path, with_answers
+from pytest_evalbench.results.usable import why_unusable_as_baseline
+from pytest_evalbench.settings import Settings
+from pytest_evalbench.settings.command import short_path
+from pytest_evalbench.text import counted
+
+
+@dataclass(frozen=True, repr=False)
+class StoredRun:
+    """An earlier run's result, read from a file."""
+
+    option: str  # the option that named the file
+    path: Path
+    result: Result
+    answers_problem: str | None = None  # why its answers could not be read; a gate can do without
+
+    @classmethod
+    def read(cls, option: str, path: Path, hint: str = "") -> "StoredRun":
+        """Reads the file. If it cannot, `hint` ends the error's message."""
+        try:
+            result = Result.load(path)
+        except UsageError as error:
+            raise UsageError(f"{option}: {error}{hint}") from None
+        try:
+            return cls(option, path, with_answers(result, path))
+        except UsageError as error:
+            return cls(option, path, result, str(error))
+
+    @property
+    def scored_benchmarks(self) -> dict[str, BenchmarkResult]:
+        return {name: each for name, each in self.result.benchmarks.items() if each.scored}
+
+    def pair(self, task: Task) -> Task:
+        """Returns the task with this run as its comparison."""
+        if task.settings.against and HeadToHead.suits(task.benchmark):
+            assert isinstance(task.benchmark, PairwiseBenchmark)
+            return self._pair_answers(task, task.benchmark)
+        return self._pair_scores(task)
+
+    def check_comparable(self, task: Task) -> None:
+        """Raises if this run's data, protocol or judge differs.
+
+        Call it once the judge is chosen.
+        """
+        if not isinstance(task.comparison, Baseline):
+            return  # only its answers are used, and they are judged afresh
+        before = self._usable_result(task)
+        judge = task.judge_record(was_asked=False)
+        conditions = Conditions(task.kind, task.data, task.dataset.protocol, judge)
+        problem = conditions.difference_from(Conditions.of(before))
+        if not problem and not task.partial:
+            paired = task.comparison.count_comparable(task.items)
+            problem = too_few_paired(paired, len(before.items), len(task.items))
+        if problem:
+            raise self._refusal(task, problem)
+
+    def check_replaceable(self, tasks: Sequence[Task]) -> None:
+        """Raises if storing these tasks' results here would lose a benchmark, or many of its items.
+
+        What leaves the baseline unnoticed is never gated again.
+        """
+        lost = self._benchmarks_not_in(tasks)
+        if lost:
+            raise UsageError(
+                f"--eval-update-baseline: the baseline would lose {' and '.join(lost)}; "
+                "run that too, or delete the file first"
+            )
+        for task in tasks:
+            old = self.scored_benchmarks.get(task.name)
+            if old is None:
+                continue
+            has_fewer_items = len(task.sample) + len(task.excluded) < len(old.items)
+            is_sample = len(task.sample) < len(task.ordered)
+            has_other_data = old.data and old.data.source != task.data.source
+            if has_fewer_items and (is_sample or has_other_data):
+                raise UsageError(
+                    f"--eval-update-baseline: {len(task.sample)} items of {task.name} would "
+                    f"replace the baseline's {len(old.items)}; run as many, or delete the file "
+                    "first"
+                )
+
+    def warnings(self, tasks: Sequence[Task]) -> Iterator[str]:
+        for name in self._benchmarks_not_in(tasks):
+            yield f"{self.option} has {name}, which this run lacks, so that is not gated"
+        if self.answers_problem:
+            yield f"the earlier run's answers are not shown: {self.answers_problem}"
+
+    def _pair_scores(self, task: Task) -> Task:
+        before = self.result.benchmarks.get(task.name)
+        if before is None:  # `check_comparable` refuses that, unless the task does not run
+            return replace(task, comparison=Baseline(self.result.label, BenchmarkResult(), {}))
+        paired = counterparts(before.items, [task.identify(item) for item in task.ordered])
+        edits = None
+        if task.benchmark.pairs_by_content and not before.sample:
+            edits = count_edits(before.items, [task.identify(i) for i in task.dataset.items])
+        task = replace(task, comparison=Baseline(self.result.label, before, paired, edits))
+
+        enough_are_paired = not too_few_paired(len(paired), len(before.items), len(task.ordered))
+        if task.stops_at_drop and enough_are_paired:
+            return _restricted_to(paired, task)  # the others could not help to decide
+        return task
+
+    def _pair_answers(self, task: Task, benchmark: PairwiseBenchmark[Any]) -> Task:
+        before = self._usable_result(task)
+        by_prompt = {old.prompt: old for old in before.items if old.output}
+        if not by_prompt:
+            missing = f"its answers were not kept; they belong in {answers_path(self.path).name}"
+            raise self._refusal(task, self.answers_problem or missing)
+        by_id_and_prompt = {(old.id, old.prompt): old for old in before.items}
+
+        answers = {}
+        for item in task.ordered:
+            old = by_id_and_prompt.get((item.id, item.prompt)) or by_prompt.get(item.prompt)
+            answer = ""
+            if old and old.output:
+                answer, _ = split_reasoning(old.output.text)
+            if benchmark.pairwise_can_oppose(answer):
+                answers[item.id] = answer
+        problem = too_few_paired(len(answers), len(before.items), len(task.ordered))
+        if problem:
+            raise self._refusal(task, problem)
+
+        warnings = []
+        unanswered = len(task.ordered) - len(answers)
+        if unanswered:
+            items = counted(unanswered, "item")
+            warnings.append(f"left out: {items} with no answer in {self.path.name}")
+        comparison = HeadToHead(self.result.label, stored_answers=answers, warnings=warnings)
+        return _restricted_to(answers, replace(task, comparison=comparison))
+
+    def _usable_result(self, task: Task) -> BenchmarkResult:
+        before = self.result.benchmarks.get(task.name)
+        if before is None:
+            raise self._refusal(task, "it is missing")
+        problem = why_unusable_as_baseline(before)
+        if problem:
+            raise self._refusal(task, problem)
+        return before
+
+    def _benchmarks_not_in(self, tasks: Sequence[Task]) -> list[str]:
+        return sorted(self.scored_benchmarks.keys() - {task.name for task in tasks})
+
+    def _refusal(self, task: Task, problem: str) -> UsageError:
+        file = short_path(self.path)
+        return UsageError(f"{self.option}: {file} cannot be used for {task.name}: {problem}")
+
+
+def run_to_compare_with(settings: Settings) -> StoredRun | None:
+    if settings.baseline and not settings.update_baseline:
+        exists = os.access(settings.baseline, os.F_OK)
+        hint = "" if exists else "; --eval-update-baseline creates it"
+        return StoredRun.read("--eval-baseline", settings.baseline, hint)
+    if isinstance(settings.against, Path):
+        return StoredRun.read("--eval-against", settings.against)
+    return None
+
+
+def baseline_to_replace(settings: Settings) -> StoredRun | None:
+    path = settings.baseline
+    if not (path and settings.update_baseline):
+        return None
+    if not os.access(path, os.F_OK) or path.stat().st_size == 0:
+        return None
+    return StoredRun.read("--eval-baseline", path, "; delete it if it is to be replaced")
+
+
+def _restricted_to(ids: Container[str], task: Task) -> Task:
+    """Returns the task with its sample drawn only from the items that have these ids."""
+    items = [item for item in task.ordered if item.id in ids]
+    return replace(task, sample=items[: task.settings.limit])

@@ -1,0 +1,104 @@
+"""Reads and writes one task's replies in the cache."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.engine.reuse.cached_run import CachedRun
+from pytest_evalbench.engine.reuse.labels import ItemLabels
+from pytest_evalbench.engine.reuse.lookup import Lookup
+from pytest_evalbench.engine.reuse.migration import Schema1Replies
+from pytest_evalbench.engine.reuse.verdicts import Trust, VerdictSharing
+from pytest_evalbench.models.cache import Cache, Move
+from pytest_evalbench.models.setup import Setup
+from pytest_evalbench.results import Reply, Resumed, Role
+
+
+class TaskCache:
+    """The cache as one task sees it."""
+
+    def __init__(self, cache: Cache, task: Task) -> None:
+        self.run = CachedRun(cache, task)
+        # The ids of items whose verdicts came from an earlier run whose judge was never trusted.
+        self.ids_with_unchecked_verdicts: set[str] = set()
+        self._cache = cache
+        self._task = task
+        self._labels = ItemLabels(task, self.run)
+        self._verdicts = VerdictSharing(cache, self.run, task.gated)
+        self._schema_1 = Schema1Replies(cache, self.run)
+        self._reused_answers = 0
+        self._tagged_answers: list[Move] = []
+
+    @property
+    def resumed(self) -> Resumed | None:
+        """The run that this one continues, with the number of answers that it has reused."""
+        if self.run.resumed is None:
+            return None
+        return replace(self.run.resumed, reused=self._reused_answers)
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._schema_1.warnings
+
+    def find(self, lookup: Lookup) -> Reply | None:
+        """Returns the stored reply to a request, if there is one that this run may use."""
+        stored = self._cache.get(lookup.key, self._readable_scopes(lookup))
+        if stored:
+            scope, reply = stored
+            unchecked = scope == self.run.scope and not self._verdicts.has_seen(lookup)
+            self._note_use(lookup, scope, reply)
+        else:
+            old_reply = self._schema_1.take(lookup)
+            if old_reply is None:
+                return None
+            reply = old_reply
+            unchecked = True
+            self.keep(lookup, reply)
+
+        if lookup.setup.role != "judge":
+            self._reused_answers += 1
+        elif unchecked and lookup.item:
+            self.ids_with_unchecked_verdicts.add(lookup.item.id)
+        return reply
+
+    def keep(self, lookup: Lookup, reply: Reply) -> None:
+        scope = self.run.answers_scope if lookup.setup.role == "model" else self.run.scope
+        self._cache.put(lookup.key, scope, self._labels.of(lookup.setup, lookup.item), reply)
+        self._note_use(lookup, scope, reply)
+
+    def discard(self, lookups: Sequence[Lookup]) -> None:
+        self._cache.forget((lookup.key, self.run.scope) for lookup in lookups)
+
+    def cached_counts(self, setups: Sequence[Setup]) -> Counter[tuple[Role, str]]:
+        """Counts the replies that are there to be reused, by role and item id."""
+        counts: Counter[tuple[Role, str]] = Counter()
+        if not self.run.can_have_answers:
+            return counts
+        scopes = [self.run.scope, self.run.answers_scope, *self._verdicts.shared_scopes]
+        by_label = self._cache.cached_counts(scopes)
+        for setup in setups:
+            for item in self._task.items:
+                counts[setup.role, item.id] = by_label[self._labels.of(setup, item)]
+        return counts
+
+    def conclude(self, trust: Trust) -> None:
+        """Shares the verdicts as far as the judge is trusted, and renews the tagged answers."""
+        self._cache.move(self._tagged_answers)
+        self._schema_1.forget_used_verdicts()
+        self._verdicts.conclude(trust)
+
+    def _readable_scopes(self, lookup: Lookup) -> list[str]:
+        role = lookup.setup.role
+        if lookup.item is None or role == "against":
+            return [self.run.scope]
+        if role == "judge":
+            return [self.run.scope, self.run.answers_scope, *self._verdicts.shared_scopes]
+        return [self.run.scope, self.run.answers_scope]
+
+    def _note_use(self, lookup: Lookup, scope: str, reply: Reply) -> None:
+        if lookup.setup.role == "judge":
+            self._verdicts.note(lookup, scope, reply, self._labels.of(lookup.setup, lookup.item))
+        elif lookup.setup.role == "model" and self.run.tag:
+            label = self._labels.of(lookup.setup, lookup.item)
+            self._tagged_answers.append(Move(lookup.key, scope, scope, label))

@@ -1,1 +1,0 @@
-"""Turns the items' results into the benchmarks', for the gates."""

@@ -1,0 +1,154 @@
+"""Computes one benchmark's score, its topics' scores, its findings and its change."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only, observations
+from pytest_evalbench.comparisons import Comparison
+from pytest_evalbench.comparisons.change import with_change
+from pytest_evalbench.comparisons.drop import DropDecision, DropEvidence, with_drop_decision
+from pytest_evalbench.gates.thresholds import is_gated, thresholds_of, unreadable_warnings
+from pytest_evalbench.results import LEAST_TOPIC, BenchmarkResult, ItemResult, Sensitivity, Topic
+from pytest_evalbench.results.stored import to_json
+from pytest_evalbench.stats.intervals import Estimate, power_of
+from pytest_evalbench.summary.judge import JudgeCheck, judge_problem
+from pytest_evalbench.text import one_line
+
+_NOTABLE_DROP = 5  # a sample's result says how many items it takes to detect this many points
+
+
+def summarize(
+    name: str,
+    result: BenchmarkResult,
+    scoring: Scoring,
+    comparison: Comparison,
+    judge_check: JudgeCheck | None = None,
+    drop_decision: DropDecision | None = None,
+) -> BenchmarkResult:
+    """Returns `result`, which so far has only its items and the facts of its run, with all figures.
+
+    A run that stopped itself passes its `drop_decision`. For any other, the drop is decided here.
+    """
+    result = _with_items(comparison.describe(result), result.items)
+    result = replace(result, title=scoring.title, score_range=scoring.score_range)
+    try:
+        result = _with_scores(result, scoring, comparison)
+        result = _with_findings(result, scoring)
+        if is_gated(scoring.settings, name):
+            result = _with_judge_check(result, scoring, judge_check)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a bug in a benchmark must not lose what was paid for
+        cause = f"the benchmark raised {type(error).__name__} in summing up: {error}"
+        result = replace(result, invalid=one_line(cause))
+
+    if comparison.name and evaluated_only(result.items):
+        result = _with_comparison(result, scoring, comparison, drop_decision)
+    warnings = unreadable_warnings(thresholds_of(scoring.settings, name), result)
+    return replace(result, warnings=(*result.warnings, *warnings))
+
+
+def _with_items(result: BenchmarkResult, items: Sequence[ItemResult]) -> BenchmarkResult:
+    statuses = Counter(item.status for item in items)
+    return replace(
+        result,
+        items=tuple(items),
+        selected=len(items),
+        scored=statuses["scored"],
+        unreadable=statuses["unreadable"],
+        errors=statuses["error"],
+        skipped=statuses["skipped"],
+    )
+
+
+def _with_scores(
+    result: BenchmarkResult, scoring: Scoring, comparison: Comparison
+) -> BenchmarkResult:
+    items = comparison.settle(scoring, result.items)
+    for item in items:
+        item.check()
+    result = _with_items(result, items)
+
+    sample = observations(items)
+    if sample:
+        score, low, high = comparison.estimate(scoring, sample)
+        if result.early_stop and result.early_stop.interval:
+            # After an early stop only the sequential test's own interval is valid.
+            low = min(result.early_stop.interval[0], score)
+            high = max(result.early_stop.interval[1], score)
+        result = replace(result, score=score, ci_low=low, ci_high=high)
+    if sample and result.sample and not result.early_stop and not result.partial:
+        detectable_drop, items_needed = power_of(sample, _NOTABLE_DROP, scoring.usual_spread)
+        result = replace(result, sensitivity=Sensitivity(detectable_drop, items_needed))
+    return replace(
+        result,
+        invalid=comparison.why_invalid(scoring, items),
+        topics=_topics(items, scoring, comparison),
+    )
+
+
+def _topics(
+    items: Sequence[ItemResult], scoring: Scoring, comparison: Comparison
+) -> dict[str, Topic]:
+    items_by_topic = defaultdict(list)
+    for item in evaluated_only(items):
+        if item.topic:
+            items_by_topic[item.topic].append(item)
+
+    topics = {}
+    for name, topic_items in sorted(items_by_topic.items()):
+        if len(topic_items) < LEAST_TOPIC:
+            continue
+        sample = observations(topic_items)
+        topics[name] = Topic(None, None, None, len(sample))
+        if sample:
+            # A benchmark's estimate may need more items than a topic has.
+            with suppress(Exception):
+                topics[name] = Topic(*comparison.estimate(scoring, sample), len(sample))
+    return topics
+
+
+def _with_findings(result: BenchmarkResult, scoring: Scoring) -> BenchmarkResult:
+    score = None
+    if result.score is not None:
+        score = Estimate(result.score, result.ci_low or 0.0, result.ci_high or 0.0)
+    findings = scoring.findings(evaluated_only(result.items), score)
+    json.dumps(to_json(findings))  # this raises now for what would later cost the result file
+    return replace(
+        result,
+        metrics=findings.metrics,
+        battles=findings.battles,
+        judge_health=findings.judge_health,
+        notes=(*result.notes, *findings.notes),
+        warnings=(*result.warnings, *findings.warnings),
+    )
+
+
+def _with_judge_check(
+    result: BenchmarkResult, scoring: Scoring, check: JudgeCheck | None
+) -> BenchmarkResult:
+    if check == "passed":
+        return replace(result, notes=(*result.notes, "the judge was in doubt, and passed a check"))
+    if result.invalid or not result.complete:
+        return result
+    return replace(result, invalid=judge_problem(scoring, evaluated_only(result.items), check))
+
+
+def _with_comparison(
+    result: BenchmarkResult,
+    scoring: Scoring,
+    comparison: Comparison,
+    drop_decision: DropDecision | None,
+) -> BenchmarkResult:
+    result = with_change(result, comparison.name, scoring.settings.max_drop)
+    drop = scoring.settings.drop_to_rule_out
+    if not drop:
+        return result
+    if drop_decision is None:
+        total = result.available - len(result.excluded)
+        evidence = DropEvidence(scoring, comparison, drop, total, result.items)
+        drop_decision = evidence.decide(last=True)
+    return with_drop_decision(result, drop, drop_decision)
