@@ -50,7 +50,7 @@ def run(model: ModelSpec, **options: Any) -> Result:
             for line in terminal.forecast(forecast):
                 print(line.text, file=sys.stderr)
             for key in evaluation.keys:
-                evaluation.outcome(key).result()
+                evaluation.request_result(key).result()
         finally:  # after Ctrl-C too, which leaves the partial result
             result = append_step_summary(write_files(evaluation.finish(), settings, html))
     return result

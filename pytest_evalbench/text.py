@@ -1,4 +1,4 @@
-"""Makes other people's text safe to store and to show."""
+"""Helpers for text: making it safe to store and show, removing secrets, formatting, hashing."""
 
 import hashlib
 import json
@@ -16,6 +16,7 @@ _CONTROL_CHARACTER = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 def well_formed(text: str) -> str:
     """Replaces lone surrogates, which cannot be written to a file or a socket."""
+    # Decoding joins the surrogates that form a pair, and turns each lone one into U+FFFD.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
@@ -68,7 +69,7 @@ class Redactor:
         longest_first = sorted(distinct, key=len, reverse=True)
         self._patterns = {secret: _secret_pattern(secret) for secret in longest_first}
 
-    def text(self, text: str) -> str:
+    def redact(self, text: str) -> str:
         """Returns the text in printable form, with every secret removed."""
         for secret, pattern in self._patterns.items():
             if len(secret) < _SHORT_SECRET_LENGTH:
@@ -77,12 +78,12 @@ class Redactor:
             text = re.sub(pattern, _REDACTED, text)
         return printable(text)
 
-    def message(self, text: str) -> str:
+    def redact_to_line(self, text: str) -> str:
         """Returns the text as one line, with every secret removed."""
-        return one_line(self.text(text))
+        return one_line(self.redact(text))
 
-    def reply(self, text: str) -> str:
-        """Returns a model's reply without the secrets that cannot be ordinary text.
+    def redact_reply(self, text: str) -> str:
+        """Removes secrets from a model's reply, except those that could be ordinary words.
 
         A placeholder key such as `anything` stays, since cutting that word would change a score.
         """
@@ -110,7 +111,7 @@ def _character_pattern(character: str) -> str:
     spellings = [
         "".join(f"%(?:25)?{byte:02x}" for byte in utf8),  # "/" as %2f or %252f
         rf"\\{{1,2}}u{ord(character):04x}",  # "/" as \u002f or \\u002f
-        rf"\\{{0,3}}{re.escape(character)}",  # "/" as itself, \/ or \\\/
+        rf"\\{{0,3}}{re.escape(character)}",  # "/" as itself, \/ or (escaped twice) \\\/
     ]
     if character == " ":
         spellings.append("[+]")  # as in a URL's query

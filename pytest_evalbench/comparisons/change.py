@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pytest_evalbench.comparisons.pairing import counterparts, with_baseline
 from pytest_evalbench.comparisons.scale import Scale
-from pytest_evalbench.results import LEVEL, BenchmarkResult, Change, ItemResult, Topic, Verdict
+from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, Change, ItemResult, Topic, Verdict
 from pytest_evalbench.results.usable import why_unusable
 from pytest_evalbench.stats import intervals
 from pytest_evalbench.stats.intervals import Estimate, Observation
@@ -109,7 +109,7 @@ def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str) -> Chan
         mean=estimate.value,
         ci_low=estimate.low,
         ci_high=estimate.high,
-        baseline_score=LEVEL if scale.head_to_head else _baseline_score(items),
+        baseline_score=TIE_SCORE if scale.head_to_head else _baseline_score(items),
         detectable_drop=intervals.detectable_drop(estimate, len(before)),
     )
 

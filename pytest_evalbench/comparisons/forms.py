@@ -13,7 +13,7 @@ from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
 from pytest_evalbench.comparisons.pairing import with_baseline
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.setup import Setup
-from pytest_evalbench.results import LEVEL, BenchmarkResult, Edits, ItemResult, Reply, Role
+from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, Edits, ItemResult, Reply, Role
 from pytest_evalbench.stats.intervals import Estimate, Observation, paired_change
 
 
@@ -35,7 +35,7 @@ class Comparison:
     counterparts: Mapping[str, ItemResult] = {}  # results that are known beforehand, by our ids
     stored_answers: Mapping[str, str] = {}  # answers to beat that are known beforehand, by id
     head_to_head = False
-    judged_models = 1  # how many models' answers the judge sees separately
+    judged_model_count = 1  # how many models' answers the judge sees separately
 
     async def score(
         self, benchmark: Benchmark[Any], item: Item, ask: RecordingAsk, other: RecordingAsk | None
@@ -133,7 +133,7 @@ class Baseline(Comparison):
 class SecondModel(Comparison):
     """Runs the benchmark for the model to beat too, and compares the two scores of each item."""
 
-    judged_models = 2
+    judged_model_count = 2
 
     def __init__(self, name: str, against: Setup) -> None:
         self.name = name
@@ -226,9 +226,9 @@ class HeadToHead(Comparison):
 
     def estimate(self, scoring: Scoring, sample: Sequence[Observation]) -> Estimate:
         # This is the interval of the change from a tie, so the score and the gate cannot disagree.
-        ties = [Observation(LEVEL, observation.weight) for observation in sample]
+        ties = [Observation(TIE_SCORE, observation.weight) for observation in sample]
         change, low, high = paired_change(ties, sample)
-        return Estimate(LEVEL + change, max(LEVEL + low, 0.0), min(LEVEL + high, 100.0))
+        return Estimate(TIE_SCORE + change, max(TIE_SCORE + low, 0.0), min(TIE_SCORE + high, 100.0))
 
     def describe(self, result: BenchmarkResult) -> BenchmarkResult:
         return replace(result, opponent=self.name, head_to_head=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from pytest_evalbench.results import LEVEL, BenchmarkResult, ItemResult
+from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, ItemResult
 from pytest_evalbench.stats.intervals import Observation
 
 # One item's observation in the other run and in this one. An unreadable item has none.
@@ -59,7 +59,7 @@ class Scale:
             if not item.evaluated:
                 continue
             if self.head_to_head:
-                yield Observation(LEVEL, item.weight), self.observe(item)
+                yield Observation(TIE_SCORE, item.weight), self.observe(item)
             elif item.baseline and item.baseline.evaluated:
                 yield self.observe(item.baseline), self.observe(item)
 

@@ -37,7 +37,7 @@ class Forecaster:
     def add(self, task: Task, task_cache: TaskCache) -> None:
         share = self._usual_share(task)
         cached = task_cache.cached_counts(task.setups)
-        requests = {item.id: _usual_requests(task, item) for item in task.items}
+        requests = {item.id: _requests_of(task, item) for item in task.items}
         for setup in task.setups:
             counts = self._count(task, setup, requests, cached)
             cost = self._cost(setup.name, counts) or 0
@@ -89,12 +89,17 @@ class Forecaster:
         cached: Counter[tuple[Role, str]],
     ) -> Counts:
         """Counts one model's requests and tokens, without those that the cache will answer."""
-        times = task.comparison.judged_models if setup.role == "judge" else 1
         counts: Counts = Counter()
         to_send = []
         for item_id, item_requests in requests.items():
-            own = [request for request in item_requests if request[0] == setup.protocol_role]
-            own *= times
+            # A benchmark forecasts for "model" and "judge". The model to beat counts as "model".
+            own = [
+                (tokens_in, tokens_out)
+                for role, tokens_in, tokens_out in item_requests
+                if role == setup.protocol_role
+            ]
+            if setup.role == "judge":  # it may judge each of the two models separately
+                own = own * task.comparison.judged_model_count
             in_cache = min(cached[setup.role, item_id], len(own))
             counts["cached"] += in_cache
             to_send += own[in_cache:]
@@ -102,7 +107,7 @@ class Forecaster:
             return counts
 
         measured = self._measured_tokens(task, setup)
-        for _, tokens_in, tokens_out in to_send:
+        for tokens_in, tokens_out in to_send:
             if measured:
                 tokens_in, tokens_out = measured
             counts["requests"] += 1
@@ -136,7 +141,11 @@ class Forecaster:
         return price.of(counts["input_tokens"], counts["output_tokens"])
 
     def _usual_share(self, task: Task) -> float:
-        """Returns the share of its items that a task usually takes, and warns if it has too few."""
+        """Returns the share of its items that a task usually takes, and warns if it has too few.
+
+        Under `--eval-rule-out` a task stops once its items rule out the drop. How many that takes
+        depends on the size of the drop, and on how widely the benchmark's item scores vary.
+        """
         drop = self._plan.settings.drop_to_rule_out
         if not drop:
             return 1
@@ -173,7 +182,7 @@ def forecast_only(plan: Plan, chosen: set[Key]) -> Forecast:
     return forecaster.forecast()
 
 
-def _usual_requests(task: Task, item: Item) -> Requests:
+def _requests_of(task: Task, item: Item) -> Requests:
     try:
         return task.benchmark.forecast(item)
     except Exception:  # a benchmark's faulty guess is no reason to refuse the run
@@ -190,4 +199,5 @@ def _tokens_of(result: BenchmarkResult) -> dict[str, tuple[int, int]]:
 
 
 def _counts_key(task: Task, setup: Setup) -> str:
+    """Returns the key of a model's token counts. They serve it as the model to beat too."""
     return digest([task.name, setup.name, setup.role == "judge", task.parameters(setup)])

@@ -44,7 +44,7 @@ _INTERRUPTED = "the run was interrupted"
 class Run:
     """One run of a plan.
 
-    Call `prepare`, then ask for each item's `outcome`, and end with `finish` to get the result or
+    Call `prepare`, then `request_result` for each item, and end with `finish` to get the result or
     with `close` to get none. The requests are made on an event loop in another thread.
     """
 
@@ -62,7 +62,7 @@ class Run:
         self._evaluators: dict[str, Evaluator] = {}  # for the tasks that have items to run
         self._scheduler: Scheduler | None = None  # until the run is prepared
         self._warnings = list(plan.warnings)
-        self._first_outcome = threading.Lock()  # taken once, by whichever thread asks first
+        self._first_request = threading.Lock()  # taken once, by whichever thread asks first
         self._warm_up = threading.Timer(_FIRST_ROUND_SECONDS, self._load_for_result)
 
     def prepare(self, chosen: Collection[Key] | None = None) -> Forecast:
@@ -87,10 +87,10 @@ class Run:
             keys += [(task.name, item.id) for item in task.items]
         return keys
 
-    def outcome(self, key: Key, workers: WorkerModels | None = None) -> Future[ItemResult]:
+    def request_result(self, key: Key, workers: WorkerModels | None = None) -> Future[ItemResult]:
         """Returns an item's future result. The first call starts the work; any thread may call."""
         assert self._scheduler
-        is_first = self._first_outcome.acquire(blocking=False)
+        is_first = self._first_request.acquire(blocking=False)
         if is_first:
             self._warm_up.start()
         if self._on_workers:

@@ -1,6 +1,11 @@
-"""xdist's controller keeps the one run, and answers each worker over a channel of its own.
+"""Under xdist, the controller holds the run, and serves each worker over a channel of its own.
 
-A worker sends `collected`, `wait`, `reply` and `fault`, and gets `result`, `complete` and `cancel`.
+The messages are:
+
+- `collected`: a worker lists its tests, before xdist reports that it has finished collecting.
+- `wait`: a worker's test needs an item's result. The controller answers with `result`.
+- `generate`: the controller needs a reply from a model that the worker has loaded. The worker
+  answers with `reply` or `fault`, unless the controller sends `cancel` first.
 """
 
 import asyncio
@@ -27,7 +32,7 @@ class Controller:
         self._session = session
         self._catalog = catalog
         self._workers: dict[object, Worker] = {}
-        # Workers that compute take their items one by one, so that none is left with a long queue.
+        # Workers that run a model take their items one by one, so none is left with a long queue.
         if in_process_models(session.plan.tasks) and config.getoption("maxschedchunk") is None:
             config.option.maxschedchunk = 1
 
@@ -43,7 +48,7 @@ class Controller:
 
     def pytest_xdist_node_collection_finished(self, node: Any) -> None:
         worker = self._workers[node]
-        if worker.keys is None:
+        if worker.keys is None:  # our plugin would have sent `collected` by now
             raise pytest.UsageError(f"the worker {node.gateway.id} has no pytest-evalbench")
         if worker.error:
             raise pytest.UsageError(worker.error)
@@ -75,7 +80,7 @@ class Worker:
         # If the worker dies, no answer comes, and the item is given up as xdist reports the crash.
         number = next(self._numbers)
         pending = self._pending[number] = Future()
-        self._channel.send("complete", number=number, role=role, request=vars(request))
+        self._channel.send("generate", number=number, role=role, request=vars(request))
         try:
             return await asyncio.wrap_future(pending)
         except asyncio.CancelledError:
@@ -89,8 +94,9 @@ class Worker:
             self.keys = {node_id: (name, item) for node_id, name, item in content["items"]}
             self.error = content["error"]
         elif kind == "wait" and self._session.run:
-            name, item = content["key"]
-            outcome = self._session.run.outcome((name, item), self._models)
+            # There is no run if pytest only sets fixtures up, and then no test waits.
+            name, item_id = content["key"]
+            outcome = self._session.run.request_result((name, item_id), self._models)
             outcome.add_done_callback(lambda done: self._send_result(name, done.result()))
         elif kind in ("reply", "fault"):
             self._finish_request(kind, content)

@@ -44,7 +44,7 @@ class Session:
 
     def wait_for(self, key: Key) -> ItemResult:
         assert self.run
-        return self.run.outcome(key).result()
+        return self.run.request_result(key).result()
 
     # The innermost wrapper, so that the gates come before the terminal closes its line.
     @pytest.hookimpl(wrapper=True, trylast=True)

@@ -68,7 +68,7 @@ class Worker:
             self._results.put(content)
         elif kind == CLOSED:
             self._results.put(None)
-        elif kind == "complete":
+        elif kind == "generate":
             number = content["number"]
             running = self._loop.submit(self._complete(**content))
             self._running[number] = running

@@ -13,7 +13,7 @@ MAX_REPLY_BYTES = _MEGABYTE  # for the answer, and again for the reasoning
 CAP_NAMES = ("max_tokens", "max_completion_tokens")
 
 FaultKind = Literal[
-    "temporary",  # temporary, so worth another attempt
+    "temporary",  # worth another attempt
     "rate_limit",  # temporary, and a sign to slow down
     "loading",  # temporary, and worth minutes of waiting
     "unreachable",  # temporary if the endpoint has answered before, and otherwise permanent

@@ -189,7 +189,7 @@ class Participant:
     def _prepare_for_scoring(self, raw: Reply, sent: Request, deviations: Deviations) -> Reply:
         """Returns a reply with secrets redacted, reasoning split off, and warnings added."""
         _check_size(raw)
-        redact = self._redactor.reply
+        redact = self._redactor.redact_reply
         redacted_text = redact(raw.text)
         warnings = []
         if redacted_text != well_formed(raw.text):
@@ -228,7 +228,7 @@ class Participant:
     def _redact_and_shorten(self, text: str | None, length: int) -> str | None:
         if not text:
             return text
-        return self._redactor.reply(text)[:length]
+        return self._redactor.redact_reply(text)[:length]
 
     def _fault_for_user(self, fault: Fault) -> Fault:
         """Returns a fault that says whose it is, holds no secrets, and names real options."""
@@ -240,11 +240,11 @@ class Participant:
         advice = fault.advice or "Check {name}"
         traceback = fault.traceback
         if traceback:
-            traceback = self._redactor.text(traceback)
+            traceback = self._redactor.redact(traceback)
         return Fault(
             fault.kind,
             f"{whose}: {fault.cause}",
-            self._redactor.message(fault.detail),
+            self._redactor.redact_to_line(fault.detail),
             advice.format(**self.setup.options),
             traceback,
             status=fault.status,

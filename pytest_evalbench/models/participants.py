@@ -97,7 +97,7 @@ class Participants:
                     self._listing_waits = fault.kind == "loading"
                     await asyncio.sleep(retries.pause_after(fault))
         except Fault as fault:
-            cause = self.redactor.message(fault.cause)
+            cause = self.redactor.redact_to_line(fault.cause)
             return Listing([], f"{access.url} gave no list of models ({cause})")
         finally:
             self._listing_waits = False

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pytest_evalbench.reports import games
 from pytest_evalbench.results import (
-    LEVEL,
+    TIE_SCORE,
     BenchmarkResult,
     ItemResult,
     Reply,
@@ -33,10 +33,11 @@ class Passage(NamedTuple):
 def change(benchmark: BenchmarkResult, item: ItemResult) -> float | None:
     """Returns how far an item's score is from the baseline's or, head to head, from a tie.
 
-    An item that became unreadable has lost its whole score, and at least one point.
+    An item whose reply could not be read this time has lost its whole score. That is taken to be
+    at least one point, so that it counts as a fall even from 0.
     """
     if benchmark.head_to_head:
-        return None if item.score is None else item.score - LEVEL
+        return None if item.score is None else item.score - TIE_SCORE
     if item.became_unreadable:
         return -max(item.baseline_score or 0, 1)
     return item.change
@@ -92,7 +93,8 @@ def preamble(benchmark: BenchmarkResult) -> str:
     Previews skip them, since they do not tell one item from another.
     """
     prompts = sorted({item.prompt for item in benchmark.items if item.prompt})
-    # A few prompts may open differently. Sorting puts them at the ends, which are left out.
+    # In a sorted list, whatever the first and the last text start with, all of them do. A few
+    # prompts may open differently. They sort to the ends of the list, so the ends are left out.
     quarter = len(prompts) // 4
     middle = prompts[quarter : len(prompts) - quarter]
     if len(middle) < 2:
@@ -126,6 +128,8 @@ def facts(item: ItemResult) -> Iterator[tuple[str, str]]:
     if baseline:
         for label, text in _score_facts(baseline):
             yield f"baseline {label}", text
+        # A series is one set of ratings, such as "Reference" or "Model". `counted` names the one
+        # that was scored.
         for series, ratings in baseline.ratings.items():
             already_shown = item.ratings.get(series) == ratings
             if series == baseline.counted or not already_shown:
@@ -190,6 +194,7 @@ def _score_or_status(item: ItemResult) -> str:
 
 
 def _score_facts(item: ItemResult) -> Iterator[tuple[str, str]]:
+    """Yields the score and any verdicts, such as ("verdicts", "won, tied (B>A, A=B)")."""
     score = _score_or_status(item)
     if item.reason:
         score += f": {item.reason}"

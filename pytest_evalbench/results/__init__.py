@@ -4,8 +4,8 @@ from pytest_evalbench.results.item import ItemResult, Key, Output, Reply, Role, 
 from pytest_evalbench.results.progress import Forecast, Progress
 from pytest_evalbench.results.records import (
     LEAST_TOPIC,
-    LEVEL,
     OWN_NUMBERS,
+    TIE_SCORE,
     BenchmarkKind,
     BenchmarkResult,
     Change,
@@ -28,8 +28,8 @@ from pytest_evalbench.results.stored import FORMAT
 __all__ = [
     "FORMAT",
     "LEAST_TOPIC",
-    "LEVEL",
     "OWN_NUMBERS",
+    "TIE_SCORE",
     "BenchmarkKind",
     "BenchmarkResult",
     "Change",

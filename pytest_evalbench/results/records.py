@@ -12,7 +12,7 @@ BenchmarkKind = Literal["benchmark", "suite"]
 
 OWN_NUMBERS = ("score", "ci_low", "ci_high", "selected", "scored", "unreadable", "errors")
 LATENCIES = ("latency_p50", "latency_p95")
-LEVEL = 50.0  # the win rate of a model that is as good as its opponent
+TIE_SCORE = 50.0  # the win rate of a model that is as good as its opponent
 LEAST_TOPIC = 5  # a topic with fewer items has no score of its own
 
 

@@ -108,3 +108,22 @@ def test_a_run_that_stopped_itself_says_so_and_is_no_baseline(rule_out, here):
 def test_what_it_cannot_be_used_with(evaluate, options):
     with pytest.raises(UsageError, match="--eval-rule-out"):
         evaluate(**{"baseline": "b.json", "rule_out": 10} | options)
+
+
+def test_first_items_that_are_invalid_by_chance_do_not_end_the_run(evaluate, endpoint, here):
+    """Both models leave 14 of the first 28 unreadable: too many of those, but few of all 171."""
+    datasets = data.questions(here, COUNT)
+    order = [int(item.id) for item in evaluate(datasets).benchmarks["eq_bench"].items]
+    unreadable = order[:28:2]
+    endpoint.behave = lambda call: "No." if call.number in unreadable else None
+    evaluate(datasets, baseline="b.json", update_baseline=True)
+    result = evaluate(datasets, baseline="b.json", rule_out=20)
+    assert (result.passed, result.benchmarks["eq_bench"].early_stop.after) == (True, 14 * 6)
+
+
+def test_a_rise_in_unreadable_replies_is_a_regression_however_small_the_drop(rule_out):
+    _, found = rule_out(
+        lambda call: "No." if call.number <= 8 else noisy(1)(call), rule_out=30, min="eq_bench=0"
+    )
+    assert found.change.ci_low > -30
+    assert found.change.verdict == "regressed"

@@ -98,7 +98,7 @@ def test_progress_shows_the_money_and_projects_it(endpoint, here):
     run = Run(make_plan(parse({k: Given(v, k, here) for k, v in given.items()}), here, None))
     run.prepare()
     for key in run.keys[:3]:
-        run.outcome(key).result()
+        run.request_result(key).result()
     progress = run.progress()
     run.close()
     assert "$3.00 of about $12.00" in describe(progress, progress)

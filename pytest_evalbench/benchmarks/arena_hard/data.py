@@ -24,11 +24,11 @@ def find_data_files(path: Path, baseline_name: str) -> tuple[Path, Path | None]:
     if not questions.is_file():
         questions = only_file(path)
     config = questions.with_name(CONFIG_NAME)
-    configured_model = None
-    if config.is_file():
-        configured_model = read_config(config).get("baseline_model")
+    file_names = [baseline_name]
+    if config.is_file() and read_config(config).get("baseline_model"):
+        file_names.insert(0, f"{read_config(config)['baseline_model']}.jsonl")
     folder = questions.parent / "model_answer"
-    for name in (f"{configured_model}.jsonl", baseline_name):
+    for name in file_names:
         if (folder / name).is_file():
             return questions, folder / name
     if folder.is_dir():
@@ -41,12 +41,14 @@ def read_prompts(
 ) -> Dataset[Item]:
     """Returns the prompts, each with its baseline answer as the reference.
 
-    `answers` is a file, or a folder with one. With a `category`, other categories are left out.
+    The answers come from a `prediction` column if the prompts have one, and else from `answers`,
+    which is a file or a folder with one. Without either, it raises if `needs_answers`.
+    With a `category`, other categories are left out.
     """
     rows = read_rows(questions, ["prompt", "turns", "question"])
     prompt_rows = rows_by_id(rows, *_ID_COLUMNS)
     files = [questions]
-    opponent = "the file's answers"
+    opponent = "the file's answers"  # what the reports call whoever wrote the baseline answers
     if any("prediction" in row.cells for row in rows):
         answer_rows = prompt_rows
     elif answers:
@@ -101,6 +103,7 @@ def stored_answer(row: Row, what: str, value: Any) -> str:
 
 
 def _read_answer_rows(path: Path) -> dict[str, Row]:
+    # The file needs one of the two columns of answers, and one of the columns of ids.
     rows = read_rows(path, ["messages", "choices"], _ID_COLUMNS)
     return rows_by_id(rows, *_ID_COLUMNS)
 
@@ -121,7 +124,11 @@ def _read_topic(row: Row) -> Any:
 
 
 def _read_answer(row: Row) -> str:
-    """Returns the baseline's answer from the first of three layouts that has one."""
+    """Returns the baseline's answer from the first of three layouts that has one.
+
+    EvalScope has it in `prediction`, the authors' files of 2024 in `choices[0].turns[0]`, and
+    those of 2025 in the last of the `messages`.
+    """
     answer = row.get("prediction")
     if not answer:
         turns = _get_nested(row.get("choices"), 0, "turns")

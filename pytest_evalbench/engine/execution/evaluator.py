@@ -91,7 +91,7 @@ class Evaluator:
     def _as_fault(self, error: Exception) -> Fault:
         if isinstance(error, Fault):
             return error
-        detail = self._participants.redactor.message(str(error))
+        detail = self._participants.redactor.redact_to_line(str(error))
         return Fault("rejected", f"the benchmark raised {type(error).__name__}", detail)
 
 

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pytest_evalbench.reports.html.axis import Axis
-from pytest_evalbench.results import LEVEL, BenchmarkResult, Gate, ItemResult, Result, metric_fields
+from pytest_evalbench.results import (
+    TIE_SCORE,
+    BenchmarkResult,
+    Gate,
+    ItemResult,
+    Result,
+    metric_fields,
+)
 
 _BINS = 20
 _SCORE_FIELDS = ("score", "ci_low", "ci_high")
@@ -142,7 +149,7 @@ def _change_gauge(benchmark: BenchmarkResult, gates: list[Gate]) -> Gauge | None
 def _comparison_marks(benchmark: BenchmarkResult) -> list[Mark]:
     """Returns the mark of a tie with the opponent, or of the baseline's score, if there is one."""
     if benchmark.head_to_head:
-        return [Mark("level", f"level with {benchmark.opponent}", LEVEL)]
+        return [Mark("level", f"level with {benchmark.opponent}", TIE_SCORE)]
     change = benchmark.change
     if change and change.baseline_score is not None:
         label = f"baseline, {change.baseline_model}: {change.baseline_score:.1f}"

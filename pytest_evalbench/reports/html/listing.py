@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pytest_evalbench.reports import games, items
-from pytest_evalbench.results import LEVEL, BenchmarkResult, ItemResult
+from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, ItemResult
 
 _STATUSES = ("error", "unreadable", "scored", "skipped")
 _STATUS_GROUPS = {"error": 0, "unreadable": 1, "scored": 1, "skipped": 2}
@@ -77,8 +77,8 @@ def _row(benchmark: BenchmarkResult, item: ItemResult, preamble: str) -> Row:
 
 
 def _against_opponent(win_rate: float) -> str:
-    if win_rate < LEVEL:
+    if win_rate < TIE_SCORE:
         return "lost"
-    if win_rate > LEVEL:
+    if win_rate > TIE_SCORE:
         return "won"
     return "tied"
