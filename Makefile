@@ -43,6 +43,7 @@ evalbench-data: | .venv-bench/ready
 simulate: export EVALBENCH_FIXTURES ?= ../shared
 simulate: .venv-bench/ready
 	.venv-bench/bin/python -m measurements.simulation
+	.venv-bench/bin/python -m measurements.pass_fail
 	.venv-bench/bin/python -m measurements.rule_out
 
 .venv/ready: PACKAGES = --editable '.[test,lint]'

@@ -32,6 +32,8 @@ def serving(*command: str) -> Iterator[str]:
 def reply(model: str, prompt: str, answers: dict[str, str], chance: random.Random) -> str:
     if model == JUDGE:
         return f"My verdict: [[{chance.choice(['A>>B', 'A>B', 'A=B', 'B>A', 'B>>A'])}]]"
+    if prompt.startswith("Case "):
+        return '{"answer": "yes", "times": 3}'
     if prompt in answers:
         return f"Another answer. {answers[prompt]}"
     emotions = dict.fromkeys(re.findall(r"^(.+): <score>", prompt, re.MULTILINE))

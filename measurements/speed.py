@@ -28,6 +28,14 @@ def chat(messages):
     sum(n * n for n in range(3_000_000))
     return "\\n".join(f"{name}: 5" for name in re.findall("(.+): <score>", messages[0]["content"]))
 """
+CHECKS = {
+    "contains": "yes",
+    "not_contains": "no",
+    "regex": r"\d",
+    "number": 3,
+    "json_schema": {"type": "object", "required": ["answer"]},
+    "tool_calls": [],
+}
 
 Command = Sequence[str | Path]
 
@@ -70,6 +78,10 @@ def write_work(data: Path, scratch: Path) -> None:
     prompts = ArenaHard(Settings()).load(None, store).items
     for name, items in (("eq_bench", questions), ("arena_hard", prompts)):
         (scratch / f"{name}.json").write_text(json.dumps([[i.prompt, i.reference] for i in items]))
+    rows = [{"prompt": f"Case {n}: say yes.", **CHECKS} for n in range(30_000)]
+    (scratch / "cases.json").write_text(json.dumps([[case["prompt"], None] for case in rows[:400]]))
+    for count in (400, 3000, 30_000):
+        (scratch / f"cases-{count}.jsonl").write_text("\n".join(map(json.dumps, rows[:count])))
     official = json.loads(store.file(EQBench.official_files[0]).read_text(encoding="utf-8"))
     (scratch / "table").mkdir()
     with (scratch / "table/main_validation.csv").open("w", encoding="utf-8", newline="") as file:
@@ -83,6 +95,11 @@ def plugin(url: str, data: Path, datasets: str, in_flight: int) -> Command:
     items = [f"--eval-data={data}", f"--eval-datasets={datasets}", "--eval-order=file"]
     server = [f"--model={MODEL}", f"--eval-api-url={url}", f"--eval-concurrency={in_flight}"]
     return [*PYTEST, *server, *items]
+
+
+def cases(url: str, file: Path, in_flight: int) -> Command:
+    server = [f"--model={MODEL}", f"--eval-api-url={url}", f"--eval-concurrency={in_flight}"]
+    return [*PYTEST, *server, f"--eval-cases=cases={file}", "--eval-order=file"]
 
 
 def evalscope(program: Path, url: str, in_flight: int, folder: Path) -> Command:
@@ -131,6 +148,26 @@ def at_ten_times_the_size(data: Path, rounds: int, scratch: Path) -> None:
     )
 
 
+def with_cases(rounds: int, scratch: Path) -> None:
+    with endpoint.serving(endpoint.__file__, str(scratch), "1") as url:
+        commands = {
+            "floor": [sys.executable, FLOOR, url, "16", scratch / "cases.json"],
+            "ours": cases(url, scratch / "cases-400.jsonl", 16),
+        }
+        floor, ours = race(commands, rounds).values()
+    print(
+        f"400 cases, 16 in flight, 1 s latency: {ours.seconds / floor.seconds:.3f} times the floor"
+    )
+    with endpoint.serving(endpoint.__file__, str(scratch), "0") as url:
+        commands = {str(n): cases(url, scratch / f"cases-{n}.jsonl", 64) for n in (3000, 30_000)}
+        small, large = race(commands, 1).values()
+    print(
+        f"30,000 cases against 3,000: {large.seconds / small.seconds:.1f} times the time "
+        f"({large.seconds:.0f} s against {small.seconds:.1f} s), and {large.megabytes:.0f} MB "
+        f"against {small.megabytes:.0f} MB"
+    )
+
+
 def with_two_workers(data: Path, rounds: int) -> None:
     app = [*PYTEST, "--model=py:app:chat", "--eval-datasets=eq_bench", f"--eval-data={data}"]
     # One call at a time in each process: threads that fight for the GIL would flatter -n2.
@@ -171,6 +208,7 @@ def main() -> None:
         against_the_floor(given, Path(scratch))
         print()
         at_ten_times_the_size(given.data, given.rounds, Path(scratch))
+        with_cases(given.rounds, Path(scratch))
     with_two_workers(given.data, given.rounds)
     idle(given.rounds)
 

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 _REDACTED = "[redacted]"
 _SHORT_SECRET_LENGTH = 8  # a secret below this length can be a part of an ordinary word
@@ -44,6 +44,14 @@ def counted(number: int, noun: str) -> str:
     if number == 1:
         return f"{number:,} {noun}"
     return f"{number:,} {noun}s"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """Returns the first few names, such as "a, b, c and 4 more"."""
+    shown = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{shown} and {len(names) - most:,} more"
+    return shown
 
 
 def dollars(cost: float) -> str:

@@ -19,6 +19,8 @@ def _modules():
         *(each.name for each in ours),
         "genai_prices",
         "httpcore2",
+        "jsonschema",
+        "openpyxl",
         "pandas",
         "pooch",
         "yaml",

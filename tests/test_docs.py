@@ -44,6 +44,7 @@ def test_the_examples_run(pytester, endpoint, here, monkeypatch, page):
     data.write_lines(here / "prompts.jsonl", [data.battle(1)])
     suite = pandas.read_csv(ROOT / "examples/support/prompts.csv")
     suite.assign(reference="A reference.").to_csv(here / "prompts.csv")
+    suite.assign(contains="answer").to_csv(here / "cases.csv", index=False)
     (here / "nightly").mkdir()
     shutil.copy(ROOT / "examples/support/criteria.txt", here)
     pandas.DataFrame([data.question(1)]).to_csv(here / "questions.csv")

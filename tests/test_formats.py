@@ -79,3 +79,20 @@ def test_a_number_that_would_pass_every_model_is_refused(evaluate, here, wrong):
     (here / "baseline.json").write_text(text.replace('"weight": 1.0}', f"{wrong}}}", 1))
     with pytest.raises(UsageError, match="--eval-baseline"):
         evaluate(baseline="baseline.json", limit=2, judge="judge")
+
+
+@pytest.mark.parametrize("version", [2, 3])
+def test_an_added_benchmarks_names_keep_their_values_and_places(here, version):
+    """Format 3 took these names for fields of its own."""
+    content = json.loads((SAMPLES / "result-2.json").read_text(encoding="utf-8"))
+    benchmark = content["benchmarks"]["eq_bench"]
+    benchmark["items"][0] |= {"checks": 3, "critical": "very", "output": ["x"]}
+    benchmark |= {"kind": 1.5, "metrics": {"kind": {"label": "Kindness", "value": 1.5}}}
+    (here / "r.json").write_text(json.dumps(content))
+    if version == 3:
+        (here / "r.json").write_text(json.dumps(Result.load("r.json").to_dict()))
+    result = Result.load("r.json")
+    found = result.benchmarks["eq_bench"]
+    assert (found.kind, found.items[0].checks, found.items[0].critical) == ("benchmark", (), False)
+    assert found.items[0].properties["critical"] == "very"
+    assert holds(result.to_dict()["benchmarks"], content["benchmarks"])

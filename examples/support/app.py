@@ -30,23 +30,26 @@ CUES = {
 }
 
 
-def production(messages):
+def production(messages, tools=None):
     """What is shipped today."""
     return _answer(messages, CUES)
 
 
-def candidate(messages):
+def candidate(messages, tools=None):
     """The same answers, unless you change it."""
     return _answer(messages, CUES)
 
 
-def broken(messages):
+def broken(messages, tools=None):
     """A change that lost the legal policy."""
     return _answer(messages, {name: cue for name, cue in CUES.items() if name != "legal"})
 
 
 def _answer(messages, cues):
     question = messages[-1]["content"]
+    order = re.search(r"\border (\d+)", question, re.I)
+    if order and re.search(r"\brefund\b", question, re.I):
+        return {"tool_calls": [{"name": "refund", "arguments": {"order": int(order[1])}}]}
     found = [POLICIES[name] for name, cue in cues.items() if re.search(cue, question, re.I)][:1]
     text = found[0] if found else "I don't know."
     usage = {"input_tokens": len(question.split()), "output_tokens": len(text.split())}

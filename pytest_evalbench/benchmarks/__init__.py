@@ -10,7 +10,7 @@ from pytest_evalbench.benchmarks.base import (
     PairwiseBenchmark,
 )
 from pytest_evalbench.datasets import DataStore, Row, read_rows
-from pytest_evalbench.results import ItemResult, Metric, Reply
+from pytest_evalbench.results import ItemResult, Metric, Reply, ToolCall
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.stats.intervals import Estimate, Observation
 
@@ -30,5 +30,6 @@ __all__ = [
     "Reply",
     "Row",
     "Settings",
+    "ToolCall",
     "read_rows",
 ]

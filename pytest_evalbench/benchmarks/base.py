@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
@@ -13,7 +13,7 @@ from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.benchmarks.scoring import observations as observations
 from pytest_evalbench.datasets import DataStore
 from pytest_evalbench.models.messages import Messages
-from pytest_evalbench.results import ItemResult, Reply, Role
+from pytest_evalbench.results import BenchmarkKind, ItemResult, Reply, Role
 from pytest_evalbench.text import digest
 
 T = TypeVar("T")
@@ -49,6 +49,11 @@ class Dataset(Generic[ItemT]):
     # Texts that are sent in place of the prompts. A baseline's must be the same.
     wording: Sequence[str] = field(default=(), kw_only=True)
     opponent: str | None = field(default=None, kw_only=True)  # whose answers the references are
+    # Whether these items need a judge, where that depends on them. It overrides the benchmark's.
+    needs_judge: bool | None = field(default=None, kw_only=True)
+    # Ids that always run, and must pass.
+    critical: Collection[str] = field(default=(), kw_only=True)
+    kind: BenchmarkKind | None = field(default=None, kw_only=True)  # for our own kinds of item
 
 
 class Ask(Protocol):
@@ -81,6 +86,12 @@ class Ask(Protocol):
         """Asks the judge. `label` heads the reply in reports.
 
         A reply whose text `is_final` is reused by later runs. An `hf:` judge picks from `choices`.
+        """
+
+    async def judge_is_sound(self) -> bool:
+        """Says whether the judge passes `Benchmark.check_judge`, which is called once in a run.
+
+        If it does not, the benchmark is invalid.
         """
 
 
@@ -130,9 +141,9 @@ class PairwiseBenchmark(Benchmark[ItemT]):
     score_range = (0, 100)
 
     async def pairwise_answer(self, item: ItemT, ask: Ask) -> str:
-        """Gets one model's answer."""
+        """Returns one model's answer, with any tool calls written out after its text."""
         reply = await ask.model(item.prompt)
-        return reply.text
+        return reply.output.as_text()
 
     def pairwise_can_oppose(self, answer: str) -> bool:
         """Whether the other model's answer is a real one. To beat a failure would prove nothing."""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard, ArenaHardV2
 from pytest_evalbench.benchmarks.base import Benchmark
+from pytest_evalbench.benchmarks.cases import Cases
 from pytest_evalbench.benchmarks.eq_bench import EQBench, GermanEQBench
 from pytest_evalbench.benchmarks.suite import Suite
 from pytest_evalbench.errors import UsageError, suggest
@@ -33,20 +34,25 @@ class Chosen(NamedTuple):
 def choose(settings: Settings) -> dict[str, Chosen]:
     """Returns the benchmarks and suites that the settings ask for, by name."""
     paths = settings.datasets or {}
-    if not (settings.datasets or settings.suite):
+    if not (settings.datasets or settings.own_names):
         paths = dict.fromkeys(DEFAULT_BENCHMARKS)
 
     chosen = {}
     for name, path in paths.items():
         benchmark_class = find(name, "--eval-datasets")
         chosen[name] = Chosen(benchmark_class(settings), path)
-    for name, path in settings.suite.items():
-        if name in BUILT_IN or name in chosen or name == "gate":
-            raise UsageError(f"--eval-suite: the name {name} is taken; choose another")
-        chosen[name] = Chosen(Suite(settings, settings.criteria.get(name)), path)
+    own_files = (("--eval-suite", Suite, settings.suite), ("--eval-cases", Cases, settings.cases))
+    for option, own_class, own_paths in own_files:
+        for name, path in own_paths.items():
+            if name in BUILT_IN or name in chosen or name == "gate":
+                raise UsageError(f"{option}: the name {name} is taken; choose another")
+            chosen[name] = Chosen(own_class(settings, name), path)
     for name in settings.criteria:
         if name not in settings.suite:
             raise UsageError(f"--eval-criteria: {name} is not among --eval-suite")
+    for name in settings.column:
+        if name not in settings.own_names:
+            raise UsageError(f"--eval-column: {name} is not among --eval-cases or --eval-suite")
     return chosen
 
 

@@ -9,7 +9,12 @@ from typing import ClassVar, NamedTuple
 
 from pytest_evalbench.results import ItemResult, Metric
 from pytest_evalbench.settings import Settings
-from pytest_evalbench.stats.intervals import Estimate, Observation, mean_interval
+from pytest_evalbench.stats.intervals import (
+    Estimate,
+    Observation,
+    mean_interval,
+    pass_rate_interval,
+)
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,8 @@ class Scoring:
     usual_spread: ClassVar[float] = 40  # of item scores, for advice on the size of a sample
     # Whether items come and go between runs, so that a baseline pairs those that are unchanged.
     pairs_by_content: ClassVar[bool] = False
+    # What a judge did if it failed `Benchmark.check_judge`, for the message.
+    judge_failure: ClassVar[str] = "did not prefer a full answer to a useless one"
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -52,7 +59,13 @@ class Scoring:
 
     def estimate(self, sample: Sequence[Observation]) -> Estimate:
         """Returns the score of these items, with its interval."""
+        if self.is_pass_fail(sample):
+            return pass_rate_interval(sample)
         return mean_interval(sample)
+
+    def is_pass_fail(self, sample: Sequence[Observation]) -> bool:
+        """Says whether these scores are passes and failures, which need a rate's intervals."""
+        return all(score in (0, 100) for score, _ in sample)
 
     def invalid(self, evaluated: Sequence[ItemResult]) -> str | None:
         """Returns why these scored and unreadable items do not make a score, or `None`."""
@@ -81,8 +94,12 @@ class Scoring:
 
 
 def observations(results: Iterable[ItemResult]) -> list[Observation]:
-    """Returns the score and the weight of each item that has a score."""
-    return [Observation(item.score, item.weight) for item in results if item.score is not None]
+    """Returns the score and the weight of each item that counts towards the figures."""
+    sample = []
+    for item in results:
+        if item.score is not None and not item.outside_sample:
+            sample.append(Observation(item.score, item.weight))
+    return sample
 
 
 def evaluated_only(results: Iterable[ItemResult]) -> list[ItemResult]:

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pytest_evalbench.benchmarks.scoring import observations
 from pytest_evalbench.comparisons.pairing import counterparts, with_baseline
 from pytest_evalbench.comparisons.scale import Scale
 from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, Change, ItemResult, Topic, Verdict
 from pytest_evalbench.results.usable import why_unusable
 from pytest_evalbench.stats import intervals
-from pytest_evalbench.stats.intervals import Estimate, Observation
+from pytest_evalbench.stats.intervals import Estimate
 
 FALSE_ALARMS = 0.025  # as for the lower side of a 95% interval
 
@@ -26,7 +27,7 @@ def compare(before: BenchmarkResult, after: BenchmarkResult, name: str) -> Bench
 def with_change(result: BenchmarkResult, other_name: str, max_drop: float = 0) -> BenchmarkResult:
     """Returns the result with its change and each topic's. Its items must be paired already."""
     scale = Scale.of(result, (item.baseline for item in result.items))
-    change = _measure(result.items, scale, other_name)
+    change = _measure(result.items, scale, other_name, result.pass_fail)
     sensitivity = result.sensitivity
     if change.detectable_drop is not None:
         detectable_drop = change.detectable_drop + max_drop
@@ -70,7 +71,9 @@ def _topics_with_changes(
     items_by_topic = defaultdict(list)
     for item in result.items:
         items_by_topic[item.topic].append(item)
-    changes = {name: _measure(items_by_topic[name], scale, other_name) for name in result.topics}
+    changes = {}
+    for name in result.topics:
+        changes[name] = _measure(items_by_topic[name], scale, other_name, result.pass_fail)
 
     chances = {name: chance_of_fall(change) for name, change in changes.items()}
     for name in intervals.significant_by_holm(chances, FALSE_ALARMS):
@@ -78,7 +81,7 @@ def _topics_with_changes(
     return {name: replace(topic, change=changes[name]) for name, topic in result.topics.items()}
 
 
-def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str) -> Change:
+def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str, pass_fail: bool) -> Change:
     before, after = [], []
     became_unreadable = became_readable = 0
     for old, new in scale.pairs(items):
@@ -101,9 +104,13 @@ def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str) -> Chan
         became_unreadable=became_unreadable,
         became_readable=became_readable,
     )
+    if pass_fail:
+        newly_failing = sum(item.newly_failing for item in items)
+        newly_passing = sum(item.newly_passing for item in items)
+        change = replace(change, newly_failing=newly_failing, newly_passing=newly_passing)
     if not before:
         return change
-    estimate = intervals.paired_change(before, after)
+    estimate = intervals.paired_change(before, after, pass_fail)
     return replace(
         change,
         mean=estimate.value,
@@ -116,11 +123,8 @@ def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str) -> Chan
 
 def _baseline_score(items: Sequence[ItemResult]) -> float:
     """Returns the other run's score, without clipping, on the items that both runs scored."""
-    sample = []
-    for item in items:
-        if item.score is not None and item.baseline and item.baseline.score is not None:
-            sample.append(Observation(item.baseline.score, item.baseline.weight))
-    return intervals.pooled(sample)
+    scored = [item for item in items if item.score is not None and not item.outside_sample]
+    return intervals.pooled(observations(item.baseline for item in scored if item.baseline))
 
 
 def _verdict(change: Change, max_drop: float) -> Verdict:

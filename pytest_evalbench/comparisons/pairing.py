@@ -17,6 +17,7 @@ class ItemIdentity(NamedTuple):
 
 
 Pairable = ItemIdentity | ItemResult
+_OWN_DATA = {"suite": "a suite", "cases": "a file of cases"}
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Conditions:
     def difference_from(self, earlier: "Conditions") -> str | None:
         """Describes the first condition that differs from the earlier run's, if any does."""
         old, new = earlier._by_name(), self._by_name()
+        if self.kind == earlier.kind == "cases" and not (self.judge and earlier.judge):
+            return None  # one run has no judged check, so no case that pairs has a ruling
         for name in old | new:
             if old.get(name) != new.get(name):
                 return f"the {name} differs: {old.get(name)}, against {new.get(name)}"
@@ -56,7 +59,7 @@ class Conditions:
         """Returns each condition under the name that a message gives it."""
         conditions: dict[str, object] = {"model to beat": self.model_to_beat}
         if self.kind != "benchmark":
-            conditions["data"] = "a suite"  # its items may change; those that did not are paired
+            conditions["data"] = _OWN_DATA[self.kind]  # it may change; what has not is paired
         elif self.data:
             conditions["data"] = f"{self.data.source} data {self.data.sha256[:12]}"
         else:

@@ -45,8 +45,8 @@ class Scale:
         return cls(low, high, head_to_head)
 
     def observe(self, item: ItemResult) -> Observation | None:
-        """Returns the item's clipped score with its weight, or `None` if it has no score."""
-        if item.score is None:
+        """Returns the item's clipped score with its weight, or `None` if none counts."""
+        if item.score is None or item.outside_sample:
             return None
         return self.clip(Observation(item.score, item.weight))
 
@@ -56,11 +56,11 @@ class Scale:
     def pairs(self, items: Iterable[ItemResult]) -> Iterator[Pair]:
         """Yields a pair for each item that was evaluated in both runs."""
         for item in items:
-            if not item.evaluated:
+            if not item.evaluated or item.outside_sample:
                 continue
             if self.head_to_head:
                 yield Observation(TIE_SCORE, item.weight), self.observe(item)
-            elif item.baseline and item.baseline.evaluated:
+            elif item.baseline and item.baseline.evaluated and not item.baseline.outside_sample:
                 yield self.observe(item.baseline), self.observe(item)
 
 

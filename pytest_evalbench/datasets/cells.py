@@ -2,12 +2,27 @@
 
 import ast
 import json
+import math
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
+from pytest_evalbench.errors import UsageError
+from pytest_evalbench.json_values import parse_strict_json
+from pytest_evalbench.text import listed, one_line
+
 _MAX_PYTHON_LITERAL = 100_000  # characters; Python's parser is not made for more
+
+
+class MissingColumn(UsageError):
+    """Raised for a file that has none of the columns `wanted`."""
+
+    def __init__(self, path: Path, wanted: Sequence[str], found: Sequence[str]) -> None:
+        self.wanted = wanted
+        names = listed([one_line(name, 60) for name in found], most=30)
+        super().__init__(f"{path}: no {' or '.join(wanted)} column; its columns are {names}")
 
 
 def column_name(typed: str) -> str:
@@ -18,6 +33,8 @@ def column_name(typed: str) -> str:
 def is_blank(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell.strip()
+    if isinstance(cell, float):
+        return math.isnan(cell)  # how pandas writes a missing value to JSON
     return cell is None
 
 
@@ -36,3 +53,15 @@ def literal(text: str) -> Any:
         except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             continue
     return None
+
+
+def structured(cell: Any) -> Any:
+    """Returns the list or object in a cell, whether it is there as a value or as text.
+
+    Returns `None` if the cell holds anything that JSON could not.
+    """
+    value = literal(cell) if isinstance(cell, str) else cell
+    try:
+        return parse_strict_json(json.dumps(value))
+    except (TypeError, ValueError, RecursionError):
+        return None

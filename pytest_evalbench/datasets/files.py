@@ -1,5 +1,6 @@
 """Finds a user's data file, and reads it as text."""
 
+import io
 from pathlib import Path
 
 from pytest_evalbench.errors import UsageError
@@ -8,18 +9,29 @@ _MEGABYTE = 2**20
 MAX_FILE_BYTES = 256 * _MEGABYTE
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv")
+YAML_SUFFIXES = (".yaml", ".yml")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 _IGNORED_PREFIXES = (".", "~$")  # hidden files, and Excel's lock files
 _MAX_NAMES_SHOWN = 5
 
 
-def read_text(path: Path) -> str:
-    """Returns the text of a UTF-8 file. Raises `UsageError` if it is unreadable or too large."""
+def read_bytes(path: Path) -> bytes:
+    """Returns a file's content. Raises `UsageError` if it is unreadable, too large or not there."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise UsageError(f"{path}: larger than the limit of {MAX_FILE_BYTES // _MEGABYTE} MB")
-        return path.read_text(encoding="utf-8-sig")
+        content = path.read_bytes()
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
+    if content.startswith(b"version https://git-lfs"):
+        raise UsageError(f"{path}: this is a Git LFS pointer, not the data; run git lfs pull")
+    return content
+
+
+def read_text(path: Path) -> str:
+    """Returns the text of a UTF-8 file, with each kind of line end as a newline."""
+    try:
+        return io.TextIOWrapper(io.BytesIO(read_bytes(path)), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from None
@@ -29,14 +41,15 @@ def only_file(path: Path) -> Path:
     """Returns the path itself or, for a folder, the one data file in it."""
     if not path.is_dir():
         return path
-    files = sorted(entry for entry in path.iterdir() if _is_data_file(entry))
+    # A workbook or YAML file beside a CSV file is usually its source, or a configuration.
+    files = _files_in(path, JSON_SUFFIXES + TABLE_SUFFIXES)
+    files = files or _files_in(path, WORKBOOK_SUFFIXES + YAML_SUFFIXES)
     if len(files) != 1:
         names = ", ".join(file.name for file in files[:_MAX_NAMES_SHOWN]) or "none"
-        raise UsageError(f"{path}: expected one JSON, JSON Lines or CSV file, and found {names}")
+        raise UsageError(f"{path}: expected one data file, and found {names}")
     return files[0]
 
 
-def _is_data_file(path: Path) -> bool:
-    if path.name.startswith(_IGNORED_PREFIXES):
-        return False
-    return path.suffix.lower() in JSON_SUFFIXES + TABLE_SUFFIXES
+def _files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    visible = [path for path in folder.iterdir() if not path.name.startswith(_IGNORED_PREFIXES)]
+    return sorted(path for path in visible if path.suffix.lower() in suffixes)

@@ -2,48 +2,67 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.datasets.cells import column_name
+from pytest_evalbench.datasets.headers import Columns
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.settings.values import MAX_DEPTH, check_depth
+from pytest_evalbench.json_values import MAX_DEPTH, check_depth
 from pytest_evalbench.text import one_line
 
 _NOT_SPACE = re.compile(r"\S")
 
 
-def json_records(path: Path, text: str, key_columns: Sequence[str]) -> Iterator[tuple[str, Any]]:
-    """Yields each record after its location, such as "line 3". A list's records have none.
-
-    A top-level value is a list of records, an object that maps ids to records, or one record.
-    A record is recognised by having one of `key_columns`.
-    """
-    for line, document in _documents(path, text):
-        if isinstance(document, list):
-            for record in document:
-                yield "", record
-        elif isinstance(document, dict) and _maps_ids_to_records(document, key_columns):
-            for record_id, record in document.items():
-                if isinstance(record, dict):
-                    record = {**record, "id": record_id}
-                yield f"id {one_line(record_id, 40)}", record
-        else:
+def json_records(path: Path, text: str, columns: Columns) -> Iterator[tuple[str, Any]]:
+    """Yields each record after its location, such as "line 3". A list's records have none."""
+    documents = list(_documents(path, text))
+    for line, document in documents:
+        if len(documents) > 1 and isinstance(document, dict):  # a line of JSON Lines
             yield f"line {line}", document
+        else:
+            yield from records_in(document, f"line {line}", columns)
 
 
-def _maps_ids_to_records(document: dict[str, Any], key_columns: Sequence[str]) -> bool:
-    if not document:
-        return True
-    if _has_key_column(document, key_columns):
+def records_in(document: Any, location: str, columns: Columns) -> Iterator[tuple[str, Any]]:
+    """Yields the records of a whole document, each after its location.
+
+    The document is a list of records, an object that holds such a list, an object that maps ids to
+    records, or one record. A record is recognised by having one of the key columns.
+    """
+    if isinstance(document, list):
+        for record in document:
+            yield "", record
+        return
+    if not isinstance(document, dict) or _is_record(document, columns):
+        yield location, document
+        return
+
+    lists = [name for name, value in document.items() if _is_list_of_records(value, columns)]
+    record_count = sum(_is_record(value, columns) for value in document.values())
+    if len(lists) == 1 and not record_count:
+        # What stands beside the list, such as a system message, belongs to each of its records.
+        shared = {name: value for name, value in document.items() if name not in (*lists, "id")}
+        for record in document[lists[0]]:
+            yield "", shared | record
+    elif not document or record_count > len(document) / 2:
+        for record_id, record in document.items():
+            if isinstance(record, dict):
+                record = {**record, "id": record_id}
+            yield f"id {one_line(str(record_id), 40)}", record
+    else:
+        yield location, document
+
+
+def _is_record(value: Any, columns: Columns) -> bool:
+    return isinstance(value, dict) and any(column_name(str(key)) in columns.keys for key in value)
+
+
+def _is_list_of_records(value: Any, columns: Columns) -> bool:
+    if not isinstance(value, list) or not all(isinstance(member, dict) for member in value):
         return False
-    records = [value for value in document.values() if isinstance(value, dict)]
-    return any(_has_key_column(record, key_columns) for record in records)
-
-
-def _has_key_column(record: dict[str, Any], key_columns: Sequence[str]) -> bool:
-    return any(column_name(name) in key_columns for name in record)
+    return any(_is_record(member, columns) for member in value)
 
 
 def _documents(path: Path, text: str) -> Iterator[tuple[int, Any]]:

@@ -1,4 +1,4 @@
-"""Reads JSON, JSON Lines and CSV as rows that know where they came from."""
+"""Reads a data file of any format as rows that know where they came from."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,16 +6,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pytest_evalbench.datasets.cells import column_name, is_blank, literal
+from pytest_evalbench.datasets.cells import MissingColumn, column_name, is_blank, literal
 from pytest_evalbench.datasets.files import (
     JSON_SUFFIXES,
     MAX_FILE_BYTES,
     TABLE_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    YAML_SUFFIXES,
     only_file,
     read_text,
 )
+from pytest_evalbench.datasets.headers import Columns
 from pytest_evalbench.datasets.json_records import json_records
 from pytest_evalbench.datasets.tables import table_records
+from pytest_evalbench.datasets.workbooks import workbook_records
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.text import one_line, well_formed
 
@@ -58,6 +62,13 @@ class Row:
                 return cell
         return None
 
+    def take(self, *columns: str) -> Any:
+        """Like `get`, but removes the cell, so that whatever is left is known to be unread."""
+        for column in columns:
+            if not is_blank(self.cells.get(column)):
+                return self.cells.pop(column)
+        return None
+
     def text(self, what: str, value: Any) -> str:
         """Returns `value`, or raises if it is blank or not text. `what` names it in the error."""
         if is_blank(value):
@@ -82,23 +93,28 @@ class Row:
 
 def read_rows(path: Path, *needs: Sequence[str]) -> list[Row]:
     """Returns the file's rows. Each of `needs` lists column names, of which it must have one."""
-    text = read_text(path)
-    key_columns = needs[0]
-    if _is_json(path, text):
-        records = json_records(path, text, key_columns)
-    else:
-        records = table_records(path, text, key_columns)
+    known = {"id"}.union(*needs)
+    rows = read_all_rows(path, Columns(needs[0], known))
+    check_columns(path, rows, needs)
+    return rows
+
+
+def read_all_rows(path: Path, columns: Columns) -> list[Row]:
     rows = []
-    for number, (location, record) in enumerate(records, start=1):
+    for number, (location, record) in enumerate(_records(path, columns), start=1):
         if number > MAX_ROWS:
             raise UsageError(f"{path}: more rows than the limit of {MAX_ROWS:,}")
         rows.append(_make_row(path, number, location, record))
     if not rows:
         raise UsageError(f"{path}: no rows")
+    return rows
+
+
+def check_columns(path: Path, rows: Sequence[Row], needs: Iterable[Sequence[str]]) -> None:
+    """Raises `MissingColumn` unless the rows have a column from each list of `needs`."""
     for names in needs:
         if not any(_has_column(rows, name) for name in names):
-            raise UsageError(f"{path}: no {' or '.join(names)} column")
-    return rows
+            raise MissingColumn(path, names, _column_paths(rows))
 
 
 def rows_by_id(rows: Iterable[Row], *id_columns: str) -> dict[str, Row]:
@@ -110,6 +126,32 @@ def rows_by_id(rows: Iterable[Row], *id_columns: str) -> dict[str, Row]:
         if first is not row:
             raise row.error(f"duplicate id {row_id!r}, first used in {first.place}")
     return rows_by_id
+
+
+def _records(path: Path, columns: Columns) -> Iterable[tuple[str, Any]]:
+    suffix = path.suffix.lower()
+    if suffix in WORKBOOK_SUFFIXES:
+        return workbook_records(path, columns)
+    text = read_text(path)
+    if suffix in YAML_SUFFIXES:
+        from pytest_evalbench.datasets.yaml_records import yaml_records  # slow to import
+
+        return yaml_records(path, text, columns)
+    if _is_json(path, text):
+        return json_records(path, text, columns)
+    return table_records(path, text, columns)
+
+
+def _column_paths(rows: Sequence[Row]) -> list[str]:
+    """Returns the names of the rows' columns. A nested object gives paths, such as "a.b"."""
+    paths: dict[str, None] = {}
+    for row in rows:
+        for name, cell in row.cells.items():
+            if isinstance(cell, dict) and cell:
+                paths |= dict.fromkeys(f"{name}.{key}" for key in cell)
+            else:
+                paths[name] = None
+    return list(paths)
 
 
 def _is_json(path: Path, text: str) -> bool:
@@ -128,7 +170,7 @@ def _make_row(path: Path, number: int, location: str, record: Any) -> Row:
         place += f" ({location})"
     if not isinstance(record, dict):
         raise UsageError(f"{path}, {place}: expected a JSON object")
-    cells = {column_name(name): cell for name, cell in record.items()}
+    cells = {column_name(str(name)): cell for name, cell in record.items()}
     row = Row(path, number, place, cells)
     if len(cells) < len(record):
         raise row.error("two keys differ only in letter case or spacing")

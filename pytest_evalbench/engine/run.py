@@ -240,6 +240,7 @@ class Run:
         evaluator = self._evaluators.get(task.name)
         if evaluator is None:
             return benchmark_result(worklist, [])
+        worklist.judge_check = worklist.judge_check or evaluator.judge_test.outcome
         result = benchmark_result(worklist, evaluator.first_parameters)
         cache = evaluator.cache
         cache.conclude(judge_check.trust(task, result.items, worklist.judge_check))

@@ -6,6 +6,7 @@ A check that could not be made fails; it never passes.
 from collections.abc import Mapping
 from pathlib import Path
 
+from pytest_evalbench.gates.cases import case_gates, failed_critical_cases
 from pytest_evalbench.gates.regression import regression_gates
 from pytest_evalbench.gates.thresholds import threshold_gate
 from pytest_evalbench.gates.validity import validity_gates
@@ -23,6 +24,8 @@ def check(
     for threshold in settings.thresholds:
         gates.append(threshold_gate(threshold, benchmarks[threshold.benchmark]))
     ran = {name: result for name, result in benchmarks.items() if not result.not_run}
+    for name, result in ran.items():
+        gates += case_gates(name, result, settings)
     if settings.compares:
         for name, result in ran.items():
             gates += regression_gates(name, result, settings.max_drop, settings.drop_to_rule_out)
@@ -36,6 +39,8 @@ def _baseline_gate(benchmarks: Mapping[str, BenchmarkResult], path: Path) -> Gat
     problems = []
     for name, result in benchmarks.items():
         problem = why_unusable(result)
+        if not problem and failed_critical_cases(result):
+            problem = "a critical case failed"
         if problem:
             problems.append(f"{name}: {problem}")
     if not benchmarks:

@@ -27,8 +27,11 @@ def regression_gates(
     else:
         passed = not score_fell(change, max_drop)
         message = _describe_change(change, max_drop)
+    if change.newly_failing:
+        message += f"; {change.newly_failing} passed before and now fail"
     gates = [Gate(title, passed, message, name, kind="regression")]
-    if not problem and not result.head_to_head:
+    # Head to head and in cases, an answer that cannot be read has lost, and is not left out.
+    if not problem and not result.head_to_head and result.kind != "cases":
         gates.append(_readability_gate(name, change))
     return gates
 

@@ -2,14 +2,24 @@
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import pytest
 
-from pytest_evalbench.results import ItemResult, Key
+from pytest_evalbench.results import Key
+
+
+class ItemOutcome(NamedTuple):
+    """All that a generated test needs of its item's result. It can be sent to an xdist worker."""
+
+    kind: Literal["pass", "fail", "xfail", "skip"]
+    message: str
+    traceback: str | None
+    properties: dict[str, Any]
+
 
 Catalog = Mapping[str, Sequence[str]]  # each benchmark's item ids, in the order of work
-WaitFor = Callable[[Key], ItemResult]
+WaitFor = Callable[[Key], ItemOutcome]
 _ARGUMENT = "evalbench_item"
 
 
@@ -49,14 +59,14 @@ class Collection:
 
     def _test_function(self, benchmark: str) -> Callable[..., None]:
         def test(evalbench_item: str, request: pytest.FixtureRequest) -> None:
-            result = self._wait_for((benchmark, evalbench_item))
-            request.node.user_properties += _properties(benchmark, result)
-            if result.status == "error":
-                pytest.fail(_failure_message(result, request.config), pytrace=False)
-            elif result.status == "unreadable":
-                pytest.xfail(result.reason or "")
-            elif result.status == "skipped":
-                pytest.skip(result.reason or "")
+            outcome = self._wait_for((benchmark, evalbench_item))
+            request.node.user_properties += outcome.properties.items()
+            if outcome.kind == "fail":
+                pytest.fail(_failure_message(outcome, request.config), pytrace=False)
+            elif outcome.kind == "xfail":
+                pytest.xfail(outcome.message)
+            elif outcome.kind == "skip":
+                pytest.skip(outcome.message)
 
         test.__name__, test.__module__ = benchmark, "evalbench"
         return test
@@ -80,14 +90,7 @@ def chosen_keys(items: Iterable[pytest.Item]) -> dict[str, Key]:
     return keys
 
 
-def _failure_message(result: ItemResult, config: pytest.Config) -> str:
-    message = result.reason or ""
-    if result.traceback and config.getoption("tbstyle", "auto") not in ("no", "line"):
-        message += f"\n\n{result.traceback}"
-    return message
-
-
-def _properties(benchmark: str, result: ItemResult) -> list[tuple[str, Any]]:
-    own = {"benchmark": benchmark, "item_id": result.id, "status": result.status}
-    properties = result.with_properties({**own, "score": result.score})
-    return [(name, value) for name, value in properties.items() if value is not None]
+def _failure_message(outcome: ItemOutcome, config: pytest.Config) -> str:
+    if outcome.traceback and config.getoption("tbstyle", "auto") not in ("no", "line"):
+        return f"{outcome.message}\n\n{outcome.traceback}"
+    return outcome.message

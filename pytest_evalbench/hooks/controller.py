@@ -19,12 +19,12 @@ import pytest
 from pytest_evalbench.engine.planning.plan import in_process_models
 from pytest_evalbench.hooks.channel import Channel
 from pytest_evalbench.hooks.collection import Catalog
+from pytest_evalbench.hooks.outcomes import outcome_of
 from pytest_evalbench.hooks.session import Session
 from pytest_evalbench.models.base import Fault, Request
 from pytest_evalbench.results import ItemResult, Key, Reply, Role
 
 _DIED = "its xdist worker died"
-_FIELDS_FOR_TESTS = ("id", "status", "score", "reason", "properties", "traceback")
 
 
 class Controller:
@@ -112,8 +112,8 @@ class Worker:
                 pending.set_exception(Fault(*content["fault"]))
 
     def _send_result(self, benchmark: str, result: ItemResult) -> None:
-        content = {name: getattr(result, name) for name in _FIELDS_FOR_TESTS}
-        self._channel.send("result", benchmark=benchmark, **content)
+        outcome = outcome_of(benchmark, result, self._session.plan.settings)
+        self._channel.send("result", key=[benchmark, result.id], outcome=outcome)
 
 
 class RemoteModel:

@@ -9,14 +9,15 @@ import pytest
 from pytest_evalbench.engine.planning.plan import Plan, in_process_models
 from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.hooks.collection import chosen_keys
+from pytest_evalbench.hooks.collection import ItemOutcome, chosen_keys
 from pytest_evalbench.hooks.gates import report_gates
 from pytest_evalbench.hooks.loading import quick_imports
 from pytest_evalbench.hooks.options import runs_nothing
+from pytest_evalbench.hooks.outcomes import outcome_of
 from pytest_evalbench.hooks.signals import orderly_interrupts
 from pytest_evalbench.reports import terminal
 from pytest_evalbench.reports.files import append_step_summary, write_files, write_reports
-from pytest_evalbench.results import Gate, ItemResult, Key, Result
+from pytest_evalbench.results import Gate, Key, Result
 from pytest_evalbench.text import counted, one_line
 
 
@@ -42,9 +43,10 @@ class Session:
             write_lines(reporter, terminal.forecast(forecast))
             reporter.flush()
 
-    def wait_for(self, key: Key) -> ItemResult:
+    def wait_for(self, key: Key) -> ItemOutcome:
         assert self.run
-        return self.run.request_result(key).result()
+        benchmark, _ = key
+        return outcome_of(benchmark, self.run.request_result(key).result(), self.plan.settings)
 
     # The innermost wrapper, so that the gates come before the terminal closes its line.
     @pytest.hookimpl(wrapper=True, trylast=True)

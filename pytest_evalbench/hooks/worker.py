@@ -9,11 +9,11 @@ import pytest
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.hooks.arguments import take_node_ids
 from pytest_evalbench.hooks.channel import CLOSED, Channel
-from pytest_evalbench.hooks.collection import Collection, chosen_keys
+from pytest_evalbench.hooks.collection import Collection, ItemOutcome, chosen_keys
 from pytest_evalbench.models.base import Fault, Model, Request
 from pytest_evalbench.models.in_process import load_models
 from pytest_evalbench.models.loop import BackgroundLoop
-from pytest_evalbench.results import ItemResult, Key, Role
+from pytest_evalbench.results import Key, Role
 
 
 def register(config: pytest.Config) -> None:
@@ -53,15 +53,15 @@ class Worker:
     def pytest_unconfigure(self) -> None:
         self._loop.close(self._close_models)
 
-    def wait_for(self, key: Key) -> ItemResult:
+    def wait_for(self, key: Key) -> ItemOutcome:
         self._channel.send("wait", key=key)
         while True:
             result = self._results.get()
             if result is None:
                 pytest.exit("the xdist controller is gone")
             # Any other result is for a test that a timeout has ended.
-            if (result.pop("benchmark"), result["id"]) == key:
-                return ItemResult(**result)
+            if tuple(result["key"]) == key:
+                return ItemOutcome(*result["outcome"])
 
     def _receive(self, kind: str, content: dict[str, Any]) -> None:
         if kind == "result":
@@ -88,7 +88,7 @@ class Worker:
                 fault=[fault.kind, fault.cause, fault.detail, fault.advice, fault.traceback],
             )
         else:
-            self._channel.send("reply", number=number, **vars(reply))
+            self._channel.send("reply", number=number, **reply.to_json())
 
     async def _close_models(self) -> None:
         for model in self._models.values():

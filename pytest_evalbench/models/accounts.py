@@ -131,7 +131,7 @@ def _tokens_used(request: Request, reply: Reply) -> tuple[int, int]:
     """Returns the input and output tokens, estimated from lengths if the server gave no counts."""
     if reply.input_tokens:  # some servers send zeros in place of a count
         return reply.input_tokens, reply.output_tokens or 0
-    characters_written = len(reply.text) + len(reply.reasoning or "")
+    characters_written = len(reply.output.as_text()) + len(reply.reasoning or "")
     input_tokens = request.characters // _CHARACTERS_PER_TOKEN
     output_tokens = reply.output_tokens or characters_written // _CHARACTERS_PER_TOKEN
     return input_tokens, output_tokens

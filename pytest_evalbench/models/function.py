@@ -1,21 +1,23 @@
 """The user's own application as a model: a function from chat messages to text."""
 
 import asyncio
+import copy
 import inspect
-import json
-import math
 import pkgutil
 import sys
 import sysconfig
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.models.base import Fault, Request, timeout_fault
+from pytest_evalbench.models.function_reply import reply_from
 from pytest_evalbench.models.loop import in_thread
+from pytest_evalbench.models.messages import Messages
 from pytest_evalbench.results import Reply
 
 _PACKAGE_FOLDER = str(Path(__file__).parents[1])
@@ -28,6 +30,7 @@ _LIBRARY_PREFIXES = (
 _SHORTEST_WAIT_FOR_PLACE = 10.0  # in seconds
 _MAX_ERROR_CHARACTERS = 300
 _MAX_TRACEBACK_CHARACTERS = 20_000
+_TOOLS_NOT_GIVEN = "the function has no parameter named tools, so it was not given them"
 
 
 class FunctionModel:
@@ -35,21 +38,28 @@ class FunctionModel:
 
     def __init__(self, function: Callable[..., Any], concurrency: int) -> None:
         self._function = function
+        self._takes_tools = _has_tools_parameter(function)
         self._concurrency = concurrency
         # A thread cannot be stopped, so a call that has timed out keeps its place until it returns.
         self._places = asyncio.Semaphore(concurrency)
         self._abandoned: set[asyncio.Task[Any]] = set()  # those calls
 
     async def complete(self, request: Request) -> Reply:
-        messages = [dict(message) for message in request.messages]  # the app may change its copy
+        messages = copy.deepcopy(list(request.messages))  # the app may change its copy
+        function = self._function
+        tools = request.parameters.get("tools")
+        if tools and self._takes_tools:
+            function = partial(function, tools=copy.deepcopy(tools))
         await self._wait_for_place(max(request.timeout, _SHORTEST_WAIT_FOR_PLACE))
         started = time.perf_counter()
         try:
             async with asyncio.timeout(request.timeout):
-                answer = await self._call(messages)
+                answer = await self._call(function, messages)
         except TimeoutError:
             raise timeout_fault(request.timeout) from None
-        return replace(_reply_from(answer), latency=time.perf_counter() - started)
+        deviations = (_TOOLS_NOT_GIVEN,) if tools and not self._takes_tools else ()
+        latency = time.perf_counter() - started
+        return replace(reply_from(answer), latency=latency, deviations=deviations)
 
     async def close(self) -> None:
         """Does nothing, as there is nothing to release."""
@@ -66,14 +76,14 @@ class FunctionModel:
                     detail = "calls that timed out hold every place of --eval-concurrency"
                     raise Fault("permanent", "the function does not return", detail) from None
 
-    async def _call(self, messages: list[dict[str, str]]) -> Any:
+    async def _call(self, function: Callable[..., Any], messages: Messages) -> Any:
         """Calls the function, and frees the place that was taken once the call has ended."""
         thread = None
         try:
-            if inspect.iscoroutinefunction(self._function):
-                answer, error = _call_and_catch(self._function, messages)
+            if inspect.iscoroutinefunction(function):
+                answer, error = _call_and_catch(function, messages)
             else:
-                thread = asyncio.create_task(in_thread(_call_and_catch, self._function, messages))
+                thread = asyncio.create_task(in_thread(_call_and_catch, function, messages))
                 answer, error = await asyncio.shield(thread)
             if inspect.isawaitable(answer):
                 answer = await answer
@@ -146,52 +156,8 @@ def _location(frames: list[traceback.FrameSummary]) -> str:
     return f" ({Path(innermost.filename).name}, line {innermost.lineno})"
 
 
-def _reply_from(answer: object) -> Reply:
-    """Makes a reply from text, or from a mapping with `text` and optional `usage` and `notes`."""
-    if isinstance(answer, str):
-        return Reply(answer)
-    if not isinstance(answer, Mapping):
-        raise Fault("rejected", f"the function returned {type(answer).__name__}, not text")
-    text = answer.get("text")
-    if not isinstance(text, str):
-        raise Fault("rejected", "the function returned a mapping without a string in `text`")
-    usage = answer.get("usage") or answer  # the figures may also stand beside the text
-    return Reply(
-        text,
-        input_tokens=_token_count(usage, "input_tokens", "prompt_tokens"),
-        output_tokens=_token_count(usage, "output_tokens", "completion_tokens"),
-        cost=_usage_figure(usage, "cost"),
-        notes=_notes_as_text(answer.get("notes")),
-    )
-
-
-def _token_count(usage: object, *names: str) -> int | None:
-    count = _usage_figure(usage, *names)
-    return None if count is None else int(count)
-
-
-def _usage_figure(usage: object, *names: str) -> float | None:
-    """Returns the first of these keys or attributes that is set. Raises if it is not a count."""
-    for name in names:
-        value = usage.get(name) if isinstance(usage, Mapping) else getattr(usage, name, None)
-        if value is None:
-            continue
-        if isinstance(value, int | float) and 0 <= value < math.inf:
-            return value
-        cause = f"the function returned a usage whose {names[0]} is not a number of 0 or more"
-        raise Fault("rejected", cause)
-    return None
-
-
-def _notes_as_text(notes: object) -> tuple[str, ...]:
-    """Returns one note or a list of them as strings, with anything but a string as JSON."""
-    if not notes:
-        return ()
-    note_list = notes if isinstance(notes, list | tuple) else [notes]
-    texts = []
-    for note in note_list:
-        if isinstance(note, str):
-            texts.append(note)
-        else:
-            texts.append(json.dumps(note, ensure_ascii=False, default=str, skipkeys=True))
-    return tuple(texts)
+def _has_tools_parameter(function: Callable[..., Any]) -> bool:
+    try:
+        return "tools" in inspect.signature(function).parameters
+    except (TypeError, ValueError):  # some built-in callables have no signature
+        return False

@@ -1,6 +1,7 @@
 """One model in one role: turns its attempts into a reply that can be scored, or a final fault."""
 
 import asyncio
+import json
 from dataclasses import replace
 
 from pytest_evalbench.models.accounts import Account
@@ -11,7 +12,8 @@ from pytest_evalbench.models.messages import text_of
 from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.models.retry import Retries
 from pytest_evalbench.models.setup import TITLES, Setup
-from pytest_evalbench.results import Reply
+from pytest_evalbench.models.tool_calls import parse_arguments
+from pytest_evalbench.results import Reply, ToolCall
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.text import Redactor, well_formed
 
@@ -208,6 +210,7 @@ class Participant:
             finish_reason=self._redact_and_shorten(
                 raw.finish_reason, _MAX_FINISH_REASON_CHARACTERS
             ),
+            tool_calls=tuple(self._redact_call(call) for call in raw.tool_calls),
             notes=tuple(redact(note) for note in raw.notes),
             deviations=(*deviations.values(), *raw.deviations),
             warnings=tuple(warnings),
@@ -224,6 +227,11 @@ class Participant:
         elif reasoning is None and cut_off and self._template_opens_reasoning:
             return "", text
         return answer, reasoning
+
+    def _redact_call(self, call: ToolCall) -> ToolCall:
+        redact = self._redactor.redact_reply
+        arguments = json.dumps(call.arguments, ensure_ascii=False)
+        return ToolCall(redact(call.name), parse_arguments(redact(arguments)))
 
     def _redact_and_shorten(self, text: str | None, length: int) -> str | None:
         if not text:
@@ -253,7 +261,7 @@ class Participant:
 
 def _check_size(reply: Reply) -> None:
     """Raises a fault if the text, the reasoning or the notes are over the limit."""
-    for part in (reply.text, reply.reasoning or "", "".join(reply.notes)):
+    for part in (reply.output.as_text(), reply.reasoning or "", "".join(reply.notes)):
         if len(part.encode(errors="replace")) > MAX_REPLY_BYTES:
             raise reply_too_long()
 

@@ -74,6 +74,10 @@ def _scope_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
         if benchmark.sensitivity and not benchmark.change:  # a change has a figure of its own
             text += f"; {_describe_sensitivity(benchmark.sensitivity, benchmark.available)}"
         yield Fact("sample", text, caution=True)
+    outside = sum(item.outside_sample for item in benchmark.items)
+    if outside:
+        cases = counted(outside, "case")
+        yield Fact("also run", f"{cases} that must always run; the figures leave them out")
     if benchmark.excluded:
         yield Fact("excluded", ", ".join(benchmark.excluded), caution=True)
     if benchmark.early_stop:
@@ -135,7 +139,11 @@ def _comparison_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
     edits = benchmark.edits
     if edits and (edits.new or edits.edited or edits.gone):
         counts = f"{edits.new} new, {edits.edited} edited, {edits.gone} gone"
-        yield Fact("suite's items", f"{counts}; only the unchanged are compared", caution=True)
+        yield Fact(
+            "suite's items" if benchmark.kind == "suite" else "cases",
+            f"{counts}; only the unchanged are compared",
+            caution=True,
+        )
     if change:
         yield Fact("changes", movement(benchmark))
     for name in fallen_topics(benchmark):

@@ -76,6 +76,7 @@ def movement(benchmark: BenchmarkResult) -> str:
 def largest_falls(name: str, benchmark: BenchmarkResult) -> list[str]:
     """Returns a line for each of the items that fell most, or became unreadable."""
     fallen = [item for item in benchmark.items if item.score is not None and fell(benchmark, item)]
+    fallen = [item for item in fallen if not item.failed_checks]  # `failed_cases` has those
     fallen.sort(key=lambda item: (change(benchmark, item), -item.weight, item.id))
     unreadable = [item for item in benchmark.items if item.became_unreadable]
     opening = preamble(benchmark)
@@ -85,6 +86,29 @@ def largest_falls(name: str, benchmark: BenchmarkResult) -> list[str]:
         line = f"{item_node_id(name, item.id)}  {fall}  {preview(item, opening)}"
         lines.append(line.strip())
     return lines
+
+
+def failed_cases(name: str, benchmark: BenchmarkResult, most: int) -> list[str]:
+    """Returns a line for each case that failed its checks: the critical, then the newly failing."""
+    failed = [item for item in benchmark.items if item.failed_checks]
+    failed.sort(key=lambda item: (not item.critical, not item.newly_failing))
+    lines = []
+    for item in failed[:most]:
+        marks = case_marks(item)
+        suffix = f" ({', '.join(marks)})" if marks else ""
+        lines.append(f"{item_node_id(name, item.id)}{suffix}  {one_line(item.failure, 1000)}")
+    if len(failed) > most:
+        lines.append(f"and {len(failed) - most:,} more, which the HTML and JSON reports list")
+    return lines
+
+
+def case_marks(item: ItemResult) -> list[str]:
+    marks = []
+    if item.critical:
+        marks.append("critical")
+    if item.failed_checks and item.newly_failing:
+        marks.append("passed before")
+    return marks
 
 
 def preamble(benchmark: BenchmarkResult) -> str:
@@ -121,6 +145,11 @@ def facts(item: ItemResult) -> Iterator[tuple[str, str]]:
     if item.topic:
         yield "topic", item.topic
     yield from _score_facts(item)
+    if item.critical:
+        yield "critical", "yes"
+    for check in item.checks:
+        outcome = "passed" if check.passed else "FAILED"
+        yield check.name, f"{outcome}: {check.reason}" if check.reason else outcome
     for series in item.ratings:
         yield "ratings", _describe_ratings(item, series)
 
@@ -144,14 +173,16 @@ def passages(result: Result, benchmark: BenchmarkResult, item: ItemResult) -> It
         yield Passage("prompt", "Prompt", item.prompt)
 
     for reply in replies_of(item, "model"):
-        yield Passage("model", _reply_title(f"The model, {result.label}", reply), reply.text)
+        yield Passage(
+            "model", _reply_title(f"The model, {result.label}", reply), reply.output.as_text()
+        )
         for note in reply.notes:
             yield Passage("notes", "Its note", note)
 
     baseline_model = benchmark.change.baseline_model if benchmark.change else ""
     for reply in replies_of(item.baseline, "model"):
         title = _reply_title(f"The baseline, {baseline_model}", reply)
-        yield Passage("baseline", title, reply.text)
+        yield Passage("baseline", title, reply.output.as_text())
 
     if item.reference is not None:
         title = f"The opponent, {benchmark.opponent}" if benchmark.opponent else "The reference"
@@ -159,7 +190,7 @@ def passages(result: Result, benchmark: BenchmarkResult, item: ItemResult) -> It
 
     judge = f"The judge, {benchmark.judge.name}" if benchmark.judge else "The judge"
     for reply in replies_of(item, "judge"):
-        yield Passage("judge", _reply_title(judge, reply), reply.text)
+        yield Passage("judge", _reply_title(judge, reply), reply.output.as_text())
 
     if item.traceback:
         yield Passage("traceback", "Traceback", item.traceback)

@@ -30,6 +30,7 @@ _AUTOMATIC_LINK = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_MOST_FAILED_CASES = 50
 _ZERO_WIDTH_SPACE = "\u200b"
 _ICONS: dict[outcome.Level, str] = {
     "passed": "\N{WHITE HEAVY CHECK MARK}",
@@ -74,6 +75,9 @@ def _benchmark_blocks(name: str, benchmark: BenchmarkResult) -> list[str]:
     topics = wording.topic_table(benchmark)
     if topics:
         blocks.append(_table(topics))
+    failed = items.failed_cases(name, benchmark, _MOST_FAILED_CASES)
+    if failed:
+        blocks += ["The cases that failed:", _code_block("\n".join(failed))]
     falls = items.largest_falls(name, benchmark)
     if falls:
         blocks += ["The items that fell most:", _code_block("\n".join(falls))]

@@ -98,6 +98,9 @@ def _shown(result: Result, name: str) -> list[str]:
             sentences.append(f"{name} is better than {baseline}.")
         elif change.verdict in ("regressed", "worse"):
             sentences.append(f"{name} is worse than {baseline}.")
+        if change.newly_failing:
+            cases = counted(change.newly_failing, "case")
+            sentences.append(f"In {name}, {cases} passed before and failed now.")
     for topic in fallen_topics(benchmark):
         sentences.append(f"On {name}, the topic {topic} fell.")
     return sentences
@@ -140,4 +143,4 @@ def _quality_gates(result: Result, name: str) -> list[Gate]:
 
 def _checks_quality(gate: Gate) -> bool:
     """Returns whether the gate is about how good the model is, not whether the run is sound."""
-    return gate.kind in ("regression", "threshold")
+    return gate.kind in ("regression", "threshold", "cases")

@@ -11,6 +11,7 @@ from pytest_evalbench.text import counted, one_line, printable
 
 Style = Literal["bold", "green", "red", "yellow"] | None
 _LABEL_WIDTH = 17
+_MOST_FAILED_CASES = 20
 _GATE_STYLES: dict[outcome.Level, tuple[str, Style]] = {
     "passed": ("passed", "green"),
     "ungated": ("passed", None),
@@ -31,6 +32,8 @@ def summary(result: Result) -> list[Line]:
         facts = benchmark_facts(benchmark)
         for fall in items.largest_falls(name, benchmark):
             facts.append(Fact("fell", fall))
+        for case in items.failed_cases(name, benchmark, _MOST_FAILED_CASES):
+            facts.append(Fact("failed", case))
         lines += _section(f"{name}: {benchmark.title}", facts)
         for row in columns(wording.topic_table(benchmark)):
             lines.append(Line(f"  {row}"))

@@ -1,6 +1,6 @@
 """Frozen records of what a run found. docs/results.md describes their JSON form."""
 
-from pytest_evalbench.results.item import ItemResult, Key, Output, Reply, Role, item_node_id
+from pytest_evalbench.results.item import Check, ItemResult, Key, item_node_id
 from pytest_evalbench.results.progress import Forecast, Progress
 from pytest_evalbench.results.records import (
     LEAST_TOPIC,
@@ -22,6 +22,7 @@ from pytest_evalbench.results.records import (
     Verdict,
     metric_fields,
 )
+from pytest_evalbench.results.reply import Output, Reply, Role, ToolCall
 from pytest_evalbench.results.result import Result
 from pytest_evalbench.results.stored import FORMAT
 
@@ -33,6 +34,7 @@ __all__ = [
     "BenchmarkKind",
     "BenchmarkResult",
     "Change",
+    "Check",
     "Data",
     "EarlyStop",
     "Edits",
@@ -49,6 +51,7 @@ __all__ = [
     "Resumed",
     "Role",
     "Sensitivity",
+    "ToolCall",
     "Topic",
     "Usage",
     "Verdict",

@@ -7,19 +7,23 @@ from typing import Any, NamedTuple
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.results.item import ItemResult
+from pytest_evalbench.results.records import BenchmarkResult
 from pytest_evalbench.results.result import Result
 from pytest_evalbench.results.stored import FORMAT, parse_json, to_json, without_blanks
 
-_RUN_KEYS = ("format", "model", "label", "passed")
+_RUN_KEYS = ("model", "label", "passed")
 _BENCHMARK_KEYS = (
     *("title", "score", "ci_low", "ci_high", "available", "selected", "scored", "unreadable"),
     *("errors", "sample", "protocol", "parameters", "served", "judge", "deviations", "excluded"),
-    *("opponent", "head_to_head", "score_range", "tokens"),
+    *("opponent", "head_to_head", "score_range", "tokens", "kind", "pass_fail"),
 )
-_OMITTED_ITEM_KEYS = (
-    *("reason", "baseline_score", "prompt", "reference"),
-    *("ratings", "replies", "baseline", "counted"),
-)
+_BULKY_ITEM_FIELDS: dict[str, Any] = {  # each with the value that leaves it out
+    **dict.fromkeys(("reason", "prompt", "reference", "counted", "output", "traceback")),
+    **dict.fromkeys(("baseline", "baseline_score")),
+    "ratings": {},
+    "replies": (),
+    "checks": (),
+}
 _INDENTED_LEVELS = 4  # down to the list of items, so that each item is one line of a diff
 
 
@@ -38,11 +42,10 @@ def answers_path(baseline: Path) -> Path:
 
 def render_baseline(result: Result) -> str:
     """Returns the baseline's text. It has no times or costs, so equal replies give equal files."""
-    content = result.to_dict()
-    baseline = {name: content[name] for name in _RUN_KEYS}
+    baseline = {"format": FORMAT, **{name: getattr(result, name) for name in _RUN_KEYS}}
     baseline["benchmarks"] = {}
-    for name, benchmark in sorted(content["benchmarks"].items()):
-        if benchmark["scored"]:
+    for name, benchmark in sorted(result.benchmarks.items()):
+        if benchmark.scored:
             baseline["benchmarks"][name] = _without_bulk(benchmark)
     return _indented_json(baseline, _INDENTED_LEVELS) + "\n"
 
@@ -79,7 +82,8 @@ def with_answers(result: Result, baseline: Path) -> Result:
 def _answer_line(key: _AnswerKey, item: ItemResult) -> dict[str, Any]:
     replies = []
     for reply in item.replies_of("model"):
-        replies.append(without_blanks({"text": reply.text, "label": reply.label or None}))
+        content = {"text": reply.text, "label": reply.label or None, "tool_calls": reply.tool_calls}
+        replies.append(without_blanks(content))
     return {
         "format": FORMAT,
         **key._asdict(),
@@ -119,12 +123,13 @@ def _with_answer(item: ItemResult, stored: ItemResult) -> ItemResult:
     )
 
 
-def _without_bulk(benchmark: dict[str, Any]) -> dict[str, Any]:
-    kept = {name: benchmark[name] for name in _BENCHMARK_KEYS}
-    kept["data"] = {name: value for name, value in benchmark["data"].items() if name != "files"}
+def _without_bulk(benchmark: BenchmarkResult) -> dict[str, Any]:
+    kept = {name: to_json(getattr(benchmark, name)) for name in _BENCHMARK_KEYS}
+    kept["data"] = to_json(benchmark.data)
+    del kept["data"]["files"]
     kept["items"] = []
-    for item in sorted(benchmark["items"], key=lambda item: _natural_order(item["id"])):
-        kept["items"].append({k: v for k, v in item.items() if k not in _OMITTED_ITEM_KEYS})
+    for item in sorted(benchmark.items, key=lambda item: _natural_order(item.id)):
+        kept["items"].append(to_json(replace(item, **_BULKY_ITEM_FIELDS)))
     return kept
 
 

@@ -1,58 +1,23 @@
-"""The records of one item: the replies that it got, and its result."""
+"""The record of one item's result."""
 
 import json
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pytest_evalbench.results.reply import Output, Reply, Role
+
 Status = Literal["scored", "unreadable", "error", "skipped"]
 Key = tuple[str, str]  # a benchmark's name and an item's id
-Role = Literal["model", "judge", "against"]
 _HUGE = 1e15  # squares and sums of anything smaller stay finite
 
 
 @dataclass(frozen=True)
-class Reply:
-    """What a model wrote. `text` is the answer alone: any reasoning is in `reasoning`.
+class Check:
+    """One thing that had to hold for an answer. If it failed, `reason` says what came instead."""
 
-    `finish_reason` is "length" for a reply that was cut off at the token limit.
-    """
-
-    text: str
-    reasoning: str | None = None
-    finish_reason: str | None = None
-    served: str | None = None  # the model that the endpoint says it ran
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    reasoning_tokens: int | None = None
-    deviations: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
-    role: Role = "model"
-    label: str = ""
-    latency: float | None = None  # in seconds; None for a reply from the cache
-    notes: tuple[str, ...] = ()  # what an application returned beside its text
-    cost: float | None = None  # in dollars, where an application gave it
-
-    @property
-    def cut_off(self) -> bool:
-        return self.finish_reason == "length"
-
-    @classmethod
-    def from_json(cls, content: dict[str, Any]) -> "Reply":
-        values = dict(content)
-        for name in ("deviations", "warnings", "notes"):
-            values[name] = tuple(values.get(name, ()))
-        return cls(**values)
-
-
-@dataclass(frozen=True)
-class Output:
-    """What the model gave as its answer to an item. An item can take several replies to get it."""
-
-    text: str
-
-    @classmethod
-    def of(cls, reply: Reply) -> "Output":
-        return cls(reply.text)
+    name: str
+    passed: bool
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -80,12 +45,15 @@ class ItemResult:
     traceback: str | None = None
     counted: str | None = None  # the series of `ratings` that the score is of
     output: Output | None = None  # if it is not given, the model's last reply is taken
+    checks: tuple[Check, ...] = ()
+    critical: bool = False  # its failure alone fails the run
+    outside_sample: bool = False  # it ran only because it had to, so the figures leave it out
 
     def __post_init__(self) -> None:
         if self.output is None and self.replies:
             model_replies = self.replies_of("model")
             if model_replies:
-                object.__setattr__(self, "output", Output.of(model_replies[-1]))
+                object.__setattr__(self, "output", model_replies[-1].output)
 
     @property
     def evaluated(self) -> bool:
@@ -115,6 +83,24 @@ class ItemResult:
     @property
     def became_unreadable(self) -> bool:
         return self.status == "unreadable" and self.baseline_score is not None
+
+    @property
+    def failed_checks(self) -> list[Check]:
+        return [check for check in self.checks if not check.passed]
+
+    @property
+    def failure(self) -> str:
+        """Each check that failed, with its reason. It is empty if none did."""
+        return "; ".join(f"{check.name}: {check.reason}" for check in self.failed_checks)
+
+    @property
+    def newly_failing(self) -> bool:
+        """Whether a pass-or-fail item passed in the other run, and fails in this one."""
+        return self.score == 0 and bool(self.baseline_score)
+
+    @property
+    def newly_passing(self) -> bool:
+        return self.baseline_score == 0 and bool(self.score)
 
     def replies_of(self, role: Role) -> list[Reply]:
         return [reply for reply in self.replies if reply.role == role]

@@ -6,9 +6,12 @@ from typing import Any, Literal
 from pytest_evalbench.results.item import ItemResult
 
 Verdict = Literal["regressed", "worse", "improved", "no detectable change", "cleared", "undecided"]
-GateKind = Literal["validity", "threshold", "regression", "readability", "baseline", "output"]
-# A "benchmark" has fixed items. A "suite" has the user's own, which come and go between runs.
-BenchmarkKind = Literal["benchmark", "suite"]
+GateKind = Literal[
+    "validity", "threshold", "regression", "readability", "cases", "baseline", "output"
+]
+# A "benchmark" has fixed items. The other kinds have the user's own, which come and go between
+# runs.
+BenchmarkKind = Literal["benchmark", "suite", "cases"]
 
 OWN_NUMBERS = ("score", "ci_low", "ci_high", "selected", "scored", "unreadable", "errors")
 LATENCIES = ("latency_p50", "latency_p95")
@@ -45,6 +48,9 @@ class Change:
     rule_out: float | None = None  # the drop that was to be ruled out
     ruled_out: float | None = None  # the smallest drop that these items do rule out
     items_needed: int | None = None  # in all, for a comparison that is undecided
+    # Where items pass or fail: those that passed in the other run and fail now, and the reverse.
+    newly_failing: int | None = None
+    newly_passing: int | None = None
 
     @property
     def inconclusive(self) -> bool:
@@ -160,13 +166,17 @@ class BenchmarkResult:
     tokens: dict[str, tuple[int, int]] = field(default_factory=dict)  # by role: a reply's in, out
     items: tuple[ItemResult, ...] = ()
     kind: BenchmarkKind = "benchmark"
+    pass_fail: bool = False  # its items pass or fail, so its score is a pass rate
 
     @property
     def complete(self) -> bool:
         """Whether every selected item was evaluated, or was not needed."""
-        needed = self.early_stop.after if self.early_stop else self.selected
-        evaluated = sum(item.evaluated for item in self.items)
-        return not self.errors and 0 < needed == evaluated
+        if self.errors or not self.selected:
+            return False
+        needed = self.selected
+        if self.early_stop:
+            needed = self.early_stop.after + sum(item.outside_sample for item in self.items)
+        return sum(item.evaluated for item in self.items) == needed
 
     @property
     def is_suite(self) -> bool:

@@ -99,6 +99,11 @@ class Result:
             "latency": _total(item, "latency"),
             "baseline_score": item.baseline_score,
         }
+        if item.output and item.output.tool_calls:
+            last_columns["tool_calls"] = "\n".join(str(call) for call in item.output.tool_calls)
+        if item.checks:
+            last_columns["failed_checks"] = item.failure
+            last_columns["critical"] = item.critical
         for name, value in last_columns.items():
             row.setdefault(name, value)  # a benchmark's own property keeps its name
         return row

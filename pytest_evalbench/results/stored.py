@@ -2,21 +2,33 @@
 
 import json
 import math
+from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.errors import UsageError
+from pytest_evalbench.json_values import finite_number
 from pytest_evalbench.results.item import ItemResult
 from pytest_evalbench.results.records import BenchmarkResult, Topic
 from pytest_evalbench.text import well_formed
 
-FORMAT = 2
+FORMAT = 3
 
 # The keys of an item that are its own fields, by format. Any other key is one of its properties.
 # A property whose name is taken by a field is stored under "properties".
-_ITEM_KEYS = {2: {field.name for field in fields(ItemResult)} - {"output"}}
-_ITEM_KEYS[1] = _ITEM_KEYS[2] - {"properties", "baseline", "content_hash", "traceback", "counted"}
+_ITEM_KEYS = {
+    1: {"id", "status", "score", "weight", "reason", "baseline_score"}
+    | {"prompt", "reference", "ratings", "replies"}
+}
+_ITEM_KEYS[2] = _ITEM_KEYS[1] | {"properties", "baseline", "content_hash", "traceback", "counted"}
+_ITEM_KEYS[3] = {field.name for field in fields(ItemResult)}
+
+# Format 3 added these fields. An added benchmark may have used one of their names for a property
+# or a metric. That value then keeps its key, and ours is stored under `_DISPLACED`.
+_NEW_ITEM_KEYS = _ITEM_KEYS[3] - _ITEM_KEYS[2]
+_NEW_BENCHMARK_KEYS = {"kind", "pass_fail"}
+_DISPLACED = "evalbench_fields"
 _ALWAYS_WRITTEN = ("id", "status", "score", "text")
 
 
@@ -70,7 +82,9 @@ def read_result(path: str | Path) -> dict[str, Any]:
 
 def parse_json(text: str) -> Any:
     """Parses JSON, refuses numbers that are not finite, and mends broken Unicode."""
-    return json.loads(text, parse_constant=_finite, parse_float=_finite, object_hook=_well_formed)
+    return json.loads(
+        text, parse_constant=finite_number, parse_float=finite_number, object_hook=_well_formed
+    )
 
 
 def _without_missing_change(record: BenchmarkResult | Topic) -> dict[str, Any]:
@@ -82,37 +96,65 @@ def _without_missing_change(record: BenchmarkResult | Topic) -> dict[str, Any]:
 
 def _benchmark_content(benchmark: BenchmarkResult) -> dict[str, Any]:
     content = {**benchmark.numbers(), **_without_missing_change(benchmark)}
-    del content["kind"]  # it follows from the items
+    for name in _NEW_BENCHMARK_KEYS & benchmark.metrics.keys():
+        _displace(content, name, benchmark.metrics[name].value)
     return content
 
 
 def _item_content(item: ItemResult) -> dict[str, Any]:
-    own_keys = _ITEM_KEYS[FORMAT]
-    content = {name: value for name, value in vars(item).items() if name in own_keys}
+    # Most items have no use for most fields, so those are written only if they are set.
+    content = {name: value for name, value in vars(item).items() if value is not False}
     content["replies"] = [without_blanks(vars(reply)) for reply in item.replies]
+    answers = item.replies_of("model")
+    if answers and answers[-1].output == item.output:
+        del content["output"]
+    own_keys = _ITEM_KEYS[FORMAT]
     content["properties"] = {k: v for k, v in item.properties.items() if k in own_keys}
-    other_properties = {k: v for k, v in item.properties.items() if k not in own_keys}
-    return without_blanks(content) | other_properties
+    content = without_blanks(content)
+    for name, value in item.properties.items():
+        if name in _NEW_ITEM_KEYS:
+            _displace(content, name, value)
+        elif name not in own_keys:
+            content[name] = value
+    return content
+
+
+def _displace(content: dict[str, Any], name: str, benchmarks_value: Any) -> None:
+    """Gives a key to the benchmark's own value, and moves ours out of its way."""
+    if name in content:
+        content.setdefault(_DISPLACED, {})[name] = content[name]
+    content[name] = benchmarks_value
+
+
+def _restore_displaced(content: dict[str, Any], names: Iterable[str]) -> None:
+    """Removes the benchmark's own values under these keys, and puts back any of ours."""
+    for name in names:
+        content.pop(name, None)
+    content.update(content.pop(_DISPLACED, {}))
 
 
 def _upgrade(content: dict[str, Any], version: int) -> None:
     """Changes a file's content, in place, to the shape of today's records."""
     for benchmark in content["benchmarks"].values():
-        items = [_read_item(item, _ITEM_KEYS[version]) for item in benchmark["items"]]
+        items = [_read_item(item, version) for item in benchmark["items"]]
         benchmark["items"] = items
-        has_hashes = any(item.get("content_hash") for item in items)
-        benchmark["kind"] = "suite" if has_hashes else "benchmark"
+        _restore_displaced(benchmark, _NEW_BENCHMARK_KEYS & benchmark.get("metrics", {}).keys())
+        if version < 3 and any(item.get("content_hash") for item in items):
+            benchmark["kind"] = "suite"
     if version == 1:
         for gate in content.get("gates", ()):
             gate["kind"] = _kind_of_format_1_gate(gate)
 
 
-def _read_item(stored: dict[str, Any], own_keys: set[str]) -> dict[str, Any]:
+def _read_item(stored: dict[str, Any], version: int) -> dict[str, Any]:
+    own_keys = _ITEM_KEYS[version]
+    if version >= 3:
+        _restore_displaced(stored, _NEW_ITEM_KEYS & stored.get("properties", {}).keys())
     item = {key: value for key, value in stored.items() if key in own_keys}
     other_properties = {key: value for key, value in stored.items() if key not in own_keys}
     item["properties"] = other_properties | item.get("properties", {})
     if item.get("baseline"):
-        item["baseline"] = _read_item(item["baseline"], own_keys)
+        item["baseline"] = _read_item(item["baseline"], version)
     return item
 
 
@@ -129,10 +171,3 @@ def _well_formed(content: dict[str, Any]) -> dict[str, Any]:
         if isinstance(value, str):
             content[key] = well_formed(value)
     return content
-
-
-def _finite(spelling: str) -> float:
-    number = float(spelling)
-    if not math.isfinite(number):
-        raise ValueError(f"it holds {spelling}, which is not a finite number")
-    return number

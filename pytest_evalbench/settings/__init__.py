@@ -71,6 +71,13 @@ class Settings:
     suite: Mapping[str, Path] = _option(
         {}, "suites", "NAME=PATH", "A file of your own prompts.", repeatable=True
     )
+    cases: Mapping[str, Path] = _option(
+        {}, "suites", "NAME=PATH", "A file of your own cases, with checks.", repeatable=True
+    )
+    column: Mapping[str, Mapping[str, str]] = _option(
+        {}, "columns", "NAME.OURS=THEIRS", "Read a column of your file under one of our names.",
+        repeatable=True,
+    )
     criteria: Mapping[str, Path] = _option(
         {}, "suites", "SUITE=PATH", "A text file that tells a suite's judge what to look for.",
         repeatable=True,
@@ -174,6 +181,11 @@ class Settings:
         if self.update_baseline and not self.against:
             return tuple(threshold for threshold in thresholds if not threshold.figure.of_change)
         return thresholds
+
+    @property
+    def own_names(self) -> list[str]:
+        """The names of the user's suites and files of cases."""
+        return [*self.suite, *self.cases]
 
     @property
     def compares(self) -> bool:

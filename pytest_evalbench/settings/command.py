@@ -53,6 +53,8 @@ def _arguments(parser: str, value: Any) -> list[str]:
             return [_datasets_argument(value)]
         case "suites":
             return [f"{suite}={short_path(path)}" for suite, path in value.items()]
+        case "columns":
+            return _column_arguments(value)
         case "items":
             return [f"{benchmark}[{item}]" for benchmark, item in value]
         case "minima" | "maxima":
@@ -73,3 +75,10 @@ def _datasets_argument(datasets: Mapping[str, Path | None]) -> str:
         else:
             entries.append(name)
     return ",".join(entries)
+
+
+def _column_arguments(columns: Mapping[str, Mapping[str, str]]) -> list[str]:
+    arguments = []
+    for name, renames in columns.items():
+        arguments += [f"{name}.{ours}={theirs}" for ours, theirs in renames.items()]
+    return arguments

@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
-CHANGE_STATISTICS = ("mean", "ci_low", "ci_high", "paired", "became_unreadable", "became_readable")
+CHANGE_STATISTICS = (
+    *("mean", "ci_low", "ci_high", "paired"),
+    *("became_unreadable", "became_readable", "newly_failing", "newly_passing"),
+)
 TOPIC_STATISTICS = ("score", "ci_low", "ci_high", "scored")
 
 

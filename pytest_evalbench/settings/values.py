@@ -13,13 +13,13 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from pytest_evalbench.errors import suggest
+from pytest_evalbench.json_values import check_depth
 from pytest_evalbench.settings.model_spec import ModelSpec
 from pytest_evalbench.settings.thresholds import Threshold
 from pytest_evalbench.text import well_formed
 
 _Entry = TypeVar("_Entry")
 
-MAX_DEPTH = 50
 _ORDERS = ("shuffled", "file")
 _TRUE_WORDS = ("true", "yes", "on", "1")
 _FALSE_WORDS = ("false", "no", "off", "0")
@@ -214,6 +214,25 @@ def suites(value: Any, folder: Path) -> dict[str, Path]:
     return files
 
 
+def columns(value: Any, _: Path) -> dict[str, dict[str, str]]:
+    """Parses NAME.OURS=THEIRS entries into, for each file, its columns by our names for them."""
+    pairs = []
+    for target, theirs in _pairs(value):
+        if isinstance(theirs, Mapping):  # from Python: {"support": {"prompt": "text"}}
+            pairs += [(f"{target}.{ours}", column) for ours, column in theirs.items()]
+        else:
+            pairs.append((target, theirs))
+    by_file: dict[str, dict[str, str]] = {}
+    for target, theirs in pairs:
+        name, _dot, ours = normal_name(target).partition(".")
+        if not (name and ours and theirs):
+            raise ValueError(f"expected NAME.OURS=THEIRS, such as support.prompt=text: {target!r}")
+        if ours in by_file.setdefault(name, {}):
+            raise ValueError(f"{target} is named twice")
+        by_file[name][ours] = str(theirs)
+    return by_file
+
+
 def items(value: Any, _: Path) -> tuple[tuple[str, str], ...]:
     """Parses BENCHMARK[ID] entries into pairs of a benchmark and an id."""
     pairs = []
@@ -249,22 +268,6 @@ def prices(value: Any, folder: Path) -> dict[str, Price]:
 def normal_name(typed: str) -> str:
     """Returns a name in lower case, with an underscore for each run of spaces and hyphens."""
     return re.sub(r"[\s-]+", "_", typed.strip().lower())
-
-
-def check_depth(value: object) -> None:
-    """Raises `ValueError` for JSON that is nested further than any real data."""
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        containers = [node for node in level if isinstance(node, dict | list)]
-        if not containers:
-            return
-        level = []
-        for container in containers:
-            if isinstance(container, dict):
-                level.extend(container.values())
-            else:
-                level.extend(container)
-    raise ValueError(f"nested more than {MAX_DEPTH} levels deep")
 
 
 def _is_http_url(address: str) -> bool:

@@ -4,11 +4,15 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from pytest_evalbench.stats.student import t_below, t_critical
+from pytest_evalbench.stats.beta import beta_quantile
+from pytest_evalbench.stats.student import Z, t_below, t_critical
 
 # One imagined item at this distance from the mean joins every sample. It is about the spread of
 # real item scores: it barely changes a large sample, and a few equal scores still get a width.
 _PRIOR_SPREAD = 25.0
+# Items that pass or fail seldom differ between runs, and then by 100 points. So their changes get
+# two imagined items, one that became a pass and one that became a failure (Bonett and Price).
+_PASS_FAIL_PRIOR_SQUARES = 2 * 100.0**2
 _USUAL_SPREAD_ITEMS = 15  # a benchmark's usual spread counts for as much as this many items
 _NEGLIGIBLE_VARIANCE = 1e-18
 Z_POWER = 0.8416  # the normal quantile for a power of 80%
@@ -55,11 +59,36 @@ def rate_interval(sample: Sequence[Observation]) -> Estimate:
     return Estimate(score, low, high)
 
 
-def paired_change(before: Sequence[Observation], after: Sequence[Observation]) -> Estimate:
+def pass_rate_interval(sample: Sequence[Observation]) -> Estimate:
+    """Returns the pass rate with the exact interval of Clopper and Pearson.
+
+    Scores between 0 and 100, such as the means of repeats, vary less than passes and failures do.
+    They count as more trials by that much, as Korn and Graubard propose.
+    """
+    score = pooled(sample)
+    rate = score / 100
+    weights = [weight for _, weight in sample]
+    count = math.fsum(weights) ** 2 / _sum_of_squares(weights)
+    variance = pooled([Observation((each / 100 - rate) ** 2, weight) for each, weight in sample])
+    # Adding 1 to both keeps a few nearly perfect scores from being taken for many trials.
+    trials = count * (count * rate * (1 - rate) + 1) / (count * variance + 1)
+    passes, failures = trials * rate, trials * (1 - rate)
+    low = 100 * beta_quantile(0.025, passes, failures + 1) if passes > 0 else 0.0
+    high = 100 * beta_quantile(0.975, passes + 1, failures) if failures > 0 else 100.0
+    return Estimate(score, low, high)
+
+
+def paired_change(
+    before: Sequence[Observation], after: Sequence[Observation], pass_fail: bool = False
+) -> Estimate:
     """Returns the change in the pooled score between two runs of the same items."""
     pairs = zip(residuals(before), residuals(after), strict=True)
     differences = [new - old for old, new in pairs]
-    return _t_interval(pooled(after) - pooled(before), differences)
+    change = pooled(after) - pooled(before)
+    if not pass_fail:
+        return _t_interval(change, differences)
+    margin = Z * math.sqrt(_sum_of_squares(differences) + _PASS_FAIL_PRIOR_SQUARES) / len(before)
+    return Estimate(change, change - margin, change + margin)
 
 
 def detectable_drop(estimate: Estimate, count: int) -> float:

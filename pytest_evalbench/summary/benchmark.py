@@ -37,7 +37,7 @@ def summarize(
     try:
         result = _with_scores(result, scoring, comparison)
         result = _with_findings(result, scoring)
-        if is_gated(scoring.settings, name):
+        if judge_check or is_gated(scoring.settings, name):
             result = _with_judge_check(result, scoring, judge_check)
     except KeyboardInterrupt:
         raise
@@ -79,7 +79,8 @@ def _with_scores(
             # After an early stop only the sequential test's own interval is valid.
             low = min(result.early_stop.interval[0], score)
             high = max(result.early_stop.interval[1], score)
-        result = replace(result, score=score, ci_low=low, ci_high=high)
+        pass_fail = scoring.is_pass_fail(sample)
+        result = replace(result, score=score, ci_low=low, ci_high=high, pass_fail=pass_fail)
     if sample and result.sample and not result.early_stop and not result.partial:
         detectable_drop, items_needed = power_of(sample, _NOTABLE_DROP, scoring.usual_spread)
         result = replace(result, sensitivity=Sensitivity(detectable_drop, items_needed))
@@ -95,7 +96,7 @@ def _topics(
 ) -> dict[str, Topic]:
     items_by_topic = defaultdict(list)
     for item in evaluated_only(items):
-        if item.topic:
+        if item.topic and not item.outside_sample:
             items_by_topic[item.topic].append(item)
 
     topics = {}
@@ -130,11 +131,12 @@ def _with_findings(result: BenchmarkResult, scoring: Scoring) -> BenchmarkResult
 def _with_judge_check(
     result: BenchmarkResult, scoring: Scoring, check: JudgeCheck | None
 ) -> BenchmarkResult:
-    if check == "passed":
+    evaluated = evaluated_only(result.items)
+    if check == "passed" and scoring.doubt_judge(evaluated):
         return replace(result, notes=(*result.notes, "the judge was in doubt, and passed a check"))
-    if result.invalid or not result.complete:
+    if check != "failed" and (result.invalid or not result.complete):
         return result
-    return replace(result, invalid=judge_problem(scoring, evaluated_only(result.items), check))
+    return replace(result, invalid=judge_problem(scoring, evaluated, check))
 
 
 def _with_comparison(

@@ -23,9 +23,9 @@ def judge_problem(
             "they were dropped, so run again with --eval-resume"
         )
     doubt = scoring.doubt_judge(evaluated)
+    if check == "failed" and not doubt:
+        return f"the judge {scoring.judge_failure}; check --eval-judge"
     if not doubt:
         return None
-    outcome = "was not checked"
-    if check == "failed":
-        outcome = "did not prefer a full answer to a useless one"
+    outcome = scoring.judge_failure if check == "failed" else "was not checked"
     return f"{doubt.reason}, and {outcome}; check --eval-judge"

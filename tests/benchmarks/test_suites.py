@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from pytest_evalbench import UsageError
-from pytest_evalbench.benchmarks.suite.data import read_suite
+from pytest_evalbench import Result, UsageError
+from pytest_evalbench.benchmarks.conversations import PROMPT_COLUMNS
+from pytest_evalbench.benchmarks.suite import data as suite_data
+from pytest_evalbench.datasets.user_file import UserFile
 from tests.support import data
 
 TALK = [
@@ -26,9 +28,9 @@ SAME = {
     ),
 }
 WRONG = {
-    "the last of its messages": {"messages": TALK[:-1]},
+    "the last of its messages": {"messages": TALK[:1]},
     "not a JSON list": {"messages": "Hello"},
-    "the role 'tool'": {"messages": [{"role": "tool", "content": "x"}]},
+    "the role 'robot'": {"messages": [{"role": "robot", "content": "x"}]},
     "both a prompt and messages": {"prompt": "x", "messages": TALK},
     "no answer to beat": {"prompt": "x", "reference": " "},
     "a failed request": {"prompt": "x", "reference": "$ERROR$"},
@@ -39,6 +41,11 @@ WRONG = {
 
 def old(number):
     return "The old answer."
+
+
+def read_suite(path, needs_references):
+    file = UserFile(path, "support", {}, [PROMPT_COLUMNS], suite_data.COLUMNS)
+    return suite_data.read_suite(file, needs_references)
 
 
 @pytest.mark.parametrize("name", SAME)
@@ -153,3 +160,18 @@ def test_the_example_project(pytester, endpoint, here, model, code, judged):
     )
     assert (run.ret, len(endpoint.calls)) == (code, judged)
     assert ("legal fell beyond noise" in run.stdout.str()) == bool(code)
+
+
+@pytest.mark.parametrize(("model", "failed"), [("candidate", []), ("broken", ["no-legal-advice"])])
+def test_the_examples_cases(pytester, here, model, failed):
+    shutil.copytree(Path(__file__).parents[2] / "examples/support", here, dirs_exist_ok=True)
+    (here / "pytest.ini").unlink()
+    pytester.runpytest(f"--model=py:app:{model}", "--eval-cases=c=cases.yaml", "--eval-json=r.json")
+    items = Result.load("r.json").benchmarks["c"].items
+    assert (len(items), [item.id for item in items if item.score != 100]) == (8, failed)
+
+
+def test_the_serving_example_is_read_whole(evaluate):
+    path = Path(__file__).parents[2] / "examples/serving/cases.jsonl"
+    found = evaluate(cases={"serving": path}).benchmarks["serving"]
+    assert (found.scored, found.score, found.warnings) == (16, 0, ())

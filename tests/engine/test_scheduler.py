@@ -51,6 +51,7 @@ class StopAfter:
 def worklist(name, count, judged=True, rule=None):
     items = [Item(f"{name}{n}", str(n)) for n in range(count)]
     task = SimpleNamespace(name=name, items=items, needs_judge=judged, not_run=None)
+    task.required = task.outside_sample = ()
     task.blank = lambda item: ItemResult(item.id, "skipped")
     return Worklist(task, rule or StoppingRule(), deliver_in_order=True)
 

@@ -101,14 +101,14 @@ def test_an_error(name, provider, status, message):
 @pytest.mark.parametrize(("name", "finish"), ENDINGS)
 def test_an_ending_that_is_a_fault(name, finish):
     with pytest.raises(Fault, match=row(rules.ENDINGS, name).cause):
-        wire.make_reply("Some text", None, finish, {})
+        wire.make_reply("Some text", None, [], finish, {})
 
 
 @pytest.mark.parametrize(
     ("finish", "cut"), [("model_length", True), ("MAX_TOKENS", True), ("eos", False)]
 )
 def test_an_ending_that_is_none(finish, cut):
-    assert wire.make_reply("Some text", None, finish, {}).cut_off == cut
+    assert wire.make_reply("Some text", None, [], finish, {}).cut_off == cut
 
 
 @pytest.mark.parametrize(("name", "error"), CONNECTIONS, ids=[name for name, _ in CONNECTIONS])

@@ -326,3 +326,34 @@ def test_reasoning_markers_reach_the_caller(build):
     requests.append(scripted("Hi", opening="<think>\n\n</think>\n\n"))
     written = Watched(build(tokenizer=tokenizer)).texts(requests)
     assert written == [*texts, "<think>\nHm.</think>Hi", "Hi"]
+
+
+WEATHER = [{"type": "function", "function": {"name": "weather"}}]
+
+
+def test_a_model_without_a_parser_refuses_tools(build):
+    from pytest_evalbench.models.local import LocalModel
+
+    request = Request([{"role": "user", "content": "Hi"}], {"tools": WEATHER, "max_tokens": 2})
+    with pytest.raises(Fault, match="cannot take tools"):
+        asyncio.run(LocalModel(build()).complete(request))
+
+
+def test_a_model_with_a_parser_is_given_tools_and_its_calls_are_read(build):
+    """The model has random weights, so it is held to the one reply that it should write."""
+    import transformers
+
+    from pytest_evalbench.models.local import LocalModel
+
+    tokenizer = transformers.AutoTokenizer.from_pretrained(REAL)
+    tokenizer.chat_template = "{{ tools | tojson }}" + tokenizer.chat_template
+    call = 'Sure.<tool_call>{"name": "weather", "arguments": {"city": "Oslo"}}</tool_call>'
+    written = tokenizer.encode(f"{call}<|im_end|>")
+    messages = [{"role": "user", "content": "Hi"}]
+    prompt = tokenizer.apply_chat_template(messages, tools=WEATHER, add_generation_prompt=True)
+    start = len(prompt["input_ids"])
+    forced = {"prefix_allowed_tokens_fn": lambda _, tokens: [written[len(tokens) - start]]}
+    model = LocalModel(build("qwen3", tokenizer=tokenizer, head_dim=8))
+    reply = asyncio.run(model.complete(Request(messages, {"tools": WEATHER, **forced})))
+    assert (reply.text, reply.input_tokens) == ("Sure.", start)
+    assert [str(call) for call in reply.tool_calls] == ['weather({"city": "Oslo"})']

@@ -8,6 +8,7 @@ from pytest_evalbench.stats.intervals import (
     Observation,
     mean_interval,
     paired_change,
+    pass_rate_interval,
     pooled,
     power_of,
     rate_interval,
@@ -167,3 +168,16 @@ def test_twenty_equal_items_clear_only_themselves(total, decision):
     for _ in range(20):
         test.add(Observation(80), Observation(80))
     assert test.decision(last=True) == decision
+
+
+@pytest.mark.parametrize(
+    ("passes", "count", "low", "high"),
+    [(0, 10, 0, 30.85), (5, 10, 18.71, 81.29), (39, 40, 86.84, 99.94), (990, 1000, 98.17, 99.52)],
+)
+def test_a_pass_rate_has_the_exact_interval(passes, count, low, high):
+    sample = [Observation(100 * (number < passes)) for number in range(count)]
+    assert pass_rate_interval(sample)[1:] == pytest.approx((low, high), abs=0.005)
+
+
+def test_one_nearly_perfect_score_does_not_narrow_a_pass_rate():
+    assert pass_rate_interval([Observation(100)] * 19 + [Observation(80)]).low < 84

@@ -55,3 +55,8 @@ def suite(folder, count, **columns):
         for n in range(1, count + 1)
     ]
     return f"support={write_lines(folder / 'suite.jsonl', rows)}"
+
+
+def cases(folder, count, **columns):
+    """A value for --eval-cases, like `suite`'s. By default each answer must contain "answer"."""
+    return suite(folder, count, **{"contains": lambda n: "answer"} | columns)

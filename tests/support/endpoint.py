@@ -31,6 +31,15 @@ def completion(content, finish="stop", usage=(100, 10), model="served-model", **
     )
 
 
+def calling(*calls, content=None):
+    """A reply that calls tools. Each call is a name and its arguments."""
+    listed = [
+        {"id": f"id{id(calls)}-{n}", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        for n, (name, arguments) in enumerate(calls)
+    ]
+    return completion(content, "tool_calls", tool_calls=listed)
+
+
 def events(*parts, finish="stop", usage=(100, 10), done=True):
     """A stream. A part is a piece of text, or a whole event."""
     chunks = [{"choices": [{"delta": {"content": p}}]} if isinstance(p, str) else p for p in parts]
@@ -61,13 +70,11 @@ class Call:
 
     @property
     def kind(self):
-        return (
-            "judge"
-            if "<answer_A>" in self.prompt
-            else "eq"
-            if "<score>" in self.prompt
-            else "arena"
-        )
+        if "<answer_A>" in self.prompt:
+            return "judge"
+        if "</answer>" in self.prompt:
+            return "ruling"
+        return "eq" if "<score>" in self.prompt else "arena"
 
     @property
     def number(self):
@@ -80,6 +87,9 @@ def usual_reply(call):
     if call.kind == "eq":
         emotions = re.findall(r"(.+): <score>", call.prompt)
         return "\n".join(f"{name}: {data.REFERENCE.get(name, 5)}" for name in emotions)
+    if call.kind == "ruling":
+        answer = call.prompt.partition("<answer>")[2].partition("</answer>")[0]
+        return "It is fine. [[PASS]]" if "GOOD" in answer else "It is wrong. [[FAIL]]"
     if call.kind == "arena":
         return "An answer."
     a, b = (

@@ -97,6 +97,9 @@ class TwoGames(PairwiseBenchmark[ItemT]):
     def estimate(self, sample: Sequence[Observation]) -> Estimate:
         return rate_interval(sample)
 
+    def is_pass_fail(self, sample: Sequence[Observation]) -> bool:
+        return False  # even if no game happens to be a tie
+
     def invalid(self, evaluated: Sequence[ItemResult]) -> str | None:
         games = sum(len(result.properties["verdicts"]) for result in evaluated)
         judged = sum(_verdict_count(result) for result in evaluated)

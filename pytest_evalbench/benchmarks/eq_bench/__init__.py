@@ -17,7 +17,7 @@ from pytest_evalbench.benchmarks.eq_bench.scoring import (
 )
 from pytest_evalbench.datasets import DataStore, only_file
 from pytest_evalbench.results import ItemResult, Role
-from pytest_evalbench.stats.intervals import Estimate
+from pytest_evalbench.stats.intervals import Estimate, Observation
 from pytest_evalbench.text import counted
 
 _ATTEMPTS = 3
@@ -100,6 +100,9 @@ class EQBench(Benchmark[Question]):
             return results
         better_pass = _better_pass(results)
         return [_scored_on_pass(result, better_pass) for result in results]
+
+    def is_pass_fail(self, sample: Sequence[Observation]) -> bool:
+        return False  # even if every rating happens to be perfect
 
     def findings(self, evaluated: Sequence[ItemResult], score: Estimate | None) -> Findings:
         notes = []

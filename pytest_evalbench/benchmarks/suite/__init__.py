@@ -5,9 +5,11 @@ from pathlib import Path
 
 from pytest_evalbench.benchmarks.arena_hard.games import TwoGames
 from pytest_evalbench.benchmarks.base import Ask, Dataset
+from pytest_evalbench.benchmarks.conversations import PROMPT_COLUMNS, Conversation
 from pytest_evalbench.benchmarks.suite.criteria import judge_prompt
-from pytest_evalbench.benchmarks.suite.data import Conversation, read_suite
+from pytest_evalbench.benchmarks.suite.data import COLUMNS, read_suite
 from pytest_evalbench.datasets import DataStore, only_file
+from pytest_evalbench.datasets.user_file import UserFile
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.text import digest
 
@@ -18,16 +20,18 @@ class Suite(TwoGames[Conversation]):
     title = "Your suite"
     pairs_by_content = True
 
-    def __init__(self, settings: Settings, criteria: Path | None = None) -> None:
+    def __init__(self, settings: Settings, name: str) -> None:
         super().__init__(settings)
-        self._criteria = criteria
+        self._name = name
 
     def load(self, path: Path | None, store: DataStore) -> Dataset[Conversation]:
         assert path
-        file = only_file(path)
+        renames = self.settings.column.get(self._name, {})
+        file = UserFile(only_file(path), self._name, renames, [PROMPT_COLUMNS], COLUMNS)
         items = read_suite(file, needs_references=not self.settings.against)
-        self._judge_prompt, prompt_file = judge_prompt(file, self._criteria)
-        files = [file]
+        criteria = self.settings.criteria.get(self._name)
+        self._judge_prompt, prompt_file = judge_prompt(file.path, criteria)
+        files = [file.path]
         notes = []
         if prompt_file:
             files.append(prompt_file)
@@ -37,9 +41,10 @@ class Suite(TwoGames[Conversation]):
             files=files,
             protocol={"judge_prompt": digest(astuple(self._judge_prompt))},
             notes=notes,
+            warnings=file.warnings(),
             opponent="the suite's reference answers",
         )
 
     async def pairwise_answer(self, item: Conversation, ask: Ask) -> str:
-        reply = await ask.model(item.messages)
-        return reply.text
+        reply = await item.send(ask)
+        return reply.output.as_text()

@@ -51,7 +51,7 @@ def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResul
     return BenchmarkResult(
         kind=task.kind,
         available=len(task.dataset.items),
-        sample=len(task.sample) < len(task.ordered),
+        sample=task.is_sample,
         partial=task.partial,
         not_run=task.not_run,
         data=task.data,

@@ -96,7 +96,7 @@ def _why_unreadable(reply: Reply) -> str:
         return "was cut off at max_tokens by its reasoning"
     if reply.cut_off:
         return "was cut off at max_tokens"
-    if reply.text.strip():
+    if not reply.output.is_empty:
         return "is not in the form asked for"
     return "is empty"
 

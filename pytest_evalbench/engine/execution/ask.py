@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import Item
+from pytest_evalbench.engine.execution.judge_check import JudgeTest
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import Lookup, TaskCache
 from pytest_evalbench.models.accounts import OverBudget
@@ -24,6 +25,7 @@ class ItemAsk:
     task: Task
     participants: Participants
     cache: TaskCache
+    judge_test: JudgeTest
     answering: Setup  # the model, or the model to beat
     item: Item | None  # None for a test of the judge
     ranks: Ranks
@@ -78,8 +80,25 @@ class ItemAsk:
         request = Request(as_messages(messages), sent, choices=choices)
         return await self._ask(setup, request, label, is_final)
 
+    async def judge_is_sound(self) -> bool:
+        # The test is no part of this item, so it gets an `Ask` with a transcript of its own.
+        test_ask = replace(self, item=None, _lookups=[], _replies={})
+        try:
+            return await self.judge_test.passes(test_ask)
+        finally:
+            self.failure = self.failure or test_ask.failure
+
     def discard_replies(self) -> None:
         self.cache.discard(self._lookups)
+
+    def discard_unfinished_verdicts(self) -> None:
+        """Forgets the judge's replies that had no verdict, so that a resumed run asks again."""
+        unfinished = []
+        for number, reply in self._replies.items():
+            lookup = self._lookups[number]
+            if lookup.is_final and (reply.cut_off or not lookup.is_final(reply.text)):
+                unfinished.append(lookup)
+        self.cache.discard(unfinished)
 
     async def _ask(
         self,

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pytest_evalbench.benchmarks.base import Item
 from pytest_evalbench.engine.execution import judge_check
 from pytest_evalbench.engine.execution.ask import ItemAsk, Ranks
+from pytest_evalbench.engine.execution.judge_check import JudgeTest
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import TaskCache
 from pytest_evalbench.gates.validity import FILTERED
@@ -32,6 +33,7 @@ class Evaluator:
         self.cache = cache
         self.costs: list[float] = []  # of each item that was paid for
         self.first_parameters: list[dict[str, Any]] = []  # of each item's first request
+        self.judge_test = JudgeTest(task)
         self._task = task
         self._participants = participants
 
@@ -53,6 +55,9 @@ class Evaluator:
         fault = _gravest_failure(asks) or raised
         if fault:
             result = _failed(item, fault)
+        if raised and fault is raised:  # the replies came, and the benchmark could not use them
+            for failed_ask in asks:
+                failed_ask.discard_unfinished_verdicts()
 
         cost = sum(each.cost for each in asks)
         if cost:
@@ -65,6 +70,8 @@ class Evaluator:
     async def check_judge(
         self, results: Sequence[ItemResult], workers: WorkerModels
     ) -> JudgeCheck | None:
+        if self.judge_test.outcome:  # the benchmark had it tested before its first verdict
+            return self.judge_test.outcome
         ask = self._new_ask(self._task.model, None, _AHEAD_OF_ALL, workers)
         unchecked_ids = self.cache.ids_with_unchecked_verdicts
         return await judge_check.check(self._task, results, unchecked_ids, ask)
@@ -72,21 +79,23 @@ class Evaluator:
     def _new_ask(
         self, setup: Setup, item: Item | None, ranks: Ranks, workers: WorkerModels
     ) -> ItemAsk:
-        return ItemAsk(self._task, self._participants, self.cache, setup, item, ranks, workers)
+        return ItemAsk(
+            self._task, self._participants, self.cache, self.judge_test, setup, item, ranks, workers
+        )
 
     def _with_evidence(self, result: ItemResult, item: Item, replies: list[Reply]) -> ItemResult:
         """Adds what the reports show of an item, and what pairs it with another run's."""
         properties = dict(result.properties)
         if item.topic:
             properties["topic"] = item.topic
-        return replace(
+        result = replace(
             result,
             properties=properties,
             prompt=result.prompt or item.prompt,
             reference=self._task.comparison.reference(item, result),
             replies=tuple(replies),
-            content_hash=self._task.identify(item).content_hash,
         )
+        return self._task.with_plan(item, result)
 
     def _as_fault(self, error: Exception) -> Fault:
         if isinstance(error, Fault):

@@ -1,15 +1,34 @@
-"""Tests a judge whose verdicts look like a broken judge's."""
+"""Tests a judge: before its first verdict, or afterwards if its verdicts look suspicious."""
 
+import asyncio
 from collections.abc import Collection, Sequence
 
 from pytest_evalbench.benchmarks.base import Ask, PairwiseBenchmark
 from pytest_evalbench.benchmarks.scoring import evaluated_only
+from pytest_evalbench.comparisons.forms import RecordingAsk
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import Trust
 from pytest_evalbench.results import ItemResult
 from pytest_evalbench.summary import JudgeCheck
 
 _MOST_REJUDGED = 4
+
+
+class JudgeTest:
+    """Tests the judge once, for a benchmark that asks for that before it relies on a verdict."""
+
+    def __init__(self, task: Task) -> None:
+        self.outcome: JudgeCheck | None = None
+        self._task = task
+        self._lock = asyncio.Lock()
+
+    async def passes(self, ask: RecordingAsk) -> bool:
+        async with self._lock:
+            if self.outcome is None:
+                passed = await self._task.benchmark.check_judge([], ask)
+                self.outcome = "passed" if passed else "failed"
+                ask.discard_replies()  # a resumed run must test the judge as it is then
+        return self.outcome == "passed"
 
 
 async def check(
@@ -63,7 +82,8 @@ async def _are_stale(task: Task, cached: Sequence[ItemResult], ask: Ask) -> bool
     changed = 0
     for old in rejudged:
         item = items[old.id]
-        new = await benchmark.pairwise_score(item, old.answer or "", old.reference or "", ask)
+        answer = old.output.as_text() if old.output else ""
+        new = await benchmark.pairwise_score(item, answer, old.reference or "", ask)
         if new.status == "scored" and not benchmark.doubt_judge([new]):
             changed += 1
     return bool(rejudged) and changed >= len(rejudged) / 2

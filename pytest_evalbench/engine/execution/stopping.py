@@ -116,5 +116,6 @@ def rule_for(task: Task) -> StoppingRule:
         return DropRule(benchmark, task.comparison, task.stops_at_drop, len(task.ordered))
     if task.settings.early_stop and task.thresholds and benchmark.max_weight:
         minimum = task.thresholds[0].bound  # planning has checked that it is the only one
-        return ThresholdRule(benchmark, minimum, len(task.sample), benchmark.max_weight)
+        total = len(task.sample) - len(task.outside_sample)
+        return ThresholdRule(benchmark, minimum, total, benchmark.max_weight)
     return StoppingRule()

@@ -24,12 +24,12 @@ def check_options(settings: Settings, benchmarks: Benchmarks) -> None:
     for threshold in settings.thresholds:
         if threshold.benchmark not in benchmarks:
             # This raises its own error if the name is misspelt.
-            registry.find(threshold.benchmark, threshold.option, settings.suite)
+            registry.find(threshold.benchmark, threshold.option, settings.own_names)
             problem = f"{threshold.benchmark} is not among --eval-datasets"
             raise UsageError(f"{threshold.option}: {problem}")
     for name, _ in settings.exclude:
         if name not in benchmarks:  # that is no error, as long as there is such a benchmark
-            registry.find(name, "--eval-exclude", settings.suite)
+            registry.find(name, "--eval-exclude", settings.own_names)
     if settings.update_baseline and not settings.baseline:
         raise UsageError("--eval-update-baseline needs the path in --eval-baseline")
     if settings.against and settings.baseline and not settings.update_baseline:

@@ -37,7 +37,7 @@ class Plan:
     def requires(self, task: Task) -> bool:
         """Says whether the user asked for this benchmark, so that skipping it would mislead."""
         settings = self.settings
-        if settings.datasets or settings.suite or settings.against or task.thresholds:
+        if settings.datasets or settings.own_names or settings.against or task.thresholds:
             return True
         return self.stored_run is not None and task.name in self.stored_run.scored_benchmarks
 

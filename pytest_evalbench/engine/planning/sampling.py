@@ -21,21 +21,22 @@ def load_task(name: str, benchmark: Benchmark[Any], path: Path | None) -> Task:
     """Reads a benchmark's data, and returns its task without a comparison or a judge."""
     settings = benchmark.settings
     dataset = _load_dataset(name, benchmark, path)
-    excluded = _excluded_ids(name, dataset.items, settings)
+    excluded = _excluded_ids(name, dataset, settings)
     ordered = list(dataset.items)
     if settings.order == "shuffled":
         ordered = shuffled(ordered, settings.seed)
     ordered = [item for item in ordered if item.id not in excluded]
-    return Task(
+    task = Task(
         name=name,
         benchmark=benchmark,
         dataset=dataset,
         data=_identify_data(name, dataset),
         excluded=sorted(excluded),
         ordered=ordered,
-        sample=ordered[: settings.limit],
+        sample=ordered,
         model=model_setup(settings),
     )
+    return task.sampled_from(ordered)
 
 
 def shuffled(items: Sequence[Item], seed: int) -> list[Item]:
@@ -62,7 +63,8 @@ def _load_dataset(name: str, benchmark: Benchmark[Any], path: Path | None) -> Da
     return dataset
 
 
-def _excluded_ids(name: str, items: Sequence[Item], settings: Settings) -> set[str]:
+def _excluded_ids(name: str, dataset: Dataset[Any], settings: Settings) -> set[str]:
+    items = dataset.items
     typed_ids = [item_id for benchmark, item_id in settings.exclude if benchmark == name]
     if not typed_ids:
         return set()
@@ -75,6 +77,8 @@ def _excluded_ids(name: str, items: Sequence[Item], settings: Settings) -> set[s
         node_id = f"evalbench::{name}[{typed}]"
         if node_id not in ids_by_node_id:
             raise UsageError(f"--eval-exclude: there is no test {node_id}")
+        if ids_by_node_id[node_id] in dataset.critical:
+            raise UsageError(f"--eval-exclude: {node_id} is critical, so it cannot be left out")
         excluded.add(ids_by_node_id[node_id])
     most = int(MOST_EXCLUDED * len(items))
     if len(excluded) > most:

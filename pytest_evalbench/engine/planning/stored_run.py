@@ -17,7 +17,7 @@ from pytest_evalbench.comparisons.pairing import (
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.reasoning import split_reasoning
-from pytest_evalbench.results import BenchmarkResult, Result
+from pytest_evalbench.results import BenchmarkResult, ItemResult, Result
 from pytest_evalbench.results.baseline import answers_path, with_answers
 from pytest_evalbench.results.usable import why_unusable_as_baseline
 from pytest_evalbench.settings import Settings
@@ -70,7 +70,7 @@ class StoredRun:
         problem = conditions.difference_from(Conditions.of(before))
         if not problem and not task.partial:
             paired = task.comparison.count_comparable(task.items)
-            problem = too_few_paired(paired, len(before.items), len(task.items))
+            problem = _too_few_paired(paired, before, task, len(task.items))
         if problem:
             raise self._refusal(task, problem)
 
@@ -90,9 +90,8 @@ class StoredRun:
             if old is None:
                 continue
             has_fewer_items = len(task.sample) + len(task.excluded) < len(old.items)
-            is_sample = len(task.sample) < len(task.ordered)
             has_other_data = old.data and old.data.source != task.data.source
-            if has_fewer_items and (is_sample or has_other_data):
+            if has_fewer_items and (task.is_sample or has_other_data):
                 raise UsageError(
                     f"--eval-update-baseline: {len(task.sample)} items of {task.name} would "
                     f"replace the baseline's {len(old.items)}; run as many, or delete the file "
@@ -116,9 +115,13 @@ class StoredRun:
         task = replace(task, comparison=Baseline(self.result.label, before, paired, edits))
 
         enough_are_paired = not too_few_paired(len(paired), len(before.items), len(task.ordered))
-        if task.stops_at_drop and enough_are_paired:
-            return _restricted_to(paired, task)  # the others could not help to decide
-        return task
+        if not task.stops_at_drop or not enough_are_paired:
+            return task
+        if task.kind == "cases" and not before.sample:
+            # New and edited cases cannot help to decide, but each must pass, so each must run.
+            unpaired = {item.id for item in task.sample if item.id not in paired}
+            return replace(task, required=unpaired.union(task.required))
+        return _restricted_to({key for key, old in paired.items() if not old.outside_sample}, task)
 
     def _pair_answers(self, task: Task, benchmark: PairwiseBenchmark[Any]) -> Task:
         before = self._usable_result(task)
@@ -131,12 +134,10 @@ class StoredRun:
         answers = {}
         for item in task.ordered:
             old = by_id_and_prompt.get((item.id, item.prompt)) or by_prompt.get(item.prompt)
-            answer = ""
-            if old and old.output:
-                answer, _ = split_reasoning(old.output.text)
+            answer = _answer_of(old) if old else ""
             if benchmark.pairwise_can_oppose(answer):
                 answers[item.id] = answer
-        problem = too_few_paired(len(answers), len(before.items), len(task.ordered))
+        problem = _too_few_paired(len(answers), before, task, len(task.ordered))
         if problem:
             raise self._refusal(task, problem)
 
@@ -184,7 +185,25 @@ def baseline_to_replace(settings: Settings) -> StoredRun | None:
     return StoredRun.read("--eval-baseline", path, "; delete it if it is to be replaced")
 
 
+def _too_few_paired(paired: int, before: BenchmarkResult, task: Task, count: int) -> str | None:
+    problem = too_few_paired(paired, len(before.items), count)
+    if problem and task.benchmark.pairs_by_content:
+        problem += (
+            ". An edited row does not pair, nor does one whose system or tools column was ignored "
+            "by release 0.2; in that case, store the baseline again with --eval-update-baseline"
+        )
+    return problem
+
+
+def _answer_of(stored: ItemResult) -> str:
+    """Returns a stored item's answer as a judge is shown it, or "" if it is not all there."""
+    if stored.output is None or any(reply.lost_its_calls for reply in stored.replies_of("model")):
+        return ""
+    text, _ = split_reasoning(stored.output.text)
+    return replace(stored.output, text=text).as_text()
+
+
 def _restricted_to(ids: Container[str], task: Task) -> Task:
     """Returns the task with its sample drawn only from the items that have these ids."""
     items = [item for item in task.ordered if item.id in ids]
-    return replace(task, sample=items[: task.settings.limit])
+    return task.sampled_from(items)

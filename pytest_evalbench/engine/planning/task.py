@@ -28,6 +28,8 @@ class Task:
     ordered: Sequence[Item]  # all the other items, in the order of work
     sample: Sequence[Item]  # those of them that the options take
     model: Setup
+    outside_sample: Collection[str] = ()  # ids that `sample` has only because they are critical
+    required: Collection[str] = ()  # ids that must run even if the benchmark stops early
     comparison: Comparison = field(default_factory=Comparison)
     # These are known only once pytest has collected, and the endpoint has listed its models.
     selection: Sequence[Item] | None = None
@@ -40,6 +42,8 @@ class Task:
 
     @property
     def kind(self) -> BenchmarkKind:
+        if self.dataset.kind:
+            return self.dataset.kind
         return "suite" if self.benchmark.pairs_by_content else "benchmark"
 
     @property
@@ -59,11 +63,14 @@ class Task:
 
     @property
     def needs_judge(self) -> bool:
+        if self.dataset.needs_judge is not None:
+            return self.dataset.needs_judge
         return bool(self.benchmark.needs_judge or self.benchmark.official_judge)
 
     @property
     def may_use_judge(self) -> bool:
-        return self.needs_judge or self.benchmark.needs_judge is None
+        undeclared = self.dataset.needs_judge is None and self.benchmark.needs_judge is None
+        return self.needs_judge or undeclared
 
     @property
     def thresholds(self) -> list[Threshold]:
@@ -71,7 +78,8 @@ class Task:
 
     @property
     def gated(self) -> bool:
-        return is_gated(self.settings, self.name)
+        # A failed case fails the run even without an option that gates it.
+        return self.kind == "cases" or is_gated(self.settings, self.name)
 
     @property
     def stops_at_drop(self) -> float | None:
@@ -80,6 +88,19 @@ class Task:
         One with a threshold runs every item.
         """
         return None if self.thresholds else self.settings.drop_to_rule_out
+
+    @property
+    def is_sample(self) -> bool:
+        """Whether the figures will rest on only some of the items."""
+        return len(self.sample) - len(self.outside_sample) < len(self.ordered)
+
+    def sampled_from(self, candidates: Sequence[Item]) -> "Task":
+        """Returns this task with the first `--eval-limit` candidates, and every critical item."""
+        drawn = {item.id for item in candidates[: self.settings.limit]}
+        critical = set(self.dataset.critical)
+        taken = drawn | critical
+        sample = [item for item in self.ordered if item.id in taken]
+        return replace(self, sample=sample, outside_sample=critical - drawn, required=critical)
 
     def select(self, keys: Collection[Key]) -> "Task":
         """Returns this task with only those of its items that pytest selected."""
@@ -105,4 +126,13 @@ class Task:
 
     def blank(self, item: Item) -> ItemResult:
         """Returns the result of an item that has not run."""
-        return ItemResult(item.id, "skipped", content_hash=self.identify(item).content_hash)
+        return self.with_plan(item, ItemResult(item.id, "skipped"))
+
+    def with_plan(self, item: Item, result: ItemResult) -> ItemResult:
+        """Returns an item's result with what the plan knows of that item."""
+        return replace(
+            result,
+            content_hash=self.identify(item).content_hash,
+            critical=item.id in self.dataset.critical,
+            outside_sample=item.id in self.outside_sample,
+        )

@@ -19,7 +19,7 @@ class Schema1Replies:
             return None
         key = schema_1.reply_key(self._run.tag, lookup.setup, lookup.request)
         stored = self._cache.get(key, [self._run.scope, ALL_RUNS])
-        if stored is None:
+        if stored is None or stored[1].lost_its_calls:
             return None
         scope, reply = stored
         if lookup.setup.role == "judge":

@@ -44,7 +44,7 @@ class TaskCache:
     def find(self, lookup: Lookup) -> Reply | None:
         """Returns the stored reply to a request, if there is one that this run may use."""
         stored = self._cache.get(lookup.key, self._readable_scopes(lookup))
-        if stored:
+        if stored and not stored[1].lost_its_calls:
             scope, reply = stored
             unchecked = scope == self.run.scope and not self._verdicts.has_seen(lookup)
             self._note_use(lookup, scope, reply)

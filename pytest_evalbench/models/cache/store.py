@@ -107,7 +107,7 @@ class Cache:
 
     def put(self, key: str, scope: str, item: str, reply: Reply) -> None:
         """Stores a reply. `item` says whose it is, so that each item's replies can be counted."""
-        fields = vars(reply) | {"latency": None}
+        fields = reply.to_json() | {"latency": None}
         content = json.dumps(without_blanks(fields))
         row = (key, scope, item, time.time(), content)
         self._write("REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", [row])

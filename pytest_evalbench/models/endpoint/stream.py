@@ -8,6 +8,7 @@ from typing import Any
 
 from pytest_evalbench.models.base import MAX_REPLY_BYTES, Fault, reply_too_long
 from pytest_evalbench.models.endpoint import wire
+from pytest_evalbench.models.endpoint.streamed_calls import StreamedCalls
 from pytest_evalbench.results import Reply
 
 # The answer and the reasoning, with room for JSON's escapes.
@@ -55,6 +56,7 @@ class _Stream:
         self.is_done = False
         self._text = io.StringIO()
         self._reasoning = io.StringIO()
+        self._calls = StreamedCalls()
         self._has_content = False  # tells an empty text from a missing one
         self._finish_reason: object = None
         self._metadata: dict[str, Any] = {}
@@ -82,7 +84,8 @@ class _Stream:
             raise self._broken_stream("it ended with no finish reason")
         reasoning = self._reasoning.getvalue() or None
         text = self._text.getvalue() if self._has_content else None
-        return wire.make_reply(text, reasoning, self._finish_reason, self._metadata)
+        calls = self._calls.whole()
+        return wire.make_reply(text, reasoning, calls, self._finish_reason, self._metadata)
 
     def _raise_if_error(self, event: dict[str, Any]) -> None:
         fault = wire.error_inside(event, _UNEXPLAINED_ERROR)
@@ -101,8 +104,8 @@ class _Stream:
         if choice.get("finish_reason"):
             self._finish_reason = choice["finish_reason"]
         part = choice.get("delta")
-        # A whole message counts only if no text has come, since it would repeat that text.
-        if not part and self._text.tell() == 0:
+        # A whole message counts only if nothing has come, since it would repeat what has.
+        if not part and self._text.tell() == 0 and self._calls.characters == 0:
             part = choice.get("message")
         text, reasoning = wire.text_and_reasoning(wire.as_object(part))
         if text is not None:
@@ -110,6 +113,10 @@ class _Stream:
             self._append(self._text, text)
         if reasoning:
             self._append(self._reasoning, reasoning)
+        for piece in wire.calls_in(wire.as_object(part)):
+            self._calls.add(wire.as_object(piece))
+        if self._calls.characters > MAX_REPLY_BYTES:
+            raise replace(reply_too_long(), paid_for=self._partial_reply())
 
     def _append(self, buffer: io.StringIO, text: str) -> None:
         buffer.write(text)

@@ -11,6 +11,7 @@ from typing import Any
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.endpoint import rules
 from pytest_evalbench.models.retry import LONGEST_RETRY_AFTER
+from pytest_evalbench.models.tool_calls import read_tool_calls
 from pytest_evalbench.results import Reply
 
 _MAX_DETAIL_CHARACTERS = 2000
@@ -41,11 +42,15 @@ def read_completion(body: bytes) -> Reply:
     if not isinstance(message, dict):
         raise Fault("temporary", "HTTP 200 without a choice")
     text, reasoning = text_and_reasoning(message)
-    return make_reply(text, reasoning, choice.get("finish_reason"), payload)
+    return make_reply(text, reasoning, calls_in(message), choice.get("finish_reason"), payload)
 
 
 def make_reply(
-    text: str | None, reasoning: str | None, finish_reason: object, metadata: Mapping[str, Any]
+    text: str | None,
+    reasoning: str | None,
+    calls: list[Any],
+    finish_reason: object,
+    metadata: Mapping[str, Any],
 ) -> Reply:
     """Builds a reply, and raises a `Fault` if it cannot be scored.
 
@@ -67,7 +72,15 @@ def make_reply(
     rule = rules.first_fit(rules.ENDINGS, ending)
     if rule:
         raise Fault(rule.kind, rule.cause, f"finish_reason {ending}", rule.advice, paid_for=reply)
-    if reply.cut_off or ending == "tool_calls":
+    try:
+        reply = replace(reply, tool_calls=read_tool_calls(calls))
+    except ValueError as error:
+        raise Fault("temporary", "a broken tool call", str(error), paid_for=reply) from None
+    if reply.lost_its_calls:
+        advice = "Check the server's parser of tool calls"
+        cause = "finish_reason tool_calls without a call"
+        raise Fault("temporary", cause, advice=advice, paid_for=reply)
+    if reply.cut_off or reply.tool_calls:
         return reply  # these may rightly have no text
     if reasoning and reasoning.strip() and not reply.text.strip():
         raise replace(_ONLY_REASONING, paid_for=reply)
@@ -88,6 +101,15 @@ def text_and_reasoning(message: Mapping[str, Any]) -> tuple[str | None, str | No
         or reasoning_in_content
     )
     return text, reasoning
+
+
+def calls_in(message: Mapping[str, Any]) -> list[Any]:
+    """Returns the tool calls of a server's message, or their pieces in a streamed part of one."""
+    calls = message.get("tool_calls")
+    if calls:
+        return calls if isinstance(calls, list) else [calls]
+    older_form = message.get("function_call")
+    return [{"index": 0, "function": older_form}] if older_form else []
 
 
 def error_inside(payload: Mapping[str, Any], default_cause: str) -> Fault | None:

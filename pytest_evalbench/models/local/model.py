@@ -17,6 +17,7 @@ from pytest_evalbench.models.local.generation import Generation, decoding_rules
 from pytest_evalbench.models.local.hardware import speed_up
 from pytest_evalbench.models.local.markers import Decoder
 from pytest_evalbench.models.local.network import Network
+from pytest_evalbench.models.local.tools import ToolSupport
 from pytest_evalbench.results import Reply
 
 _VERDICT_LEAD_IN = "My final verdict is:"
@@ -44,6 +45,7 @@ class LocalModel:
         text_config = model.config.get_text_config()
         self._window = getattr(text_config, "max_position_embeddings", None) or _DEFAULT_WINDOW
         self._network = Network(self._model)
+        self._tool_support = ToolSupport(self._tokenizer, model.config)
         self._batch = Batch(self._network)
 
     async def complete(self, request: Request) -> Reply:
@@ -55,9 +57,11 @@ class LocalModel:
     def _begin(self, request: Request) -> Reply | Generation:
         """Returns a generation for the batch or, if it cannot be batched, the finished reply."""
         options = dict(request.parameters)
+        tools = options.pop("tools", None)
         template_options = options.pop("chat_template_kwargs", {})
         prompt = self._tokenizer.apply_chat_template(
-            [dict(message) for message in request.messages],
+            self._tool_support.messages_for_template(request.messages, tools),
+            tools=tools,
             add_generation_prompt=True,
             tokenize=False,
             **template_options,
@@ -70,7 +74,8 @@ class LocalModel:
         seed = zlib.crc32(f"{user_seed} {request.attempt} {prompt}".encode())
         tokens = self._encode(prompt)
         arguments = self._generate_arguments(tokens, options)
-        make_reply = partial(self._make_reply, prompt, tokens.shape[1], arguments["max_new_tokens"])
+        cap = arguments["max_new_tokens"]
+        make_reply = partial(self._make_reply, prompt, tokens.shape[1], cap, bool(tools))
         if self._network.can_batch:
             rules = decoding_rules(self._model, tokens, arguments)
             if rules is not None:
@@ -110,15 +115,18 @@ class LocalModel:
         arguments["tokenizer"] = self._tokenizer
         return arguments
 
-    def _make_reply(self, prompt: str, prompt_length: int, cap: int, tokens: list[int]) -> Reply:
+    def _make_reply(
+        self, prompt: str, prompt_length: int, cap: int, has_tools: bool, tokens: list[int]
+    ) -> Reply:
         written = tokens[prompt_length:]
-        return Reply(
+        reply = Reply(
             self._decoder.text(prompt, written),
             finish_reason="length" if len(written) >= cap else "stop",
             served=self._source,
             input_tokens=prompt_length,
             output_tokens=len(written),
         )
+        return self._tool_support.with_calls(reply, prompt, written) if has_tools else reply
 
     def _pick_likeliest(self, prompt: str, choices: Sequence[str]) -> Reply:
         """Returns a reply that names the choice which the model would most likely write."""

@@ -9,7 +9,7 @@ from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, ItemResult
 
 _STATUSES = ("error", "unreadable", "scored", "skipped")
 _STATUS_GROUPS = {"error": 0, "unreadable": 1, "scored": 1, "skipped": 2}
-_MOVES = ("fell", "rose", "lost", "tied", "won")
+_MOVES = ("failed", "passed", "fell", "rose", "lost", "tied", "won")
 _PREVIEW_LENGTH = 150
 
 
@@ -56,6 +56,7 @@ def _sort_key(row: Row) -> tuple[float, ...]:
     item = row.item
     return (
         _STATUS_GROUPS[item.status],
+        not (item.critical and item.failed_checks),
         row.change or 0,
         _STATUSES.index(item.status),
         item.score or 0,
@@ -67,6 +68,8 @@ def _row(benchmark: BenchmarkResult, item: ItemResult, preamble: str) -> Row:
     change = items.change(benchmark, item) if has_baseline(benchmark) else None
     played = games.played(item)
     item_moves = []
+    if item.checks:
+        item_moves.append("failed" if item.failed_checks else "passed")
     if change:
         item_moves.append("fell" if change < 0 else "rose")
     has_opponent = played is not None or benchmark.head_to_head

@@ -33,7 +33,9 @@ def caveats(benchmark: BenchmarkResult) -> list[str]:
 
 
 def score_name(benchmark: BenchmarkResult) -> str:
-    return f"win rate against {benchmark.opponent}" if benchmark.opponent else "score"
+    if benchmark.opponent:
+        return f"win rate against {benchmark.opponent}"
+    return "pass rate" if benchmark.pass_fail else "score"
 
 
 def gates(result: Result) -> list[tuple[Level, Gate]]:
@@ -48,7 +50,9 @@ def likely_causes(result: Result, name: str) -> list[listing.Row]:
         return []
     benchmark = result.benchmarks[name]
     rows = [row for row in listing.rows(benchmark) if row.item.status != "skipped"]
-    if benchmark.change:
+    if any(row.item.checks for row in rows):
+        rows = [row for row in rows if row.item.status == "error" or row.item.failed_checks]
+    elif benchmark.change:
         rows = [
             row for row in rows if row.item.status == "error" or items.fell(benchmark, row.item)
         ]
