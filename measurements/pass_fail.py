@@ -56,5 +56,25 @@ def interval_table() -> None:
             print(f"| {size} | {rate}% | {cells} |", flush=True)
 
 
+def repeats_table() -> None:
+    """Every case here passes four times in five, as a sampled application's might."""
+    print("\nRepeats, on 40 cases whose answers vary\n")
+    print("| Repeats | Margin of the change | False alarms | A drop of 15: caught |")
+    print("|--:|--:|--:|--:|")
+    chances = [0.8] * 40
+    worse = [0.65] * 40
+    for repeats in (1, 3, 5, 10):
+        margins, alarms, caught = [], [], []
+        for _ in range(TRIALS):
+            before = one_run(chances, repeats=repeats)
+            change = paired_change(before, one_run(chances, repeats=repeats), pass_fail=True)
+            margins.append(change.high - change.value)
+            alarms.append(change.high < 0)
+            fall = paired_change(before, one_run(worse, repeats=repeats), pass_fail=True)
+            caught.append(fall.high < 0)
+        print(f"| {repeats} | {fmean(margins):.1f} | {percent(alarms)} | {percent(caught)} |")
+
+
 if __name__ == "__main__":
     interval_table()
+    repeats_table()

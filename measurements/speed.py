@@ -28,6 +28,14 @@ def chat(messages):
     sum(n * n for n in range(3_000_000))
     return "\\n".join(f"{name}: 5" for name in re.findall("(.+): <score>", messages[0]["content"]))
 """
+TRIVIAL_TESTS = """
+import pytest
+{marker}
+@pytest.mark.parametrize("n", range({count}))
+def test_it(n):
+    {body}
+"""
+MARKER = '@pytest.mark.evalbench("shop", min=90)'
 CHECKS = {
     "contains": "yes",
     "not_contains": "no",
@@ -178,6 +186,27 @@ def with_two_workers(data: Path, rounds: int) -> None:
     print(f"A CPU-bound function with -n2: {alone / spread:.2f} times as fast, start-up aside")
 
 
+def with_marked_tests(rounds: int) -> None:
+    files = {}
+    for name, marker in (("plain", ""), ("marked", MARKER)):
+        for count in (1, 3001):
+            text = TRIVIAL_TESTS.format(marker=marker, count=count, body="pass")
+            files[f"test_{name}_{count}.py"] = text
+    cost = race({name: [*PYTEST, name] for name in files}, rounds, files)
+    plain_1, plain_many, marked_1, marked_many = (each.seconds for each in cost.values())
+    each = 1000 * ((marked_many - marked_1) - (plain_many - plain_1)) / 3000
+    print(f"A marked test: adds {each:.2f} ms, after {marked_1 - plain_1:.2f} s to load the engine")
+
+    files = {}
+    for count in (8, 72):
+        body = "import time; time.sleep(0.5)"
+        files[f"test_{count}.py"] = TRIVIAL_TESTS.format(marker=MARKER, count=count, body=body)
+    commands = {f"{w} {name}": [*PYTEST, f"-n{w}", name] for w in (0, 8) for name in files}
+    alone_8, alone_72, spread_8, spread_72 = (c.seconds for c in race(commands, 1, files).values())
+    speed_up = (alone_72 - alone_8) / (spread_72 - spread_8)
+    print(f"Marked tests of a slow application, -n8: {speed_up:.1f} times as fast, start-up aside")
+
+
 def idle(rounds: int) -> None:
     commands = {"with": PYTEST, "without": [*PYTEST, "-p", "no:pytest_evalbench.plugin"]}
     files = {"test_one.py": "def test_one(): pass"}
@@ -210,6 +239,7 @@ def main() -> None:
         at_ten_times_the_size(given.data, given.rounds, Path(scratch))
         with_cases(given.rounds, Path(scratch))
     with_two_workers(given.data, given.rounds)
+    with_marked_tests(given.rounds)
     idle(given.rounds)
 
 

@@ -14,7 +14,7 @@ from pytest_evalbench.datasets.store import download
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.reports import history, html, markdown, ranking, spreadsheet, terminal
 from pytest_evalbench.reports.files import write_atomically
-from pytest_evalbench.results import ItemResult, Result, item_node_id
+from pytest_evalbench.results import ItemResult, Result
 from pytest_evalbench.results.baseline import with_answers
 from pytest_evalbench.settings.parsing import Given, parse
 from pytest_evalbench.text import printable
@@ -107,7 +107,7 @@ def _items_by_test_name(result: Result) -> dict[str, tuple[str, ItemResult]]:
     tests = {}
     for name, benchmark in result.benchmarks.items():
         for item in benchmark.items:
-            for spelling in (item_node_id(name, item.id), f"{name}[{item.id}]"):
+            for spelling in (benchmark.node_id(name, item.id), f"{name}[{item.id}]"):
                 tests[spelling.removeprefix("evalbench::")] = (name, item)
     return tests
 

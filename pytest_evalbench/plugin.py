@@ -1,17 +1,25 @@
-"""pytest's entry point. Without a model it declares the options and does nothing more."""
+"""pytest's entry point. It declares the options, the marker and the fixture."""
 
 import os
-from collections.abc import Generator, Iterable
-from typing import Any
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from pytest_evalbench import hookspec
-from pytest_evalbench.settings import OPTIONS, flag_of
+from pytest_evalbench import hookspec, idle
+from pytest_evalbench.settings import OPTIONS, flag_of, flags_in
+from pytest_evalbench.watcher import Watcher
+
+if TYPE_CHECKING:
+    from pytest_evalbench.hooks.marked.fixture import Evalbench
 
 # A native TOML table has numbers and booleans, which pytest lets through for a union of types.
 _SCALAR: Any = str | int | float | bool if pytest.version_tuple[:2] >= (9, 2) else "string"
-_GATES = ("min", "max", "baseline", "update_baseline", "against", "rule_out")
+_MARKER = (
+    "evalbench(name, *, min=None, topic=None, critical=False, repeats=None): "
+    "makes this test an item of the benchmark `name`, whose score is the pass rate."
+)
+_WATCHER = pytest.StashKey[Watcher]()
 _CONFIGURED = pytest.StashKey[bool]()
 
 
@@ -38,7 +46,7 @@ def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
 def pytest_load_initial_conftests(
     early_config: pytest.Config, parser: pytest.Parser, args: list[str]
 ) -> Generator[None]:
-    flags = {argument.partition("=")[0] for argument in args}
+    flags = flags_in(args)
     if flags & {"--model", "--eval-model"}:
         early_config.add_cleanup(lambda: _set_files_aside_if_never_configured(early_config))
     yield
@@ -58,56 +66,30 @@ def add_model_alias(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.stash[_CONFIGURED] = True
-    if config.getoption("help"):
-        return
-    if config.getoption("eval_model") is not None:
-        from pytest_evalbench.hooks import activate
+    config.addinivalue_line("markers", _MARKER)
+    if not config.getoption("help"):
+        config.stash[_WATCHER] = Watcher(config)
+        config.pluginmanager.register(config.stash[_WATCHER])
 
-        activate(config)
-        return
-    typed_gates = _typed_flags(config, _GATES)
-    if typed_gates:
-        from pytest_evalbench.hooks.options import set_old_files_aside
 
-        set_old_files_aside(config, config.option)
-        raise pytest.UsageError(f"{typed_gates[0]} cannot be applied: {_why_no_model(config)}")
+@pytest.fixture
+def evalbench(request: pytest.FixtureRequest) -> "Evalbench":
+    """Lets a test that is marked evalbench ask the model and the judge, and record an answer."""
+    from pytest_evalbench.hooks.marked.fixture import CURRENT
+
+    if CURRENT not in request.node.stash:
+        pytest.fail('the fixture evalbench needs @pytest.mark.evalbench("NAME")', pytrace=False)
+    current: Evalbench = request.node.stash[CURRENT]
+    return current
 
 
 def pytest_terminal_summary(
     config: pytest.Config, terminalreporter: "pytest.TerminalReporter"
 ) -> None:
-    """Warns if the user seems to have expected an evaluation, and none ran."""
-    if config.getoption("eval_model") is not None:
-        return
-    if _typed_flags(config, OPTIONS) or (_project_took_model_flag(config) and _has_gates(config)):
-        warning = f"evalbench did not run, and no gate was applied: {_why_no_model(config)}"
+    watcher = config.stash.get(_WATCHER, None)
+    warning = idle.warning(config) if watcher and watcher.session is None else None
+    if warning:
         terminalreporter.line(warning, yellow=True)
-
-
-def _has_gates(config: pytest.Config) -> bool:
-    keys = [f"eval_{name}" for name in _GATES]
-    return any(config.getoption(key) or config.getini(key) for key in keys)
-
-
-def _flags_on_command_line(config: pytest.Config) -> set[str]:
-    """Returns the flags that were typed for this run, without those from addopts."""
-    return {str(argument).partition("=")[0] for argument in config.invocation_params.args}
-
-
-def _typed_flags(config: pytest.Config, option_names: Iterable[str]) -> list[str]:
-    typed = _flags_on_command_line(config)
-    return [flag_of(name) for name in option_names if flag_of(name) in typed]
-
-
-def _project_took_model_flag(config: pytest.Config) -> bool:
-    """With no model of ours set, a `--model` on the command line must be the project's own."""
-    return "--model" in _flags_on_command_line(config)
-
-
-def _why_no_model(config: pytest.Config) -> str:
-    if _project_took_model_flag(config):
-        return "this project has a --model of its own, so name the model with --eval-model"
-    return "no --eval-model was given"
 
 
 def _set_files_aside_if_never_configured(config: pytest.Config) -> None:

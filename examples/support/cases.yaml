@@ -16,7 +16,7 @@
 - id: refund-after-small-talk
   messages:
     - { role: user, content: I bought 2 helmets last week. }
-    - { role: assistant, content: How can I help with them? }
+    - { role: assistant, content: "How can I help with them?" }
     - { role: user, content: "One is too small. Refund order 77, please." }
   tools: *refund
   tool_calls: [{ name: refund, arguments: { order: 77 } }]

@@ -1,6 +1,5 @@
 """Reads what the rows of suites and of cases have in common: a request, an id and a topic."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,8 +14,12 @@ from pytest_evalbench.benchmarks.chat_cells import (
 )
 from pytest_evalbench.datasets import Row
 from pytest_evalbench.datasets.user_file import UserFile
-from pytest_evalbench.models.messages import Messages, text_of, with_system_prompt
-from pytest_evalbench.models.tool_calls import read_tool_calls
+from pytest_evalbench.models.messages import (
+    Messages,
+    output_of,
+    transcript,
+    with_system_prompt,
+)
 from pytest_evalbench.results import Output, Reply
 from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.text import digest, one_line
@@ -61,7 +64,7 @@ def read_conversations(file: UserFile) -> Iterator[ConversationRow]:
         messages, content_for_id = _read_prompt(row, prompt_columns)
         last_turn = None
         if messages[-1]["role"] == "assistant":
-            last_turn = _output_of(messages.pop())
+            last_turn = output_of(messages.pop())
         if not messages or messages[-1]["role"] not in ("user", "tool"):
             raise row.error("the last of its messages is not the user's, nor a tool's result")
         system = row.take("system")
@@ -76,21 +79,6 @@ def read_conversations(file: UserFile) -> Iterator[ConversationRow]:
             tools=tools,
         )
         yield ConversationRow(row, conversation, last_turn)
-
-
-def transcript(messages: Messages, tools: Tools | None = None) -> str:
-    """Returns a whole request as one text. A change to it makes stored items count as edited."""
-    if len(messages) == 1 and not tools:
-        return text_of(messages[0])
-    turns = []
-    if tools:
-        turns.append(f"Tools: {json.dumps(tools, ensure_ascii=False, sort_keys=True, default=str)}")
-    for message in messages:
-        speaker = message["role"].title()
-        if message.get("name"):
-            speaker += f" ({message['name']})"
-        turns.append(f"{speaker}: {_output_of(message).as_text()}")
-    return "\n\n".join(turns)
 
 
 class Labels:
@@ -142,7 +130,3 @@ def _read_prompt(row: Row, columns: tuple[str, ...]) -> tuple[list[dict[str, Any
     if isinstance(cell, str) and not in_messages_column:
         return messages, [{"role": "user", "content": as_text(cell)}]
     return messages, [{"role": each["role"], "content": each["content"]} for each in messages]
-
-
-def _output_of(message: Any) -> Output:
-    return Output(text_of(message), read_tool_calls(message.get("tool_calls")))

@@ -31,10 +31,15 @@ class Chosen(NamedTuple):
     path: Path | None
 
 
-def choose(settings: Settings) -> dict[str, Chosen]:
-    """Returns the benchmarks and suites that the settings ask for, by name."""
-    paths = settings.datasets or {}
-    if not (settings.datasets or settings.own_names):
+def choose(settings: Settings, implied: Iterable[str] | None = None) -> dict[str, Chosen]:
+    """Returns the benchmarks, suites and cases that the settings ask for, by name.
+
+    A run with marked tests has no default benchmarks. It passes those that its gates imply.
+    """
+    paths = dict(settings.datasets or {})
+    if implied is not None:
+        paths = dict.fromkeys(implied) | paths
+    elif not (settings.datasets or settings.own_names):
         paths = dict.fromkeys(DEFAULT_BENCHMARKS)
 
     chosen = {}
@@ -68,6 +73,8 @@ def find(name: str, option: str, other_names: Iterable[str] = ()) -> type[Benchm
         added[entry_point.name.lower().replace("-", "_")] = entry_point
     if name not in added:
         hint = suggest(name, [*BUILT_IN, *added, *other_names])
+        if option in ("--eval-min", "--eval-max"):
+            hint += " (for marked tests, give pytest their path)"
         raise UsageError(f"{option}: there is no benchmark {name!r}; {hint}")
     return _load(added[name], option)
 

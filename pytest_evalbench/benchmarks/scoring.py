@@ -3,6 +3,7 @@
 It does not care where the results came from, so it serves any source of them.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple
@@ -65,7 +66,12 @@ class Scoring:
 
     def is_pass_fail(self, sample: Sequence[Observation]) -> bool:
         """Says whether these scores are passes and failures, which need a rate's intervals."""
-        return all(score in (0, 100) for score, _ in sample)
+        # The mean of several passes and failures is a whole number of these steps.
+        step = 100 / self.settings.repeats
+        for score, _ in sample:
+            if not (0 <= score <= 100 and math.isclose(score / step, round(score / step))):
+                return False
+        return True
 
     def invalid(self, evaluated: Sequence[ItemResult]) -> str | None:
         """Returns why these scored and unreadable items do not make a score, or `None`."""

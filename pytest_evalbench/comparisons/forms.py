@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from pytest_evalbench.benchmarks.base import Ask, Benchmark, Item, PairwiseBenchmark, gather_all
+from pytest_evalbench.benchmarks.repeats import each_sample, settled
 from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
 from pytest_evalbench.comparisons.pairing import with_baseline
 from pytest_evalbench.models.base import Fault
@@ -57,11 +58,11 @@ class Comparison:
 
     def settle(self, scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]:
         """Returns the results with their final scores, on both sides."""
-        return list(scoring.settle(results))
+        return settled(scoring, results)
 
     def why_invalid(self, scoring: Scoring, results: Sequence[ItemResult]) -> str | None:
         """Returns why either model's results are invalid, or `None`."""
-        return scoring.invalid(evaluated_only(results))
+        return scoring.invalid(evaluated_only(each_sample(results)))
 
     def estimate(self, scoring: Scoring, sample: Sequence[Observation]) -> Estimate:
         """Returns the score of these items, with its interval."""
@@ -155,24 +156,24 @@ class SecondModel(Comparison):
         return replace(ours, baseline=replace(theirs, replies=tuple(replies)))
 
     def settle(self, scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]:
-        ours = scoring.settle(results)
+        ours = settled(scoring, results)
         their_results = _baselines_of(ours)
         if not their_results:
             return list(ours)
-        theirs = {result.id: result for result in scoring.settle(their_results)}
-        settled = []
+        theirs = {result.id: result for result in settled(scoring, their_results)}
+        paired = []
         for result in ours:
             if result.baseline is not theirs.get(result.id):
                 result = with_baseline(result, theirs[result.id])
-            settled.append(result)
-        return settled
+            paired.append(result)
+        return paired
 
     def why_invalid(self, scoring: Scoring, results: Sequence[ItemResult]) -> str | None:
         our_problem = super().why_invalid(scoring, results)
         their_results = _baselines_of(results)
         if our_problem or not their_results:
             return our_problem
-        their_problem = scoring.invalid(their_results)
+        their_problem = scoring.invalid(each_sample(their_results))
         return f"for the model to beat, {their_problem}" if their_problem else None
 
     def other_replies(self, item: ItemResult) -> list[Reply]:

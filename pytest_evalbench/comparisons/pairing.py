@@ -17,7 +17,7 @@ class ItemIdentity(NamedTuple):
 
 
 Pairable = ItemIdentity | ItemResult
-_OWN_DATA = {"suite": "a suite", "cases": "a file of cases"}
+_OWN_DATA = {"suite": "a suite", "cases": "a file of cases", "tests": "marked tests"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,11 @@ class Conditions:
     def difference_from(self, earlier: "Conditions") -> str | None:
         """Describes the first condition that differs from the earlier run's, if any does."""
         old, new = earlier._by_name(), self._by_name()
-        if self.kind == earlier.kind == "cases" and not (self.judge and earlier.judge):
+        if (
+            self.kind == earlier.kind
+            and self.kind in ("cases", "tests")
+            and not (self.judge and earlier.judge)
+        ):
             return None  # one run has no judged check, so no case that pairs has a ruling
         for name in old | new:
             if old.get(name) != new.get(name):

@@ -48,6 +48,9 @@ class Scale:
         """Returns the item's clipped score with its weight, or `None` if none counts."""
         if item.score is None or item.outside_sample:
             return None
+        # Whether an item is readable goes by one sample, so that repeats cannot hide a rise.
+        if item.samples and item.samples[0] is None:
+            return None
         return self.clip(Observation(item.score, item.weight))
 
     def clip(self, observation: Observation) -> Observation:

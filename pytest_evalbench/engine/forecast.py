@@ -147,7 +147,7 @@ class Forecaster:
         depends on the size of the drop, and on how widely the benchmark's item scores vary.
         """
         drop = self._plan.settings.drop_to_rule_out
-        if not drop:
+        if not drop or not task.comparison.name:
             return 1
         spread = task.benchmark.usual_spread
         comparable = task.comparison.count_comparable(task.items)
@@ -184,9 +184,10 @@ def forecast_only(plan: Plan, chosen: set[Key]) -> Forecast:
 
 def _requests_of(task: Task, item: Item) -> Requests:
     try:
-        return task.benchmark.forecast(item)
+        requests = task.benchmark.forecast(item)
     except Exception:  # a benchmark's faulty guess is no reason to refuse the run
-        return Benchmark.forecast(task.benchmark, item)
+        requests = Benchmark.forecast(task.benchmark, item)
+    return [*requests] * task.settings.repeats
 
 
 def _tokens_of(result: BenchmarkResult) -> dict[str, tuple[int, int]]:

@@ -2,18 +2,20 @@
 
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
 from importlib import import_module
+from typing import Any
 
 from pytest_evalbench import gates
 from pytest_evalbench.engine.conclusion import provenance
 from pytest_evalbench.engine.conclusion.benchmark import benchmark_result
 from pytest_evalbench.engine.execution import judge_check
 from pytest_evalbench.engine.execution.evaluator import Evaluator
+from pytest_evalbench.engine.execution.marked import MarkedService
 from pytest_evalbench.engine.execution.scheduler import Scheduler
 from pytest_evalbench.engine.execution.stopping import rule_for
 from pytest_evalbench.engine.execution.worklist import Worklist
@@ -34,10 +36,12 @@ from pytest_evalbench.results import (
     Result,
     item_node_id,
 )
+from pytest_evalbench.results.marked import Sample
 from pytest_evalbench.settings.command import repeat_command
 from pytest_evalbench.settings.model_spec import model_name
 
 _FIRST_ROUND_SECONDS = 0.5  # the first requests get this long to go out undisturbed
+_NO_MODEL = "the application"  # what a result calls whatever marked tests ran without a model
 _INTERRUPTED = "the run was interrupted"
 
 
@@ -61,6 +65,9 @@ class Run:
         self._forecaster = Forecaster(plan, self._cache)
         self._evaluators: dict[str, Evaluator] = {}  # for the tasks that have items to run
         self._scheduler: Scheduler | None = None  # until the run is prepared
+        self._worklists: dict[str, Worklist] = {}
+        self._marked_services: dict[str, MarkedService] = {}
+        self._stopped_by_test: str | None = None  # a marked test met a fault that all would meet
         self._warnings = list(plan.warnings)
         self._first_request = threading.Lock()  # taken once, by whichever thread asks first
         self._warm_up = threading.Timer(_FIRST_ROUND_SECONDS, self._load_for_result)
@@ -98,11 +105,25 @@ class Run:
         elif is_first:
             self._loop.call(self._scheduler.work_ahead)
         name, item_id = key
-        return self._scheduler.worklists[name].outcomes[item_id]
+        return self._worklists[name].outcomes[item_id]
+
+    def answer_test(
+        self, key: Key, sample: int, question: dict[str, Any], workers: WorkerModels
+    ) -> Future[dict[str, Any]]:
+        """Starts on a marked test's request to the model or the judge. Any thread may call it."""
+        return self._loop.submit(self._answer_test(key, sample, question, workers))
+
+    def record_test(self, key: Key, samples: Sequence[Sample]) -> None:
+        """Takes what happened each time that a marked test ran."""
+        name, test_id = key
+        self._marked_services[name].record(test_id, samples)
 
     def fail(self, key: Key, reason: str) -> None:
         """Gives an item up as an error."""
-        if self._scheduler:
+        name, _ = key
+        if name in self._marked_services:
+            self.record_test(key, [Sample("error", reason)])
+        elif self._scheduler:
             self._loop.call(self._scheduler.fail, key, reason)
 
     def stop(self, reason: str) -> None:
@@ -116,7 +137,7 @@ class Run:
         for task in self._tasks:
             if task.not_run:
                 continue
-            task_done = len(self._scheduler.worklists[task.name].results) if self._scheduler else 0
+            task_done = len(self._worklists[task.name].results) if self._scheduler else 0
             costs = self._evaluators[task.name].costs if task.name in self._evaluators else []
             items_left = len(task.items) - task_done
             projected_cost += sum(costs) + self._forecaster.remaining_cost(task, costs, items_left)
@@ -144,18 +165,23 @@ class Run:
         if self._scheduler is None:  # a run that never got ready has a result too
             self._scheduler = self._new_scheduler()
         self._wind_down(reason)
-        stopped = self._scheduler.stopped
+        stopped = self._scheduler.stopped or self._stopped_by_test
+        for name in self._marked_services:
+            worklist = self._worklists[name]
+            if not worklist.finished and not worklist.task.partial:
+                stopped = stopped or reason
         benchmarks = {}
-        for name, worklist in self._scheduler.worklists.items():
+        for name, worklist in self._worklists.items():
             benchmarks[name] = self._conclude(worklist)
         has_errors = any(benchmark.errors for benchmark in benchmarks.values())
         self._cache.end_run(finished=not stopped and not has_errors)
         self._cache.close()
 
         settings = self._plan.settings
-        checked_gates = gates.check(benchmarks, stopped, settings)
+        compared = [task.name for task in self._tasks if task.comparison.name]
+        checked_gates = gates.check(benchmarks, compared, stopped, settings)
         return Result(
-            model=model_name(settings.model),
+            model=model_name(settings.model) or _NO_MODEL,
             passed=all(gate.passed for gate in checked_gates),
             gates=tuple(checked_gates),
             stopped=stopped,
@@ -213,10 +239,32 @@ class Run:
     def _new_scheduler(self) -> Scheduler:
         # A worker cannot wait for its turn, since earlier items may be queued behind it.
         deliver_in_order = not self._on_workers
-        worklists = {}
+        scheduled = {}
         for task in self._tasks:
-            worklists[task.name] = Worklist(task, rule_for(task), deliver_in_order)
-        return Scheduler(worklists, self._evaluators, self._plan.settings.concurrency)
+            worklist = Worklist(task, rule_for(task), deliver_in_order)
+            self._worklists[task.name] = worklist
+            if not task.is_marked:
+                scheduled[task.name] = worklist
+            elif task.name in self._evaluators:
+                self._marked_services[task.name] = MarkedService(
+                    worklist,
+                    self._evaluators[task.name],
+                    self._participants.redactor,
+                    self._stop_for_test,
+                )
+        return Scheduler(scheduled, self._evaluators, self._plan.settings.concurrency)
+
+    async def _answer_test(
+        self, key: Key, sample: int, question: dict[str, Any], workers: WorkerModels
+    ) -> dict[str, Any]:
+        if self._stopped_by_test:
+            return {"stopped": self._stopped_by_test}
+        name, test_id = key
+        return await self._marked_services[name].answer(test_id, sample, question, workers)
+
+    def _stop_for_test(self, reason: str) -> None:
+        self._stopped_by_test = self._stopped_by_test or reason
+        self.stop(reason)
 
     @cached_property
     def _commit(self) -> str | None:
@@ -243,16 +291,17 @@ class Run:
         worklist.judge_check = worklist.judge_check or evaluator.judge_test.outcome
         result = benchmark_result(worklist, evaluator.first_parameters)
         cache = evaluator.cache
-        cache.conclude(judge_check.trust(task, result.items, worklist.judge_check))
+        cache.conclude(judge_check.trust(task, worklist.in_order(), worklist.judge_check))
         self._forecaster.remember(task, result)
         return replace(result, resumed=cache.resumed, warnings=(*result.warnings, *cache.warnings))
 
     def _selecting_node_ids(self) -> list[str]:
-        """Returns node ids that select this run's items, or none if the settings alone do."""
-        if not any(task.partial for task in self._tasks):
-            return []
-        node_ids = []
-        for task in self._tasks:
+        """Returns the arguments that select this run's items, where the settings alone do not."""
+        generated = [task for task in self._tasks if not task.is_marked]
+        node_ids = list(self._plan.test_paths)
+        if not any(task.partial for task in generated):
+            return node_ids
+        for task in generated:
             if task.partial:
                 node_ids += [item_node_id(task.name, item.id) for item in task.items]
             else:

@@ -3,7 +3,7 @@
 A check that could not be made fails; it never passes.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from pytest_evalbench.gates.cases import case_gates, failed_critical_cases
@@ -17,17 +17,31 @@ from pytest_evalbench.settings.command import short_path
 
 
 def check(
-    benchmarks: Mapping[str, BenchmarkResult], stopped: str | None, settings: Settings
+    benchmarks: Mapping[str, BenchmarkResult],
+    compared: Collection[str],
+    stopped: str | None,
+    settings: Settings,
 ) -> list[Gate]:
-    """Returns all of a run's gates. `stopped` says why the run ended early, if it did."""
-    gates = validity_gates(benchmarks, stopped)
+    """Returns all of a run's gates.
+
+    `compared` names the benchmarks that have a comparison, and `stopped` says why the run ended
+    early, if it did. Marked tests of which only some ran get only the gates that were typed.
+    """
+    gates = validity_gates(benchmarks, stopped, has_model=bool(settings.model))
     for threshold in settings.thresholds:
-        gates.append(threshold_gate(threshold, benchmarks[threshold.benchmark]))
-    ran = {name: result for name, result in benchmarks.items() if not result.not_run}
-    for name, result in ran.items():
-        gates += case_gates(name, result, settings)
-    if settings.compares:
-        for name, result in ran.items():
+        result = benchmarks[threshold.benchmark]
+        if not result.is_ungated_part or threshold in settings.typed_thresholds:
+            gates.append(threshold_gate(threshold, result))
+
+    comparison_was_typed = not settings.typed.isdisjoint(("baseline", "rule_out"))
+    ran = {}
+    for name, result in benchmarks.items():
+        if result.not_run and not result.is_ungated_part:
+            continue
+        ran[name] = result
+        if not result.is_ungated_part:
+            gates += case_gates(name, result, settings)
+        if name in compared and (comparison_was_typed or not result.is_ungated_part):
             gates += regression_gates(name, result, settings.max_drop, settings.drop_to_rule_out)
     if settings.baseline and settings.update_baseline:
         gates.append(_baseline_gate(ran, settings.baseline))

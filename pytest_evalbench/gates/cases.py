@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pytest_evalbench.gates.thresholds import thresholds_of
 from pytest_evalbench.results import BenchmarkResult, Gate, ItemResult
+from pytest_evalbench.results.item import XFAILED
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.text import counted, listed
 
@@ -12,7 +13,13 @@ def may_fail(name: str, item: ItemResult, settings: Settings) -> bool:
     """Says whether this case may fail its checks, because a gate on the whole benchmark decides."""
     if item.critical:
         return False
-    if settings.update_baseline or item.baseline_score is not None:
+    is_paired = item.baseline_score is not None
+    return is_paired or XFAILED in item.properties or any_case_may_fail(name, settings)
+
+
+def any_case_may_fail(name: str, settings: Settings) -> bool:
+    """Says whether the benchmark has a minimum score, or is only being stored as a baseline."""
+    if settings.update_baseline:
         return True
     for threshold in thresholds_of(settings, name):
         if not threshold.upper and threshold.field in ("score", "ci_low"):

@@ -31,7 +31,7 @@ def regression_gates(
         message += f"; {change.newly_failing} passed before and now fail"
     gates = [Gate(title, passed, message, name, kind="regression")]
     # Head to head and in cases, an answer that cannot be read has lost, and is not left out.
-    if not problem and not result.head_to_head and result.kind != "cases":
+    if not problem and not result.head_to_head and result.kind not in ("cases", "tests"):
         gates.append(_readability_gate(name, change))
     return gates
 

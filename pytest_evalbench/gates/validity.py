@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from pytest_evalbench.results import BenchmarkResult, Gate
+from pytest_evalbench.results.item import SKIPPED_ITSELF
+from pytest_evalbench.results.records import MOST_SKIPPED
 from pytest_evalbench.text import counted
 
 FILTERED = "filtered"  # the property of an item that a content filter failed
@@ -13,10 +15,13 @@ _MOST_REASONS_SHOWN = 3
 _MOST_IDS_SHOWN = 5
 
 
-def validity_gates(benchmarks: Mapping[str, BenchmarkResult], stopped: str | None) -> list[Gate]:
+def validity_gates(
+    benchmarks: Mapping[str, BenchmarkResult], stopped: str | None, has_model: bool
+) -> list[Gate]:
     """Returns the gates on whether the run finished, and each benchmark is complete and valid."""
     ran = {name: each for name, each in benchmarks.items() if each.selected and not each.not_run}
-    if not ran:
+    # A plain pytest run may skip all of its marked tests. Whoever names a model expects a result.
+    if not ran and has_model:
         message = "no benchmark item was evaluated"
         return [Gate("the run is not empty", False, message, kind="validity")]
 
@@ -26,7 +31,7 @@ def validity_gates(benchmarks: Mapping[str, BenchmarkResult], stopped: str | Non
     for name, result in ran.items():
         # One cause gets one gate, so a benchmark that was only cut short adds none.
         only_cut_short = stopped and not result.complete and not result.errors
-        if not only_cut_short:
+        if not only_cut_short and not result.is_ungated_part:
             gates.append(_benchmark_gate(name, result))
     return gates
 
@@ -48,6 +53,12 @@ def _what_is_missing(result: BenchmarkResult) -> str:
     for item in result.items:
         if item.status == "error":
             ids_by_reason[item.reason].append(item.id)
+    skips = [item for item in result.items if SKIPPED_ITSELF in item.properties]
+    if skips and not ids_by_reason:
+        return (
+            f"{len(skips)} of {result.selected} tests were skipped ({skips[0].reason}); at most "
+            f"{MOST_SKIPPED:.0%} may be, and no critical one"
+        )
     if not ids_by_reason:
         return f"{counted(result.skipped, 'item')} did not run"
 

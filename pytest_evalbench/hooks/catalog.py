@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 
-from pytest_evalbench.engine.planning.plan import Plan
+from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError, suggest
-from pytest_evalbench.hooks.collection import Catalog
 from pytest_evalbench.results import Key, item_node_id
 
 _EVERYTHING = "evalbench"
 _MOST_IDS_TO_SEARCH = 2000  # finding the nearest of more than this would be slow
 
 
-def make_catalog(plan: Plan, node_ids: Sequence[str]) -> Catalog:
+def make_catalog(tasks: Sequence[Task], node_ids: Sequence[str]) -> dict[str, list[str]]:
     """Returns each task's sample or, if node ids were typed, the items that they name."""
     if not node_ids:
-        return {task.name: [item.id for item in task.sample] for task in plan.tasks if task.sample}
+        return {task.name: [item.id for item in task.sample] for task in tasks if task.sample}
 
-    keys_by_node_id = _keys_by_node_id(plan)
+    keys_by_node_id = _keys_by_node_id(tasks)
     chosen = set()
     for node_id in node_ids:
         if node_id.startswith("evalbench::gate["):  # a gate needs all of the items
@@ -29,17 +28,17 @@ def make_catalog(plan: Plan, node_ids: Sequence[str]) -> Catalog:
         chosen.update(keys_by_node_id[node_id])
 
     catalog = {}
-    for task in plan.tasks:
+    for task in tasks:
         item_ids = [item.id for item in task.ordered if (task.name, item.id) in chosen]
         if item_ids:
             catalog[task.name] = item_ids
     return catalog
 
 
-def _keys_by_node_id(plan: Plan) -> dict[str, list[Key]]:
+def _keys_by_node_id(tasks: Sequence[Task]) -> dict[str, list[Key]]:
     """Returns the items that each id selects. An item outside the sample can be named too."""
     keys: dict[str, list[Key]] = {_EVERYTHING: []}
-    for task in plan.tasks:
+    for task in tasks:
         sample = [(task.name, item.id) for item in task.sample]
         keys[_EVERYTHING] += sample
         keys[f"evalbench::{task.name}"] = sample

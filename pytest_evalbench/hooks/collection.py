@@ -1,96 +1,79 @@
-"""Generates a test for each item. The test waits for its item's result, and records it."""
+"""Takes a process that runs tests from what pytest collected to what will run."""
 
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from types import ModuleType
-from typing import Any, Literal, NamedTuple
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 import pytest
 
-from pytest_evalbench.results import Key
-
-
-class ItemOutcome(NamedTuple):
-    """All that a generated test needs of its item's result. It can be sent to an xdist worker."""
-
-    kind: Literal["pass", "fail", "xfail", "skip"]
-    message: str
-    traceback: str | None
-    properties: dict[str, Any]
-
-
-Catalog = Mapping[str, Sequence[str]]  # each benchmark's item ids, in the order of work
-WaitFor = Callable[[Key], ItemOutcome]
-_ARGUMENT = "evalbench_item"
+from pytest_evalbench.hooks.generated import GeneratedTests, generated_keys
+from pytest_evalbench.hooks.link import Instructions, Link, MarkedRules
+from pytest_evalbench.hooks.marked.discovery import list_marked_tests
+from pytest_evalbench.hooks.marked.runner import MarkedRunner
+from pytest_evalbench.results.marked import Listing, MarkedTest
 
 
 class Collection:
-    """Adds a module of generated tests to those that pytest collects."""
+    """The watcher calls its three methods in order, as pytest's collection goes on."""
 
-    def __init__(self, catalog: Catalog, wait_for: WaitFor) -> None:
-        self._catalog = catalog
-        self._wait_for = wait_for
+    def __init__(self, config: pytest.Config, get_link: Callable[[], Link]) -> None:
+        self._config = config
+        self._get_link = get_link  # not called unless there is work, since it reads the settings
+        self._listing = Listing([])
+        self._tests: dict[pytest.Item, MarkedTest] = {}
+        self._instructions: Instructions | None = None
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_make_collect_report(
-        self, collector: pytest.Collector
-    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        report = yield
-        if isinstance(collector, pytest.Session):
-            # Plugins and --nf expect a path that exists, and a module with a file.
-            root = collector.config.rootpath
-            module = Benchmarks.from_parent(
-                collector, path=root, name="evalbench", nodeid="evalbench"
-            )
-            module.obj = ModuleType("evalbench")
-            module.obj.__file__ = __file__
-            for name in self._catalog:
-                setattr(module.obj, name, self._test_function(name))
-            # The items and not their module, or --lf would skip it as a file without failures.
-            report.result[:0] = module.collect()
-        return report
+    def find_marked_tests(
+        self, items: Sequence[pytest.Item], passed_over: Sequence[pytest.Item | pytest.Collector]
+    ) -> None:
+        self._listing, self._tests = list_marked_tests(self._config, items, passed_over)
 
-    @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> Generator[None]:
-        if isinstance(metafunc.definition.parent, Benchmarks):
-            metafunc.fixturenames[:] = [_ARGUMENT, "request"]  # none of the project's autouse ones
-            ids = self._catalog[metafunc.definition.name]
-            metafunc.parametrize(_ARGUMENT, ids, ids=ids)
-        yield
+    def generate_tests(self, session: pytest.Session) -> list[pytest.Item]:
+        generated = GeneratedTests(self._plan().catalog, self._get_link())
+        self._config.pluginmanager.register(generated)
+        return generated.collect(session)
 
-    def _test_function(self, benchmark: str) -> Callable[..., None]:
-        def test(evalbench_item: str, request: pytest.FixtureRequest) -> None:
-            outcome = self._wait_for((benchmark, evalbench_item))
-            request.node.user_properties += outcome.properties.items()
-            if outcome.kind == "fail":
-                pytest.fail(_failure_message(outcome, request.config), pytrace=False)
-            elif outcome.kind == "xfail":
-                pytest.xfail(outcome.message)
-            elif outcome.kind == "skip":
-                pytest.skip(outcome.message)
+    def finish(self, session: pytest.Session) -> None:
+        """Leaves out the marked tests that are not in the sample, and reports what is left."""
+        instructions = self._plan()
+        selected = {item: self._tests[item] for item in session.items if item in self._tests}
+        selected = self._deselect_outside_sample(session, selected, instructions)
+        keys = generated_keys(session.items)
+        for item, test in selected.items():
+            keys[item.nodeid] = (test.benchmark, test.id)
+        if selected:
+            instructions = instructions._replace(marked=self._rules_for(selected, instructions))
+            runner = MarkedRunner(selected, instructions, self._get_link())
+            self._config.pluginmanager.register(runner)
+        self._get_link().note_selection(session, keys)
 
-        test.__name__, test.__module__ = benchmark, "evalbench"
-        return test
+    def _plan(self) -> Instructions:
+        if self._instructions is None:
+            self._instructions = self._get_link().instructions_for(self._listing)
+        return self._instructions
 
+    def _deselect_outside_sample(
+        self,
+        session: pytest.Session,
+        selected: dict[pytest.Item, MarkedTest],
+        instructions: Instructions,
+    ) -> dict[pytest.Item, MarkedTest]:
+        sampled_ids = set()
+        for rules in instructions.marked.values():
+            sampled_ids.update(rules.sample)
+        outside = {item for item, test in selected.items() if test.id not in sampled_ids}
+        if outside:
+            session.items[:] = [item for item in session.items if item not in outside]
+            self._config.hook.pytest_deselected(items=list(outside))
+        return {item: test for item, test in selected.items() if item not in outside}
 
-class Benchmarks(pytest.Module):
-    """A made-up module, whose every function is a test."""
-
-    def istestfunction(self, obj: object, name: str) -> bool:
-        return callable(obj)
-
-
-def chosen_keys(items: Iterable[pytest.Item]) -> dict[str, Key]:
-    """Returns the key of each generated test that will ask for a result, by its node id."""
-    keys = {}
-    for item in items:
-        is_ours = isinstance(item, pytest.Function) and isinstance(item.parent, Benchmarks)
-        if is_ours and not item.get_closest_marker("skip"):
-            assert isinstance(item, pytest.Function)
-            keys[item.nodeid] = (item.originalname, str(item.callspec.params[_ARGUMENT]))
-    return keys
-
-
-def _failure_message(outcome: ItemOutcome, config: pytest.Config) -> str:
-    if outcome.traceback and config.getoption("tbstyle", "auto") not in ("no", "line"):
-        return f"{outcome.message}\n\n{outcome.traceback}"
-    return outcome.message
+    def _rules_for(
+        self, selected: dict[pytest.Item, MarkedTest], instructions: Instructions
+    ) -> dict[str, MarkedRules]:
+        """Returns the rules. If only some of a benchmark's tests run, each must pass by itself."""
+        counts = Counter(test.benchmark for test in set(selected.values()))
+        rules_by_name = {}
+        for name, rules in instructions.marked.items():
+            if counts[name] < len(rules.sample) or not self._listing.is_whole:
+                rules = MarkedRules(rules.sample, any_may_fail=False, paired={})
+            rules_by_name[name] = rules
+        return rules_by_name

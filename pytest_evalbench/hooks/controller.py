@@ -1,130 +1,126 @@
 """Under xdist, the controller holds the run, and serves each worker over a channel of its own.
 
-The messages are:
-
-- `collected`: a worker lists its tests, before xdist reports that it has finished collecting.
-- `wait`: a worker's test needs an item's result. The controller answers with `result`.
-- `generate`: the controller needs a reply from a model that the worker has loaded. The worker
-  answers with `reply` or `fault`, unless the controller sends `cancel` first.
+A worker calls the methods of `RemoteWorker` that mirror `Link`. The controller calls the worker's
+`generate` when it needs a reply from a model that the worker has loaded.
 """
 
 import asyncio
-import itertools
-from concurrent.futures import Future, InvalidStateError
-from contextlib import suppress
+from collections.abc import Callable, Collection
+from concurrent.futures import Future
 from typing import Any
 
 import pytest
 
 from pytest_evalbench.engine.planning.plan import in_process_models
 from pytest_evalbench.hooks.channel import Channel
-from pytest_evalbench.hooks.collection import Catalog
 from pytest_evalbench.hooks.outcomes import outcome_of
 from pytest_evalbench.hooks.session import Session
-from pytest_evalbench.models.base import Fault, Request
+from pytest_evalbench.models.base import Fault, Model, Request
 from pytest_evalbench.results import ItemResult, Key, Reply, Role
+from pytest_evalbench.results.marked import Listing, MarkedTest
 
 _DIED = "its xdist worker died"
 
 
 class Controller:
-    def __init__(self, config: pytest.Config, session: Session, catalog: Catalog) -> None:
-        self._session = session
-        self._catalog = catalog
-        self._workers: dict[object, Worker] = {}
-        # Workers that run a model take their items one by one, so none is left with a long queue.
-        if in_process_models(session.plan.tasks) and config.getoption("maxschedchunk") is None:
-            config.option.maxschedchunk = 1
+    def __init__(self, load_session: Callable[[], Session]) -> None:
+        self._load_session = load_session
+        self._workers: dict[object, RemoteWorker] = {}
 
-    def pytest_configure_node(self, node: Any) -> None:
-        raw = node.gateway.newchannel()
-        self._workers[node] = Worker(Channel(raw), self._session)
-        node.workerinput["evalbench"] = {
-            "channel": raw,
-            "catalog": self._catalog,
-            "models": in_process_models(self._session.plan.tasks),
-            "concurrency": self._session.plan.settings.concurrency,
-        }
+    def receive(self, node: Any, raw_channel: Any, message: str) -> None:
+        """Takes a worker's message, on execnet's thread."""
+        if node not in self._workers:
+            self._workers[node] = RemoteWorker(raw_channel, self._load_session)
+        self._workers[node].channel.receive(message)
 
-    def pytest_xdist_node_collection_finished(self, node: Any) -> None:
-        worker = self._workers[node]
-        if worker.keys is None:  # our plugin would have sent `collected` by now
+    def keys_of(self, node: Any) -> Collection[Key]:
+        """Returns the items that a worker has collected. Raises any usage error that it met."""
+        worker = self._workers.get(node)
+        if worker is None:  # our plugin would have spoken by now
             raise pytest.UsageError(f"the worker {node.gateway.id} has no pytest-evalbench")
         if worker.error:
             raise pytest.UsageError(worker.error)
-        self._session.prepare(worker.keys.values())
+        # Workers that run a model take their items one by one, so none is left with a long queue.
+        scheduler = node.config.pluginmanager.get_plugin("dsession").sched
+        if worker.models and getattr(scheduler, "maxschedchunk", 0) is None:
+            scheduler.maxschedchunk = 1
+        return worker.keys.values()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_handlecrashitem(self, crashitem: str, report: Any) -> None:
-        key = (self._workers[report.node].keys or {}).get(crashitem)
-        if self._session.run and key:
-            self._session.run.fail(key, _DIED)
+        run = self._load_session().run
+        key = self._workers[report.node].keys.get(crashitem)
+        if run and key:
+            run.fail(key, _DIED)
 
 
-class Worker:
-    """One worker as the controller sees it. Its messages arrive on execnet's thread."""
+class RemoteWorker:
+    """One worker as the controller sees it."""
 
-    def __init__(self, channel: Channel, session: Session) -> None:
-        self.keys: dict[str, Key] | None = None  # by node id
+    def __init__(self, raw_channel: Any, load_session: Callable[[], Session]) -> None:
+        self.keys: dict[str, Key] = {}  # by node id
         self.error: str | None = None
-        self._channel = channel
-        self._session = session
-        self._models = {
-            role: RemoteModel(self, role) for role in in_process_models(session.plan.tasks)
-        }
-        self._numbers = itertools.count()
-        self._pending: dict[int, Future[Reply]] = {}
-        channel.listen(self._receive)
+        self.models: dict[Role, Model] = {}
+        self._load_session = load_session
+        handlers = (self.instructions_for, self.note_selection, self.wait_for, self.answer)
+        self.channel = Channel(raw_channel, {handler.__name__: handler for handler in handlers})
 
-    async def complete(self, role: Role, request: Request) -> Reply:
-        # If the worker dies, no answer comes, and the item is given up as xdist reports the crash.
-        number = next(self._numbers)
-        pending = self._pending[number] = Future()
-        self._channel.send("generate", number=number, role=role, request=vars(request))
+    def instructions_for(self, listing: list[Any]) -> dict[str, Any] | None:
+        """Returns the instructions and the models to load, or `None` if the run is refused."""
+        tests, *rest = listing
         try:
-            return await asyncio.wrap_future(pending)
-        except asyncio.CancelledError:
-            self._channel.send("cancel", number=number)
-            raise
-        finally:
-            del self._pending[number]
+            session = self._load_session()
+            instructions = session.instructions_for(Listing([MarkedTest(*t) for t in tests], *rest))
+        except Exception as error:  # `keys_of` raises it, on pytest's own thread
+            self.error = str(error) if isinstance(error, pytest.UsageError) else repr(error)
+            return None
+        assert session.plan
+        specs = in_process_models(session.plan.tasks)
+        self.models = {role: RemoteModel(self.channel, role) for role in specs}
+        concurrency = session.settings.concurrency
+        return {"instructions": instructions, "models": specs, "concurrency": concurrency}
 
-    def _receive(self, kind: str, content: dict[str, Any]) -> None:
-        if kind == "collected":
-            self.keys = {node_id: (name, item) for node_id, name, item in content["items"]}
-            self.error = content["error"]
-        elif kind == "wait" and self._session.run:
-            # There is no run if pytest only sets fixtures up, and then no test waits.
-            name, item_id = content["key"]
-            outcome = self._session.run.request_result((name, item_id), self._models)
-            outcome.add_done_callback(lambda done: self._send_result(name, done.result()))
-        elif kind in ("reply", "fault"):
-            self._finish_request(kind, content)
+    def note_selection(self, keys: dict[str, list[str]], error: str | None) -> None:
+        self.keys = {node_id: (name, item_id) for node_id, (name, item_id) in keys.items()}
+        self.error = self.error or error
 
-    def _finish_request(self, kind: str, content: dict[str, Any]) -> None:
-        pending = self._pending.get(content.pop("number"))
-        if pending is None:
-            return
-        with suppress(InvalidStateError):  # it was cancelled in the meantime
-            if kind == "reply":
-                pending.set_result(Reply.from_json(content))
-            else:
-                pending.set_exception(Fault(*content["fault"]))
+    def wait_for(self, key: list[str]) -> Future[Any]:
+        session = self._load_session()
+        assert session.run and session.plan
+        settings = session.plan.settings
+        name, item_id = key
+        # A future of its own, since a worker that gives up must not cancel the item's.
+        outcome: Future[Any] = Future()
 
-    def _send_result(self, benchmark: str, result: ItemResult) -> None:
-        outcome = outcome_of(benchmark, result, self._session.plan.settings)
-        self._channel.send("result", key=[benchmark, result.id], outcome=outcome)
+        def hand_over(result: Future[ItemResult]) -> None:
+            if outcome.set_running_or_notify_cancel():
+                outcome.set_result(outcome_of(name, result.result(), settings))
+
+        session.run.request_result((name, item_id), self.models).add_done_callback(hand_over)
+        return outcome
+
+    def answer(self, key: list[str], sample: int, question: dict[str, Any]) -> Any:
+        run = self._load_session().run
+        if run is None:  # under --setup-only, a fixture can still ask
+            return {"stopped": "no test is being run"}
+        name, test_id = key
+        return run.answer_test((name, test_id), sample, question, self.models)
 
 
 class RemoteModel:
     """Stands in, on the controller, for a model that a worker has loaded."""
 
-    def __init__(self, worker: Worker, role: Role) -> None:
-        self._worker = worker
+    def __init__(self, channel: Channel, role: Role) -> None:
+        self._channel = channel
         self._role = role
 
     async def complete(self, request: Request) -> Reply:
-        return await self._worker.complete(self._role, request)
+        # If the worker dies, no answer comes, and the item is given up as xdist reports the crash.
+        call = self._channel.call("generate", role=self._role, request=vars(request))
+        answer = await asyncio.wrap_future(call)
+        if "fault" in answer:
+            raise Fault(*answer["fault"])
+        return Reply.from_json(answer["reply"])
 
     async def close(self) -> None:
         """The worker closes its own models."""

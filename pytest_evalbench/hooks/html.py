@@ -1,32 +1,39 @@
 """Adds our page to pytest-html's report, and a score to its table of tests."""
 
 import html
+from typing import Protocol
 
 import pytest
 
-from pytest_evalbench.hooks.session import Session
 from pytest_evalbench.reports.html import anchor, render
+from pytest_evalbench.results import Result
 from pytest_evalbench.text import printable
 
 _SCORE_COLUMN = 2  # after the result and the test's name
 _SORTABLE = 'class="sortable"'
 
 
+class HasResult(Protocol):
+    result: Result | None
+
+
 class HtmlReport:
-    def __init__(self, config: pytest.Config, session: Session) -> None:
+    def __init__(self, config: pytest.Config, session: HasResult) -> None:
         config.option.self_contained_html = True
         self._session = session
+        self._has_score_column = False  # a run without a model is known of too late to add one
 
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
         if self._session.result:
             prefix.append(render(self._session.result))
 
     def pytest_html_results_table_header(self, cells: list[str]) -> None:
+        self._has_score_column = True
         cells.insert(_SCORE_COLUMN, '<th class="sortable" data-column-type="score">Score</th>')
         cells[:] = [cell.replace(_SORTABLE, f'{_SORTABLE} tabindex="0"') for cell in cells]
 
     def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
-        if not cells:
+        if not cells or not self._has_score_column:
             return
         properties = _our_properties(report)
         if report.nodeid.startswith("evalbench::"):  # pytest-html does not escape an id
@@ -35,20 +42,20 @@ class HtmlReport:
 
     def pytest_html_results_table_html(self, report: pytest.TestReport, data: list[str]) -> None:
         properties = _our_properties(report)
-        if report.passed and properties:
+        if report.passed and report.nodeid.startswith("evalbench::"):
             lines = [f"{name}: {value}" for name, value in properties.items()]
             data[:] = [html.escape(printable(line)) for line in lines]
 
 
 def _our_properties(report: pytest.TestReport) -> dict[str, object]:
-    if not report.nodeid.startswith("evalbench::"):
-        return {}
-    return dict(getattr(report, "user_properties", ()))
+    properties = dict(getattr(report, "user_properties", ()))
+    is_ours = report.nodeid.startswith("evalbench::") or "item_id" in properties
+    return properties if is_ours else {}
 
 
 def _score_link(properties: dict[str, object]) -> str:
     score = properties.get("score")
-    if not isinstance(score, int | float):
+    if not isinstance(score, int | float) or "benchmark" not in properties:
         return ""
     # pytest-html sorts a cell as text, so it starts with the score at a fixed width, made positive.
     target = anchor(str(properties["benchmark"]), str(properties["item_id"]))

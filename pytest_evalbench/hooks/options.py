@@ -11,7 +11,7 @@ import pytest
 
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.reports.paths import set_old_reports_aside
-from pytest_evalbench.settings import OPTIONS, Settings, flag_of
+from pytest_evalbench.settings import OPTIONS, Settings, flag_of, flags_in
 from pytest_evalbench.settings.parsing import Given, parse
 
 _CONFIG_FILES = (
@@ -41,7 +41,9 @@ def read_settings(config: pytest.Config) -> Settings:
         value = _given(config, config.option, name)
         if value:
             given[name] = value
-    return parse(given)
+    flags = flags_in(config.invocation_params.args)
+    typed = frozenset(name for name in OPTIONS if flag_of(name) in flags)
+    return parse(given).with_changes(typed=typed)
 
 
 def runs_nothing(typed: Namespace) -> bool:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from pytest_evalbench.gates.cases import may_fail
-from pytest_evalbench.hooks.collection import ItemOutcome
+from pytest_evalbench.hooks.link import ItemOutcome
 from pytest_evalbench.results import ItemResult
 from pytest_evalbench.settings import Settings
 

@@ -1,83 +1,129 @@
-"""Drives the run around pytest's test loop, and ends it with the gates and the files."""
+"""Holds the run in the main process, from its settings to its gates and files."""
 
-from collections.abc import Collection, Generator, Iterable, Iterator
+import json
+import os
+from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import pytest
 
-from pytest_evalbench.engine.planning.plan import Plan, in_process_models
+from pytest_evalbench.engine.planning.plan import Plan, in_process_models, make_plan
 from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.hooks.collection import ItemOutcome, chosen_keys
+from pytest_evalbench.hooks.arguments import take_node_ids
 from pytest_evalbench.hooks.gates import report_gates
+from pytest_evalbench.hooks.instructions import make_instructions
+from pytest_evalbench.hooks.link import Instructions, ItemOutcome
 from pytest_evalbench.hooks.loading import quick_imports
-from pytest_evalbench.hooks.options import runs_nothing
+from pytest_evalbench.hooks.marked.runner import SAMPLES
+from pytest_evalbench.hooks.options import read_settings, runs_nothing, set_old_files_aside
 from pytest_evalbench.hooks.outcomes import outcome_of
 from pytest_evalbench.hooks.signals import orderly_interrupts
-from pytest_evalbench.reports import terminal
+from pytest_evalbench.hooks.terminal import Terminal
 from pytest_evalbench.reports.files import append_step_summary, write_files, write_reports
+from pytest_evalbench.reports.paths import check_paths
 from pytest_evalbench.results import Gate, Key, Result
+from pytest_evalbench.results.marked import Listing, Sample
 from pytest_evalbench.text import counted, one_line
 
 
 class Session:
-    """The plugin that owns the run. The other plugins read its `run` and its `result`."""
+    """The plugin that owns the run. It is also the `Link` of the tests in its own process."""
 
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
+    def __init__(self, config: pytest.Config) -> None:
+        """Reads the settings. If no marked test can be collected, it plans the run at once."""
+        self.plan: Plan | None = None
         self.run: Run | None = None  # not before the test loop, nor under --collect-only
         self.result: Result | None = None
-        self._prepared = False
+        self.has_begun = False  # whether `running` was entered
+        self._config = config
+        self._terminal = Terminal(config)
+        self._instructions: Instructions | None = None
+        self._selection: Collection[Key] = ()
+        set_old_files_aside(config, config.option)
+        with usage_errors():
+            self.settings = read_settings(config)
+            check_paths(self.settings, _other_reports(config))
+        self._node_ids = take_node_ids(config) if self.settings.model else []
+        if self.settings.model and not config.args:
+            self._make_plan(Listing([]))
 
-    def prepare(self, chosen: Collection[Key]) -> None:
-        """Gets the run ready for the chosen items, and prints the forecast. It acts only once."""
-        if self.run is None or self._prepared:
-            return
-        self._prepared = True
-        config = self._session.config
-        with usage_errors(), quick_imports(config):
-            forecast = self.run.prepare(set(chosen))
-        reporter = config.pluginmanager.get_plugin("terminalreporter")
-        if reporter:
-            write_lines(reporter, terminal.forecast(forecast))
-            reporter.flush()
+    def register_plugins(self, *others: object) -> None:
+        """Registers this plugin and its companions, each once. Call it on pytest's own thread."""
+        plugins = self._config.pluginmanager
+        if not plugins.is_registered(self) and self._config.getoption("htmlpath", None):
+            from pytest_evalbench.hooks.html import HtmlReport
+
+            plugins.register(HtmlReport(self._config, self))
+        for plugin in (self, self._terminal, *others):
+            if not plugins.is_registered(plugin):
+                plugins.register(plugin)
+
+    def instructions_for(self, listing: Listing) -> Instructions:
+        return self._instructions or self._make_plan(listing)
+
+    def note_selection(self, session: pytest.Session, keys: Mapping[str, Key]) -> None:
+        assert self.plan
+        self.register_plugins()
+        self._selection = set(keys.values())
+        if self._config.option.collectonly:
+            self._terminal.forecast_only(self.plan, self._selection)
 
     def wait_for(self, key: Key) -> ItemOutcome:
-        assert self.run
+        assert self.run and self.plan
         benchmark, _ = key
         return outcome_of(benchmark, self.run.request_result(key).result(), self.plan.settings)
 
-    # The innermost wrapper, so that the gates come before the terminal closes its line.
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+    def answer(self, key: Key, sample: int, question: dict[str, Any]) -> dict[str, Any]:
+        if self.run is None:  # under --setup-only, a fixture can still ask
+            return {"stopped": "no test is being run"}
+        pending = self.run.answer_test(key, sample, question, {})
+        try:
+            return pending.result()
+        finally:
+            pending.cancel()  # in case a timeout has ended the test
+
+    @contextmanager
+    def running(self, session: pytest.Session) -> Iterator[None]:
+        """Spans pytest's loop over the tests, and ends it with the gates and the files."""
+        self.has_begun = True
         self._session = session
-        if not runs_tests(session):
-            return (yield)
-        _create_cache_folder(session.config, self.plan)
-        distributed = session.config.pluginmanager.has_plugin("dsession")
-        on_workers = distributed and bool(in_process_models(self.plan.tasks))
-        run = Run(self.plan, on_workers)
-        self.run = run
-        with orderly_interrupts():
+        if not _runs_tests(session):
+            yield
+            return
+        with orderly_interrupts(), self._terminal.showing_progress(self):
             try:
-                if not distributed:
-                    self.prepare(chosen_keys(session.items).values())
-                outcome = yield
+                if not self._is_distributed:  # xdist's workers have yet to collect
+                    self.prepare(self._selection)
+                yield
             except pytest.UsageError:
-                run.close()
+                if self.run:
+                    self.run.close()
                 raise
             except BaseException:
-                self._conclude(session, run.finish("the run was interrupted"))
+                self._conclude(session, "the run was interrupted")
                 raise
-            self._conclude(session, run.finish("some of the tests never ran"))
-        return outcome
+            self._conclude(session, "some of the tests never ran")
+
+    def prepare(self, chosen: Collection[Key]) -> None:
+        """Gets the run ready for the chosen items, and prints the forecast. It acts only once."""
+        if self.run or self.plan is None or not _runs_tests(self._session):
+            return
+        self.run = self._new_run(self.plan)
+        with usage_errors(), quick_imports(self._config):
+            forecast = self.run.prepare(set(chosen))
+        self._terminal.show_forecast(self.plan, forecast)
 
     @pytest.hookimpl(trylast=True)
-    def pytest_runtest_logreport(self) -> None:
-        # At once, for -x: by the end of the loop, many more requests would have gone out.
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.run is None:
             return
+        if hasattr(report, SAMPLES):
+            benchmark, test_id, samples = json.loads(getattr(report, SAMPLES))
+            self.run.record_test((benchmark, test_id), [Sample(*each) for each in samples])
+        # At once, for -x: by the end of the loop, many more requests would have gone out.
         reason = self._session.shouldfail or self._session.shouldstop
         if reason:
             self.run.stop(str(reason))
@@ -88,9 +134,7 @@ class Session:
         self._reconcile_exit_code(session)
         if self.result:
             try:
-                session.config.hook.pytest_evalbench_result(
-                    result=self.result, config=session.config
-                )
+                self._config.hook.pytest_evalbench_result(result=self.result, config=self._config)
             except Exception as error:
                 self._fail("the result is handed over", f"pytest_evalbench_result raised {error!r}")
                 self._reconcile_exit_code(session)
@@ -98,16 +142,38 @@ class Session:
         self._reconcile_exit_code(session)
         if self.result:
             self.result = append_step_summary(self.result)
+            self._terminal.result = self.result
 
-    def _conclude(self, session: pytest.Session, result: Result) -> None:
-        self.result = write_files(result, self.plan.settings)
+    @property
+    def _is_distributed(self) -> bool:
+        return self._config.pluginmanager.has_plugin("dsession")
+
+    def _make_plan(self, listing: Listing) -> Instructions:
+        folder = self._config.invocation_params.dir
+        with usage_errors():
+            self.plan = make_plan(self.settings, folder, _default_cache(self._config), listing)
+            self._instructions = make_instructions(self.plan, self._node_ids)
+        return self._instructions
+
+    def _new_run(self, plan: Plan) -> Run:
+        # pytest hides its cache folder from git and backups only if it creates the folder itself.
+        if plan.cache_folder and not plan.settings.cache:
+            with suppress(OSError):  # the cache gives its own warning
+                self._config.cache.mkdir(plan.cache_folder.name)
+        return Run(plan, on_workers=self._is_distributed and bool(in_process_models(plan.tasks)))
+
+    def _conclude(self, session: pytest.Session, reason_if_unfinished: str) -> None:
+        if self.plan is None:  # it ended while the workers were still collecting
+            return
+        run = self.run or self._new_run(self.plan)
+        self.result = write_files(run.finish(reason_if_unfinished), self.settings)
         report_gates(session, self.result)
 
     def _reconcile_exit_code(self, session: pytest.Session) -> None:
         """Makes the exit code and the reports agree: if either says failed, both do."""
         if session.exitstatus == pytest.ExitCode.OK:
             # A test, or a conftest.py, can call pytest.exit(returncode=0).
-            may_pass = self.result.passed if self.result else runs_nothing(session.config.option)
+            may_pass = self.result.passed if self.result else runs_nothing(self._config.option)
             if not may_pass:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif self.result and self.result.passed:
@@ -119,32 +185,37 @@ class Session:
     def _fail(self, gate: str, message: str) -> None:
         assert self.result
         failed = self.result.failing(Gate(gate, False, one_line(message), kind="output"))
-        self.result = write_reports(failed, self.plan.settings)
+        self.result = write_reports(failed, self.settings)
 
 
-def write_lines(reporter: Any, lines: Iterable[terminal.Line]) -> None:
-    for text, style in lines:
-        markup = {style: True} if style else {}
-        reporter.write_line(text, **markup)
-
-
-def runs_tests(session: pytest.Session) -> bool:
+def _runs_tests(session: pytest.Session) -> bool:
     option = session.config.option
     collection_failed = session.testsfailed and not option.continue_on_collection_errors
     return not (collection_failed or option.collectonly or option.setuponly)
 
 
-def _create_cache_folder(config: pytest.Config, plan: Plan) -> None:
-    """Has pytest create the folder, since only then does it hide its cache from git and backups."""
-    if plan.cache_folder and not plan.settings.cache:
-        with suppress(OSError):  # the cache gives its own warning
-            config.cache.mkdir(plan.cache_folder.name)
-
-
 @contextmanager
 def usage_errors() -> Iterator[None]:
-    """Ends pytest with exit code 4 and one line."""
+    """Turns our `UsageError` into pytest's, which ends it with exit code 4 and one line."""
     try:
         yield
     except UsageError as error:
         raise pytest.UsageError(str(error)) from None
+
+
+def _other_reports(config: pytest.Config) -> dict[str, Path]:
+    """Returns the paths of the reports that other plugins write, by their flags."""
+    paths = {}
+    for flag, option in (("--html", "htmlpath"), ("--junitxml", "xmlpath")):
+        path = config.getoption(option, None)
+        if path:
+            paths[flag] = Path(os.path.expandvars(path)).expanduser().absolute()
+    return paths
+
+
+def _default_cache(config: pytest.Config) -> Path | None:
+    if not config.pluginmanager.has_plugin("cacheprovider"):
+        return None
+    # `config.cache` is not there yet. This is the folder that its `mkdir` would give.
+    folder = Path(os.path.expandvars(config.getini("cache_dir"))).expanduser()
+    return config.rootpath / folder / "d" / "evalbench"

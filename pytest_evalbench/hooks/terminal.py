@@ -1,43 +1,61 @@
-"""Shows progress while the run goes on, and its summary at the end."""
+"""Shows the forecast before a run, its progress meanwhile, and its summary at the end."""
 
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Protocol
 
 import pytest
 
 from pytest_evalbench.engine.forecast import forecast_only
-from pytest_evalbench.hooks.collection import chosen_keys
-from pytest_evalbench.hooks.session import Session, runs_tests, write_lines
+from pytest_evalbench.engine.planning.plan import Plan
+from pytest_evalbench.engine.run import Run
 from pytest_evalbench.reports import terminal
 from pytest_evalbench.reports.progress import Ticker
-from pytest_evalbench.results import Forecast, ItemResult, Progress, Result
+from pytest_evalbench.results import Forecast, ItemResult, Key, Progress, Result
 from pytest_evalbench.text import one_line
 
 _MOST_SHOWN = 20  # items, for -v
 
 
+class HasRun(Protocol):
+    run: Run | None
+
+
 class Terminal:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, config: pytest.Config) -> None:
+        self.result: Result | None = None
+        self._config = config
         self._ticker: Ticker | None = None
-        self._forecast: Forecast | None = None
+        self._forecast: Forecast | None = None  # of a run that is only collected
 
-    def pytest_report_collectionfinish(
-        self, config: pytest.Config, items: Sequence[pytest.Item]
-    ) -> list[str]:
-        if not config.option.collectonly:
-            return []
-        self._forecast = forecast_only(self._session.plan, set(chosen_keys(items).values()))
-        return [terminal.forecast(self._forecast, "would")[0].text]
+    def forecast_only(self, plan: Plan, chosen: Collection[Key]) -> None:
+        if not plan.has_only_marked_tests:
+            self._forecast = forecast_only(plan, set(chosen))
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
-        has_terminal = session.config.pluginmanager.has_plugin("terminalreporter")
-        if not (has_terminal and runs_tests(session)):
-            return (yield)
+    def show_forecast(self, plan: Plan, forecast: Forecast) -> None:
+        requests, *warnings = terminal.forecast(forecast)
+        # What marked tests will ask is not known beforehand.
+        self._write(warnings if plan.has_only_marked_tests else [requests, *warnings])
+
+    @contextmanager
+    def showing_progress(self, session: HasRun) -> Iterator[None]:
+        # Without a model, pytest's own dots say enough. A debugger needs the terminal to itself.
+        has_terminal = self._config.pluginmanager.has_plugin("terminalreporter")
+        has_model = self._config.getoption("eval_model")
+        if not (has_terminal and has_model) or self._config.getoption("usepdb", False):
+            yield
+            return
+
+        def progress() -> Progress | None:
+            return session.run.progress() if session.run else None
+
         # A copy of the descriptor, since pytest captures the original while a test waits.
-        with os.fdopen(os.dup(1), "w") as output, Ticker(self._progress, output) as self._ticker:
-            return (yield)
+        with os.fdopen(os.dup(1), "w") as output, Ticker(progress, output) as self._ticker:
+            yield
+
+    def pytest_report_collectionfinish(self) -> list[str]:
+        return [terminal.forecast(self._forecast, "would")[0].text] if self._forecast else []
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_logstart(self) -> Generator[None]:
@@ -54,19 +72,24 @@ class Terminal:
     ) -> Generator[None]:
         yield
         if self._forecast:
-            write_lines(terminalreporter, terminal.forecast_details(self._forecast))
-        result = self._session.result
-        if result is None:
+            self._write(terminal.forecast_details(self._forecast))
+        if self.result is None:
             return
         if terminalreporter.verbosity > 0:
-            for name, item in _items_chosen_by_hand(result)[:_MOST_SHOWN]:
+            for name, item in _items_chosen_by_hand(self.result)[:_MOST_SHOWN]:
                 terminalreporter.write_sep("-")
-                write_lines(terminalreporter, terminal.item(result, name, item))
-        terminalreporter.section(f"evalbench: {one_line(result.label)}")
-        write_lines(terminalreporter, terminal.summary(result))
+                self._write(terminal.item(self.result, name, item))
+        terminalreporter.section(f"evalbench: {one_line(self.result.label)}")
+        self._write(terminal.summary(self.result))
 
-    def _progress(self) -> Progress | None:
-        return self._session.run.progress() if self._session.run else None
+    def _write(self, lines: Iterable[terminal.Line]) -> None:
+        reporter = self._config.pluginmanager.get_plugin("terminalreporter")
+        if reporter is None:
+            return
+        for text, style in lines:
+            markup = {style: True} if style else {}
+            reporter.write_line(text, **markup)
+        reporter.flush()
 
     def _hide_progress(self) -> Generator[None]:
         if self._ticker:

@@ -1,6 +1,6 @@
-"""An xdist worker: its tests ask the controller for results, and it runs the in-process models."""
+"""An xdist worker. Its tests reach the run through the controller, and it runs local models."""
 
-import queue
+from collections.abc import Mapping
 from concurrent.futures import Future
 from typing import Any
 
@@ -8,38 +8,40 @@ import pytest
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.hooks.arguments import take_node_ids
-from pytest_evalbench.hooks.channel import CLOSED, Channel
-from pytest_evalbench.hooks.collection import Collection, ItemOutcome, chosen_keys
+from pytest_evalbench.hooks.channel import Channel
+from pytest_evalbench.hooks.link import Instructions, ItemOutcome, MarkedRules
 from pytest_evalbench.models.base import Fault, Model, Request
 from pytest_evalbench.models.in_process import load_models
 from pytest_evalbench.models.loop import BackgroundLoop
 from pytest_evalbench.results import Key, Role
-
-
-def register(config: pytest.Config) -> None:
-    workerinput = config.workerinput  # type: ignore[attr-defined]
-    take_node_ids(config)
-    given = workerinput["evalbench"]
-    worker = Worker(Channel(given["channel"]), given["models"], given["concurrency"])
-    config.pluginmanager.register(worker)
-    config.pluginmanager.register(Collection(given["catalog"], worker.wait_for))
+from pytest_evalbench.results.marked import Listing
 
 
 class Worker:
-    def __init__(self, channel: Channel, specs: dict[Role, str], concurrency: int) -> None:
-        self._channel = channel
-        self._specs = specs
-        self._concurrency = concurrency
+    """The `Link` of the tests in an xdist worker."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        if config.getoption("eval_model") is not None:
+            take_node_ids(config)
+        self._specs: dict[Role, str] = {}
+        self._concurrency = 1
         self._models: dict[Role, Model] = {}
         self._loop = BackgroundLoop()
-        self._running: dict[int, Future[None]] = {}
-        self._results: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
-        channel.listen(self._receive)
+        raw_channel = config.workerinput["evalbench"]  # type: ignore[attr-defined]
+        self._channel = Channel(raw_channel, {"generate": self._generate})
+        raw_channel.setcallback(self._channel.receive, endmarker=None)
 
-    # First, so that the controller has this when xdist tells it that collection is over.
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        keys = chosen_keys(session.items)
+    def instructions_for(self, listing: Listing) -> Instructions:
+        answer = self._call("instructions_for", listing=listing)
+        if answer is None:  # the controller reports why
+            return Instructions({}, {})
+        self._specs = answer["models"]
+        self._concurrency = answer["concurrency"]
+        catalog, marked, *rest = answer["instructions"]
+        rules = {name: MarkedRules(*fields) for name, fields in marked.items()}
+        return Instructions(catalog, rules, *rest)
+
+    def note_selection(self, session: pytest.Session, keys: Mapping[str, Key]) -> None:
         error = None
         try:
             if keys and not session.config.option.setuponly:
@@ -47,48 +49,36 @@ class Worker:
                 self._models = load_models(self._specs, folder, self._concurrency)
         except UsageError as problem:
             error = str(problem)
-        items = [[node_id, *key] for node_id, key in keys.items()]
-        self._channel.send("collected", items=items, error=error)
+        self._call("note_selection", keys=keys, error=error)
+
+    def wait_for(self, key: Key) -> ItemOutcome:
+        return ItemOutcome(*self._call("wait_for", key=key))
+
+    def answer(self, key: Key, sample: int, question: dict[str, Any]) -> dict[str, Any]:
+        answer: dict[str, Any] = self._call("answer", key=key, sample=sample, question=question)
+        return answer
 
     def pytest_unconfigure(self) -> None:
         self._loop.close(self._close_models)
 
-    def wait_for(self, key: Key) -> ItemOutcome:
-        self._channel.send("wait", key=key)
-        while True:
-            result = self._results.get()
-            if result is None:
-                pytest.exit("the xdist controller is gone")
-            # Any other result is for a test that a timeout has ended.
-            if tuple(result["key"]) == key:
-                return ItemOutcome(*result["outcome"])
-
-    def _receive(self, kind: str, content: dict[str, Any]) -> None:
-        if kind == "result":
-            self._results.put(content)
-        elif kind == CLOSED:
-            self._results.put(None)
-        elif kind == "generate":
-            number = content["number"]
-            running = self._loop.submit(self._complete(**content))
-            self._running[number] = running
-            running.add_done_callback(lambda _: self._running.pop(number))
-        elif kind == "cancel":
-            abandoned = self._running.get(content["number"])
-            if abandoned:
-                abandoned.cancel()
-
-    async def _complete(self, number: int, role: Role, request: dict[str, Any]) -> None:
+    def _call(self, name: str, **arguments: Any) -> Any:
+        pending = self._channel.call(name, **arguments)
         try:
-            reply = await self._models[role].complete(Request(**request))
+            return pending.result()
+        except ConnectionError:
+            pytest.exit("the xdist controller is gone")
+        finally:
+            pending.cancel()  # in case a timeout has ended the test
+
+    def _generate(self, role: Role, request: dict[str, Any]) -> Future[dict[str, Any]]:
+        return self._loop.submit(self._complete(self._models[role], Request(**request)))
+
+    async def _complete(self, model: Model, request: Request) -> dict[str, Any]:
+        try:
+            reply = await model.complete(request)
         except Fault as fault:
-            self._channel.send(
-                "fault",
-                number=number,
-                fault=[fault.kind, fault.cause, fault.detail, fault.advice, fault.traceback],
-            )
-        else:
-            self._channel.send("reply", number=number, **reply.to_json())
+            return {"fault": [fault.kind, fault.cause, fault.detail, fault.advice, fault.traceback]}
+        return {"reply": reply.to_json()}
 
     async def _close_models(self) -> None:
         for model in self._models.values():

@@ -43,11 +43,15 @@ class Request:
     attempt: int = 1  # counts the times that a benchmark has asked this same question
     choices: Sequence[str] = ()  # the only replies wanted, for a model that can be held to them
     timeout: float = 600.0
+    sample: int = 1  # which of an item's repeats this is
 
     @property
     def content(self) -> dict[str, object]:
         """Every field that can affect the reply, which is all but the timeout."""
-        return {name: value for name, value in vars(self).items() if name != "timeout"}
+        content = {name: value for name, value in vars(self).items() if name != "timeout"}
+        if self.sample == 1:  # so that it has the cache key of a run without repeats
+            del content["sample"]
+        return content
 
     @property
     def characters(self) -> int:

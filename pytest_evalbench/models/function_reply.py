@@ -30,7 +30,7 @@ def reply_from(answer: object) -> Reply:
         input_tokens=_token_count(usage, "input_tokens", "prompt_tokens"),
         output_tokens=_token_count(usage, "output_tokens", "completion_tokens"),
         cost=_usage_figure(usage, "cost"),
-        notes=_notes_as_text(answer.get("notes")),
+        notes=notes_as_text(answer.get("notes")),
         tool_calls=calls,
     )
 
@@ -53,7 +53,7 @@ def _usage_figure(usage: object, *names: str) -> float | None:
     return None
 
 
-def _notes_as_text(notes: object) -> tuple[str, ...]:
+def notes_as_text(notes: object) -> tuple[str, ...]:
     """Returns one note or a list of them as strings, with anything but a string as JSON."""
     if not notes:
         return ()

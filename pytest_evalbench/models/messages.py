@@ -4,9 +4,12 @@ They are plain dictionaries, because benchmarks write them as such, and because 
 key is a hash of exactly what is sent.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NotRequired, TypedDict
 
+from pytest_evalbench.models.tool_calls import read_tool_calls
+from pytest_evalbench.results import Output
 from pytest_evalbench.text import well_formed
 
 
@@ -26,7 +29,10 @@ Messages = Sequence[Mapping[str, Any]]
 
 def text_of(message: Mapping[str, Any]) -> str:
     """Returns a message's text, which is empty if the message only calls tools."""
-    return message.get("content") or ""
+    content = message.get("content") or ""
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text", "") for part in content)  # a list of parts
 
 
 def total_length(messages: Messages) -> int:
@@ -41,7 +47,7 @@ def as_messages(prompt: str | Messages) -> list[dict[str, Any]]:
     messages = []
     for message in prompt:
         copy = dict(message)
-        if copy.get("content") is not None:
+        if isinstance(copy.get("content"), str):
             copy["content"] = well_formed(copy["content"])
         messages.append(copy)
     return messages
@@ -56,3 +62,22 @@ def with_system_prompt(messages: Messages, system_prompt: str) -> list[dict[str,
     if rest[0]["role"] == "system":
         system_prompt += "\n\n" + text_of(rest.pop(0))
     return [{"role": "system", "content": system_prompt}, *rest]
+
+
+def transcript(messages: Messages, tools: Sequence[Any] | None = None) -> str:
+    """Returns a whole request as one text. A change to it makes stored items count as edited."""
+    if len(messages) == 1 and not tools:
+        return text_of(messages[0])
+    turns = []
+    if tools:
+        turns.append(f"Tools: {json.dumps(tools, ensure_ascii=False, sort_keys=True, default=str)}")
+    for message in messages:
+        speaker = message["role"].title()
+        if message.get("name"):
+            speaker += f" ({message['name']})"
+        turns.append(f"{speaker}: {output_of(message).as_text()}")
+    return "\n\n".join(turns)
+
+
+def output_of(message: Any) -> Output:
+    return Output(text_of(message), read_tool_calls(message.get("tool_calls")))

@@ -9,7 +9,7 @@ from pytest_evalbench.reports.items import movement
 from pytest_evalbench.reports.outcome import fallen_topics
 from pytest_evalbench.results import BenchmarkResult, Metric, Result
 from pytest_evalbench.results.records import EarlyStop, Resumed, Sensitivity
-from pytest_evalbench.text import counted
+from pytest_evalbench.text import counted, listed
 
 _UNOFFICIAL_DATA = {
     "starter": "the model-labelled starter set, not the official benchmark",
@@ -38,6 +38,7 @@ def benchmark_facts(benchmark: BenchmarkResult) -> list[Fact]:
     facts = list(_scope_facts(benchmark))
     if benchmark.scored:
         facts += [_metric_fact(metric) for metric in benchmark.metrics.values()]
+    facts += _repeat_facts(benchmark)
     facts += _comparison_facts(benchmark)
     facts += _model_and_judge_facts(benchmark)
     if benchmark.latency_p50 is not None:
@@ -68,12 +69,17 @@ def _scope_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
         yield Fact("data", _UNOFFICIAL_DATA[benchmark.data.source], caution=True)
     share = f"{benchmark.selected} of {counted(benchmark.available, 'item')}"
     if benchmark.partial:
-        yield Fact("selection", f"{share}, chosen by -k, --deselect, --lf or an id", caution=True)
+        text = f"{share}, chosen by -k, --deselect, --lf or an id"
+        if benchmark.is_ungated_part:
+            text += "; they ran as ordinary tests, and no gate was applied"
+        yield Fact("selection", text, caution=True)
     elif benchmark.sample:
         text = share
         if benchmark.sensitivity and not benchmark.change:  # a change has a figure of its own
             text += f"; {_describe_sensitivity(benchmark.sensitivity, benchmark.available)}"
         yield Fact("sample", text, caution=True)
+    if benchmark.kind == "tests" and benchmark.skipped:
+        yield Fact("skipped", f"{counted(benchmark.skipped, 'test')}, left out", caution=True)
     outside = sum(item.outside_sample for item in benchmark.items)
     if outside:
         cases = counted(outside, "case")
@@ -84,6 +90,17 @@ def _scope_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
         yield _early_stop_fact(benchmark.early_stop, benchmark.selected)
     if benchmark.resumed:
         yield _resumed_fact(benchmark.resumed)
+
+
+def _repeat_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
+    repeats = max((len(item.samples) for item in benchmark.items), default=0)
+    if repeats:
+        yield Fact("repeats", f"up to {repeats} samples of an item, which scores their mean")
+    if benchmark.flaky:
+        items = counted(len(benchmark.flaky), "item")
+        yield Fact(
+            "flaky", f"{items} scored differently between repeats: {listed(benchmark.flaky, 10)}"
+        )
 
 
 def _describe_sensitivity(sensitivity: Sensitivity, available: int) -> str:

@@ -12,7 +12,6 @@ from pytest_evalbench.results import (
     Reply,
     Result,
     Role,
-    item_node_id,
 )
 from pytest_evalbench.text import counted, one_line
 
@@ -83,7 +82,7 @@ def largest_falls(name: str, benchmark: BenchmarkResult) -> list[str]:
     lines = []
     for item in fallen[:_LISTED_ITEMS] + unreadable[:_LISTED_ITEMS]:
         fall = _describe_fall(benchmark, item)
-        line = f"{item_node_id(name, item.id)}  {fall}  {preview(item, opening)}"
+        line = f"{benchmark.node_id(name, item.id)}  {fall}  {preview(item, opening)}"
         lines.append(line.strip())
     return lines
 
@@ -96,10 +95,14 @@ def failed_cases(name: str, benchmark: BenchmarkResult, most: int) -> list[str]:
     for item in failed[:most]:
         marks = case_marks(item)
         suffix = f" ({', '.join(marks)})" if marks else ""
-        lines.append(f"{item_node_id(name, item.id)}{suffix}  {one_line(item.failure, 1000)}")
+        lines.append(f"{benchmark.node_id(name, item.id)}{suffix}  {one_line(item.failure, 1000)}")
     if len(failed) > most:
         lines.append(f"and {len(failed) - most:,} more, which the HTML and JSON reports list")
     return lines
+
+
+def sample_scores(item: ItemResult) -> str:
+    return ", ".join("unreadable" if score is None else f"{score:.4g}" for score in item.samples)
 
 
 def case_marks(item: ItemResult) -> list[str]:
@@ -108,6 +111,8 @@ def case_marks(item: ItemResult) -> list[str]:
         marks.append("critical")
     if item.failed_checks and item.newly_failing:
         marks.append("passed before")
+    if item.is_flaky:
+        marks.append("flaky")
     return marks
 
 
@@ -230,6 +235,8 @@ def _score_facts(item: ItemResult) -> Iterator[tuple[str, str]]:
     if item.reason:
         score += f": {item.reason}"
     yield "score", score
+    if item.samples:
+        yield "samples", sample_scores(item)
     played = games.played(item)
     if played:
         yield games.PROPERTY, f"{played.outcomes} ({played.labels})"

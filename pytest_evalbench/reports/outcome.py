@@ -59,6 +59,8 @@ def verdict(result: Result, name: str) -> str:
     benchmark = result.benchmarks[name]
     if benchmark.not_run or not benchmark.selected:
         return "not run"
+    if benchmark.is_ungated_part:
+        return "no gate applied"
     if not benchmark.complete:
         return "incomplete"
     if benchmark.invalid:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from pytest_evalbench.reports import items, outcome, wording
 from pytest_evalbench.reports.facts import Fact, benchmark_facts, run_facts
-from pytest_evalbench.results import Forecast, ItemResult, Result, item_node_id
+from pytest_evalbench.results import Forecast, ItemResult, Result
 from pytest_evalbench.text import counted, one_line, printable
 
 Style = Literal["bold", "green", "red", "yellow"] | None
@@ -87,7 +87,7 @@ def forecast_details(coming: Forecast) -> list[Line]:
 def item(result: Result, name: str, shown: ItemResult) -> list[Line]:
     """Returns one item of the benchmark `name`, with all its evidence."""
     benchmark = result.benchmarks[name]
-    lines = [Line(_safe(item_node_id(name, shown.id)), "bold")]
+    lines = [Line(_safe(benchmark.node_id(name, shown.id)), "bold")]
     for label, text in items.facts(shown):
         lines.append(Line(_with_label(label, text)))
     for passage in items.passages(result, benchmark, shown):

@@ -84,7 +84,7 @@ def _answer_line(key: _AnswerKey, item: ItemResult) -> dict[str, Any]:
     for reply in item.replies_of("model"):
         content = {"text": reply.text, "label": reply.label or None, "tool_calls": reply.tool_calls}
         replies.append(without_blanks(content))
-    return {
+    line = {
         "format": FORMAT,
         **key._asdict(),
         "prompt": item.prompt,
@@ -92,6 +92,9 @@ def _answer_line(key: _AnswerKey, item: ItemResult) -> dict[str, Any]:
         "ratings": item.ratings,
         "counted": item.counted,
     }
+    if replies and item.output != item.replies_of("model")[-1].output:
+        line["output"] = item.output
+    return line
 
 
 def _read_answers(path: Path) -> dict[_AnswerKey, ItemResult]:

@@ -8,6 +8,9 @@ from pytest_evalbench.results.reply import Output, Reply, Role
 
 Status = Literal["scored", "unreadable", "error", "skipped"]
 Key = tuple[str, str]  # a benchmark's name and an item's id
+# Properties of a marked test.
+SKIPPED_ITSELF = "skipped_itself"
+XFAILED = "xfailed"
 _HUGE = 1e15  # squares and sums of anything smaller stay finite
 
 
@@ -48,6 +51,8 @@ class ItemResult:
     checks: tuple[Check, ...] = ()
     critical: bool = False  # its failure alone fails the run
     outside_sample: bool = False  # it ran only because it had to, so the figures leave it out
+    samples: tuple[float | None, ...] = ()  # the score of each repeat; None for an unreadable one
+    sample_results: "tuple[ItemResult, ...]" = ()  # kept only until the benchmark is summed up
 
     def __post_init__(self) -> None:
         if self.output is None and self.replies:
@@ -96,11 +101,22 @@ class ItemResult:
     @property
     def newly_failing(self) -> bool:
         """Whether a pass-or-fail item passed in the other run, and fails in this one."""
-        return self.score == 0 and bool(self.baseline_score)
+        return self._passed is False and self.baseline is not None and self.baseline._passed is True
 
     @property
     def newly_passing(self) -> bool:
-        return self.baseline_score == 0 and bool(self.score)
+        return self._passed is True and self.baseline is not None and self.baseline._passed is False
+
+    @property
+    def is_flaky(self) -> bool:
+        return len(set(self.samples)) > 1
+
+    @property
+    def _passed(self) -> bool | None:
+        """Whether it passed every time that it was asked. It is `None` without a score."""
+        if self.score is None:
+            return None
+        return 0 not in (self.samples or [self.score])
 
     def replies_of(self, role: Role) -> list[Reply]:
         return [reply for reply in self.replies if reply.role == role]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pytest_evalbench.results.item import ItemResult
+from pytest_evalbench.results.item import SKIPPED_ITSELF, ItemResult, item_node_id
 
 Verdict = Literal["regressed", "worse", "improved", "no detectable change", "cleared", "undecided"]
 GateKind = Literal[
@@ -11,11 +11,12 @@ GateKind = Literal[
 ]
 # A "benchmark" has fixed items. The other kinds have the user's own, which come and go between
 # runs.
-BenchmarkKind = Literal["benchmark", "suite", "cases"]
+BenchmarkKind = Literal["benchmark", "suite", "cases", "tests"]
 
 OWN_NUMBERS = ("score", "ci_low", "ci_high", "selected", "scored", "unreadable", "errors")
 LATENCIES = ("latency_p50", "latency_p95")
 TIE_SCORE = 50.0  # the win rate of a model that is as good as its opponent
+MOST_SKIPPED = 0.1  # the share of a benchmark's marked tests that may skip themselves
 LEAST_TOPIC = 5  # a topic with fewer items has no score of its own
 
 
@@ -167,6 +168,7 @@ class BenchmarkResult:
     items: tuple[ItemResult, ...] = ()
     kind: BenchmarkKind = "benchmark"
     pass_fail: bool = False  # its items pass or fail, so its score is a pass rate
+    flaky: tuple[str, ...] = ()  # the ids of the items whose repeats disagree
 
     @property
     def complete(self) -> bool:
@@ -174,6 +176,10 @@ class BenchmarkResult:
         if self.errors or not self.selected:
             return False
         needed = self.selected
+        if self.kind == "tests":
+            skips = [item for item in self.items if SKIPPED_ITSELF in item.properties]
+            if len(skips) <= MOST_SKIPPED * needed and not any(item.critical for item in skips):
+                needed -= len(skips)
         if self.early_stop:
             needed = self.early_stop.after + sum(item.outside_sample for item in self.items)
         return sum(item.evaluated for item in self.items) == needed
@@ -182,6 +188,15 @@ class BenchmarkResult:
     def is_suite(self) -> bool:
         """Whether its items come and go, and are paired by their content."""
         return self.kind != "benchmark"
+
+    @property
+    def is_ungated_part(self) -> bool:
+        """Whether these are marked tests that did not all run, so that no gate applies."""
+        return self.kind == "tests" and (self.partial or self.not_run is not None)
+
+    def node_id(self, name: str, item_id: str) -> str:
+        """Returns the id of an item's test, given the benchmark's name."""
+        return item_id if self.kind == "tests" else item_node_id(name, item_id)
 
     def numbers(self) -> dict[str, float | None]:
         """Returns the score, the counts and the metrics, by name."""

@@ -89,7 +89,7 @@ class Result:
         for name in _FIRST_COLUMNS:
             row[name] = getattr(item, name)
         row = item.with_properties(row)
-        last_columns = {
+        last_columns: dict[str, Any] = {
             "model": self.model,
             "label": self.label,
             "prompt": item.prompt,
@@ -101,6 +101,8 @@ class Result:
         }
         if item.output and item.output.tool_calls:
             last_columns["tool_calls"] = "\n".join(str(call) for call in item.output.tool_calls)
+        if item.samples:
+            last_columns["samples"] = list(item.samples)
         if item.checks:
             last_columns["failed_checks"] = item.failure
             last_columns["critical"] = item.critical

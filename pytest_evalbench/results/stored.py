@@ -27,7 +27,7 @@ _ITEM_KEYS[3] = {field.name for field in fields(ItemResult)}
 # Format 3 added these fields. An added benchmark may have used one of their names for a property
 # or a metric. That value then keeps its key, and ours is stored under `_DISPLACED`.
 _NEW_ITEM_KEYS = _ITEM_KEYS[3] - _ITEM_KEYS[2]
-_NEW_BENCHMARK_KEYS = {"kind", "pass_fail"}
+_NEW_BENCHMARK_KEYS = {"kind", "pass_fail", "flaky"}
 _DISPLACED = "evalbench_fields"
 _ALWAYS_WRITTEN = ("id", "status", "score", "text")
 

@@ -7,6 +7,8 @@ def why_unusable(result: BenchmarkResult) -> str | None:
     """Returns why a result cannot be held against a threshold or another run, or `None`."""
     if result.partial:
         return "-k, --deselect, --lf or an id chose the items"
+    if result.not_run:
+        return f"it did not run: {result.not_run}"
     if result.score is None:
         return "nothing was scored"
     if not result.complete:

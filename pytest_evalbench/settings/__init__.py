@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Iterable, Mapping
     from pathlib import Path
 
     from pytest_evalbench.settings.model_spec import ModelSpec
@@ -91,6 +91,7 @@ class Settings:
     limit: int | None = _option(None, "count", "N", "Items for each benchmark (all).")
     order: str = _option("shuffled", "order", "ORDER", "shuffled or file (shuffled).")
     seed: int = _option(0, "whole", "N", "The shuffle's seed (0).")
+    repeats: int = _option(1, "count", "N", "How often each item is asked; it scores the mean (1).")
     generation_config: Mapping[str, Any] = _option(
         {}, "parameters", "JSON", "Laid over the model's request parameters."
     )
@@ -169,15 +170,28 @@ class Settings:
     json: Path | None = _option(None, "path", "PATH", "Write the result here.")
     markdown: Path | None = _option(None, "path", "PATH", "Write a summary here.")
 
+    # These two are no options.
+    typed: frozenset[str] = frozenset()  # the options on the command line itself
+    marker_minima: tuple[Threshold, ...] = ()  # the thresholds that markers set
+
     def __init__(self, **parsed: Any) -> None:
         defaults = {name: option.default for name, option in OPTIONS.items()}
         vars(self).update(defaults)
         vars(self).update(parsed)
 
+    def with_changes(self, **changes: Any) -> Settings:
+        return Settings(**{**vars(self), **changes})
+
+    @property
+    def typed_thresholds(self) -> tuple[Threshold, ...]:
+        minima = self.min if "min" in self.typed else ()
+        maxima = self.max if "max" in self.typed else ()
+        return (*minima, *maxima)
+
     @property
     def thresholds(self) -> tuple[Threshold, ...]:
         """The thresholds that apply. A run that only stores a baseline has no change to check."""
-        thresholds = (*self.min, *self.max)
+        thresholds = (*self.min, *self.marker_minima, *self.max)
         if self.update_baseline and not self.against:
             return tuple(threshold for threshold in thresholds if not threshold.figure.of_change)
         return thresholds
@@ -207,3 +221,8 @@ OPTIONS = {name: option for name, option in vars(Settings).items() if isinstance
 def flag_of(name: str) -> str:
     """Returns an option's command-line flag, such as --eval-api-url for `api_url`."""
     return f"--eval-{name.replace('_', '-')}"
+
+
+def flags_in(arguments: Iterable[object]) -> set[str]:
+    """Returns a command line's arguments without the values that follow an equals sign."""
+    return {str(argument).partition("=")[0] for argument in arguments}

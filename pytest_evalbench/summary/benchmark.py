@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from pytest_evalbench.benchmarks.repeats import each_sample, without_sample_results
 from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only, observations
 from pytest_evalbench.comparisons import Comparison
 from pytest_evalbench.comparisons.change import with_change
@@ -48,7 +49,8 @@ def summarize(
     if comparison.name and evaluated_only(result.items):
         result = _with_comparison(result, scoring, comparison, drop_decision)
     warnings = unreadable_warnings(thresholds_of(scoring.settings, name), result)
-    return replace(result, warnings=(*result.warnings, *warnings))
+    items = tuple(without_sample_results(item) for item in result.items)
+    return replace(result, items=items, warnings=(*result.warnings, *warnings))
 
 
 def _with_items(result: BenchmarkResult, items: Sequence[ItemResult]) -> BenchmarkResult:
@@ -88,6 +90,7 @@ def _with_scores(
         result,
         invalid=comparison.why_invalid(scoring, items),
         topics=_topics(items, scoring, comparison),
+        flaky=tuple(item.id for item in items if item.is_flaky),
     )
 
 
@@ -116,7 +119,12 @@ def _with_findings(result: BenchmarkResult, scoring: Scoring) -> BenchmarkResult
     score = None
     if result.score is not None:
         score = Estimate(result.score, result.ci_low or 0.0, result.ci_high or 0.0)
-    findings = scoring.findings(evaluated_only(result.items), score)
+    evaluated = evaluated_only(result.items)
+    findings = scoring.findings(evaluated, score)
+    samples = each_sample(evaluated)
+    if len(samples) > len(evaluated):
+        # Counts are of all the samples. Metrics have intervals, whose unit must be the item.
+        findings = replace(scoring.findings(samples, score), metrics=findings.metrics)
     json.dumps(to_json(findings))  # this raises now for what would later cost the result file
     return replace(
         result,
@@ -131,7 +139,7 @@ def _with_findings(result: BenchmarkResult, scoring: Scoring) -> BenchmarkResult
 def _with_judge_check(
     result: BenchmarkResult, scoring: Scoring, check: JudgeCheck | None
 ) -> BenchmarkResult:
-    evaluated = evaluated_only(result.items)
+    evaluated = evaluated_only(each_sample(result.items))
     if check == "passed" and scoring.doubt_judge(evaluated):
         return replace(result, notes=(*result.notes, "the judge was in doubt, and passed a check"))
     if check != "failed" and (result.invalid or not result.complete):

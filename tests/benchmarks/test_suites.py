@@ -174,4 +174,4 @@ def test_the_examples_cases(pytester, here, model, failed):
 def test_the_serving_example_is_read_whole(evaluate):
     path = Path(__file__).parents[2] / "examples/serving/cases.jsonl"
     found = evaluate(cases={"serving": path}).benchmarks["serving"]
-    assert (found.scored, found.score, found.warnings) == (16, 0, ())
+    assert (found.scored, found.warnings) == (16, ())

@@ -10,6 +10,7 @@ from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.models.accounts import token_counts
 from pytest_evalbench.results import BenchmarkResult, ItemResult, Reply
+from pytest_evalbench.results.item import SKIPPED_ITSELF
 from pytest_evalbench.summary import summarize
 
 
@@ -53,7 +54,7 @@ def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResul
         available=len(task.dataset.items),
         sample=task.is_sample,
         partial=task.partial,
-        not_run=task.not_run,
+        not_run=task.not_run or _why_no_test_ran(task, items),
         data=task.data,
         protocol=dict(task.dataset.protocol),
         served=_served_models(answers),
@@ -66,6 +67,14 @@ def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResul
         tokens=token_counts(replies),
         items=tuple(items),
     )
+
+
+def _why_no_test_ran(task: Task, items: Sequence[ItemResult]) -> str | None:
+    if not task.is_marked or not all(SKIPPED_ITSELF in item.properties for item in items):
+        return None
+    if not items:
+        return "all of its tests were deselected, so no gate was applied"
+    return f"all of its tests were skipped, so no gate was applied ({items[0].reason})"
 
 
 def _recorded_parameters(task: Task, sent: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

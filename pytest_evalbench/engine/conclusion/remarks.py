@@ -34,6 +34,7 @@ def warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
     yield from _cut_off_warnings(result, "model")
     yield from _cut_off_warnings(result, "against")
     yield from _unreadable_warnings(result)
+    yield from _wasted_repeats_warnings(result)
     yield from _endpoint_warnings(task, result)
     yield from _self_judging_warnings(task, result)
     yield from task.comparison.warnings(result)
@@ -99,6 +100,17 @@ def _why_unreadable(reply: Reply) -> str:
     if not reply.output.is_empty:
         return "is not in the form asked for"
     return "is empty"
+
+
+def _wasted_repeats_warnings(result: BenchmarkResult) -> Iterator[str]:
+    repeated = [item for item in result.items if item.samples]
+    if not repeated or result.flaky:
+        return
+    for item in repeated:
+        answers = [reply.output.as_text() for reply in item.replies_of("model")]
+        if len(set(answers)) > len(answers) / len(item.samples):
+            return
+    yield "the repeats were wasted: every item gave the same result each time"
 
 
 def _endpoint_warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:

@@ -30,6 +30,7 @@ class ItemAsk:
     item: Item | None  # None for a test of the judge
     ranks: Ranks
     workers: WorkerModels
+    sample: int = 1  # which of the item's repeats this is
     failure: Fault | OverBudget | None = None  # kept here too, as a benchmark could swallow it
     cost: float = 0.0
     first_parameters: dict[str, Any] | None = None  # of the model's first request
@@ -61,7 +62,8 @@ class ItemAsk:
             self.first_parameters = dict(sent)
         if warmer and "temperature" in sent:
             sent["temperature"] = round(sent["temperature"] + warmer, 6)
-        return await self._ask(setup, Request(messages, sent, attempt), _label(messages, attempt))
+        request = Request(messages, sent, attempt, sample=self.sample)
+        return await self._ask(setup, request, _label(messages, attempt))
 
     async def judge(
         self,
@@ -112,12 +114,13 @@ class ItemAsk:
         number = len(self._lookups)
         self._lookups.append(lookup)
 
-        reply = self.cache.find(lookup)
-        if reply:
-            self.participants.member(setup).account.note_cached()
-        else:
-            reply = await self._send(setup, request)
-            self.cache.keep(lookup, reply)
+        async with self.cache.one_at_a_time(lookup):
+            reply = self.cache.find(lookup)
+            if reply:
+                self.participants.member(setup).account.note_cached()
+            else:
+                reply = await self._send(setup, request)
+                self.cache.keep(lookup, reply)
         self._replies[number] = replace(reply, role=setup.role, label=label)
         return reply
 

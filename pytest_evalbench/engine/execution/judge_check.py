@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Collection, Sequence
 
 from pytest_evalbench.benchmarks.base import Ask, PairwiseBenchmark
+from pytest_evalbench.benchmarks.repeats import each_sample
 from pytest_evalbench.benchmarks.scoring import evaluated_only
 from pytest_evalbench.comparisons.forms import RecordingAsk
 from pytest_evalbench.engine.planning.task import Task
@@ -40,7 +41,7 @@ async def check(
     """
     if not task.gated:
         return None
-    evaluated = evaluated_only(results)
+    evaluated = evaluated_only(each_sample(results))
     doubt = task.benchmark.doubt_judge(evaluated)
     unchecked = [result for result in evaluated if result.id in unchecked_ids]
     if (doubt or len(unchecked) > _MOST_REJUDGED) and await _are_stale(task, unchecked, ask):
@@ -54,7 +55,7 @@ def trust(task: Task, results: Sequence[ItemResult], check: JudgeCheck | None) -
     """Says how far later runs may rely on the verdicts behind these results."""
     if check:
         return "sound" if check == "passed" else "broken"
-    evaluated = evaluated_only(results)
+    evaluated = evaluated_only(each_sample(results))
     if not evaluated:
         return "doubted"
     try:

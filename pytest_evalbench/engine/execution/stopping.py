@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from pytest_evalbench.benchmarks.repeats import each_sample
 from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
 from pytest_evalbench.comparisons import Comparison
 from pytest_evalbench.comparisons.drop import DropDecision, DropEvidence
@@ -51,7 +52,7 @@ class ThresholdRule(StoppingRule):
         if holds is None:
             return None
 
-        evaluated = evaluated_only(self._seen)
+        evaluated = evaluated_only(each_sample(self._seen))
         if holds and not self._scoring.stays_valid(evaluated):
             return None  # a pass must be the whole run's, and that could still turn out invalid
         if not holds and self._scoring.invalid(evaluated):

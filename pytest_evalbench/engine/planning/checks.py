@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pytest_evalbench.benchmarks import registry
@@ -16,7 +16,22 @@ from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.stats.intervals import Observation
 
 Benchmarks = Mapping[str, Benchmark[Any]]
+_NEARLY_GREEDY = 0.05  # a temperature
 _COUNTS_OF_FAULTS = ("errors", "unreadable")  # a minimum on one of these is surely a mistake
+
+
+def check_comparison_options(settings: Settings) -> None:
+    """Raises `UsageError` if it is unclear which stored run to read. Call it before reading any."""
+    if settings.update_baseline and not settings.baseline:
+        raise UsageError("--eval-update-baseline needs the path in --eval-baseline")
+    if settings.against and settings.baseline and not settings.update_baseline:
+        raise UsageError("--eval-against: it cannot be used with --eval-baseline; choose one")
+    if settings.drop_to_rule_out:
+        _refuse("--eval-rule-out", _problem_with_rule_out(settings))
+    if settings.early_stop and settings.baseline:
+        _refuse("--eval-early-stop", "it cannot be used with --eval-baseline; see --eval-rule-out")
+    if settings.early_stop and settings.against:
+        _refuse("--eval-early-stop", "it cannot be used with --eval-against; see --eval-rule-out")
 
 
 def check_options(settings: Settings, benchmarks: Benchmarks) -> None:
@@ -30,12 +45,11 @@ def check_options(settings: Settings, benchmarks: Benchmarks) -> None:
     for name, _ in settings.exclude:
         if name not in benchmarks:  # that is no error, as long as there is such a benchmark
             registry.find(name, "--eval-exclude", settings.own_names)
-    if settings.update_baseline and not settings.baseline:
-        raise UsageError("--eval-update-baseline needs the path in --eval-baseline")
-    if settings.against and settings.baseline and not settings.update_baseline:
-        raise UsageError("--eval-against: it cannot be used with --eval-baseline; choose one")
     if settings.drop_to_rule_out:
-        _refuse("--eval-rule-out", _problem_with_rule_out(settings, benchmarks))
+        for name, benchmark in benchmarks.items():
+            if not _scores_on_the_scale_of_its_items(benchmark):
+                problem = f"{name}'s score is on another scale than its items"
+                _refuse("--eval-rule-out", f"{problem}, so points mean two things")
     if settings.early_stop:
         _refuse("--eval-early-stop", _problem_with_early_stop(settings, benchmarks))
 
@@ -61,6 +75,29 @@ def check_thresholds(task: Task) -> None:
         raise UsageError(f"{threshold.option}: {problem}")
 
 
+def check_something_is_compared(tasks: Sequence[Task]) -> None:
+    if not any(task.comparison.name for task in tasks):
+        _refuse(
+            "--eval-rule-out", "marked tests can be compared only with a baseline that has them"
+        )
+
+
+def warnings_of_wasted_repeats(task: Task) -> Iterator[str]:
+    """Warns if every repeat is likely to get the same answer."""
+    repeats = task.settings.repeats
+    if repeats == 1 or task.is_marked:
+        return
+    parameters = task.parameters(task.model)
+    wasted = f"--eval-repeats={repeats} is probably wasted on {task.name}"
+    if parameters.get("temperature", 1) <= _NEARLY_GREEDY:
+        yield (
+            f"{wasted}: at temperature {parameters['temperature']:g}, answers hardly vary. Set the "
+            "temperature that you use in production in --eval-generation-config"
+        )
+    elif "seed" in parameters and not task.model.in_process:
+        yield f"{wasted}: every repeat has the same seed. Remove it from --eval-generation-config"
+
+
 def warnings_of_idle_options(task: Task) -> Iterator[str]:
     model, against = task.model, task.comparison.against
     if model.config and not model.takes_parameters:
@@ -74,16 +111,13 @@ def _refuse(option: str, problem: str | None) -> None:
         raise UsageError(f"{option}: {problem}")
 
 
-def _problem_with_rule_out(settings: Settings, benchmarks: Benchmarks) -> str | None:
+def _problem_with_rule_out(settings: Settings) -> str | None:
     if not settings.compares:
         return "it needs --eval-baseline or --eval-against to compare with"
     if settings.max_drop:
         return "it cannot be used with --eval-max-drop"
     if settings.early_stop:
         return "it cannot be used with --eval-early-stop"
-    for name, benchmark in benchmarks.items():
-        if not _scores_on_the_scale_of_its_items(benchmark):
-            return f"{name}'s score is on another scale than its items, so points mean two things"
     if settings.order != "shuffled":
         return "it needs --eval-order=shuffled"
     return None
@@ -95,10 +129,6 @@ def _scores_on_the_scale_of_its_items(benchmark: Benchmark[Any]) -> bool:
 
 
 def _problem_with_early_stop(settings: Settings, benchmarks: Benchmarks) -> str | None:
-    if settings.baseline:
-        return "it cannot be used with --eval-baseline; see --eval-rule-out"
-    if settings.against:
-        return "it cannot be used with --eval-against; see --eval-rule-out"
     if settings.order != "shuffled":
         return "it needs --eval-order=shuffled"
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_evalbench.benchmarks import registry
+from pytest_evalbench.benchmarks.marked import MarkedTests
 from pytest_evalbench.comparisons import HeadToHead, SecondModel
-from pytest_evalbench.engine.planning import checks
+from pytest_evalbench.engine.planning import checks, marked
 from pytest_evalbench.engine.planning.sampling import load_task
 from pytest_evalbench.engine.planning.stored_run import (
     StoredRun,
@@ -14,8 +15,10 @@ from pytest_evalbench.engine.planning.stored_run import (
     run_to_compare_with,
 )
 from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.setup import Setup, against_setup, runs_in_process
 from pytest_evalbench.results import Role
+from pytest_evalbench.results.marked import Listing
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.model_spec import ModelSpec
 
@@ -29,6 +32,11 @@ class Plan:
     folder: Path  # where the run was started
     cache_folder: Path | None
     warnings: Sequence[str]
+    test_paths: Sequence[str] = ()  # the arguments from which marked tests were collected
+
+    @property
+    def has_only_marked_tests(self) -> bool:
+        return all(task.is_marked for task in self.tasks)
 
     @property
     def stored_run(self) -> StoredRun | None:
@@ -42,28 +50,43 @@ class Plan:
         return self.stored_run is not None and task.name in self.stored_run.scored_benchmarks
 
 
-def make_plan(settings: Settings, folder: Path, default_cache: Path | None) -> Plan:
-    """Loads the data and any stored run. Raises `UsageError` for whatever cannot work."""
-    chosen = registry.choose(settings)
-    checks.check_options(settings, {name: entry.benchmark for name, entry in chosen.items()})
+def make_plan(
+    settings: Settings, folder: Path, default_cache: Path | None, listing: Listing | None = None
+) -> Plan:
+    """Loads the data and any stored run. Raises `UsageError` for whatever cannot work.
+
+    `listing` has the marked tests that pytest collected.
+    """
+    listing = listing or Listing([])
+    tests = marked.group_tests(listing)
+    warnings = marked.idle_option_warnings(settings)
+    settings = marked.settings_for(settings, tests)
+    checks.check_comparison_options(settings)
     compared = run_to_compare_with(settings)
     replaced = baseline_to_replace(settings)
-    tasks = [load_task(name, entry.benchmark, entry.path) for name, entry in chosen.items()]
+    in_baseline = compared.scored_benchmarks if compared else {}
+    settings = marked.without_idle_change_thresholds(settings, in_baseline)
+    chosen = _choose_benchmarks(settings, tests, compared or replaced)
+    checks.check_options(settings, {name: entry.benchmark for name, entry in chosen.items()})
 
-    warnings: list[str] = []
-    against = against_setup(settings)
-    if compared:
-        tasks = [compared.pair(task) for task in tasks]
-        warnings += compared.warnings(tasks)
-    elif against:
-        tasks = [_with_model_to_beat(task, against) for task in tasks]
-    for task in tasks:
+    tasks = []
+    for name, (benchmark, path) in chosen.items():
+        task = _with_comparison(load_task(name, benchmark, path), compared)
+        if task.is_marked:
+            task = replace(task, may_lack_items=not listing.is_whole)
         checks.check_thresholds(task)
+        warnings += checks.warnings_of_wasted_repeats(task)
+        tasks.append(task)
+    if "rule_out" in settings.typed and settings.drop_to_rule_out:
+        checks.check_something_is_compared(tasks)
+    if compared and (settings.model or "baseline" in settings.typed):
+        warnings += compared.warnings(tasks)
     if replaced:
         replaced.check_replaceable(tasks)
     warnings += checks.warnings_of_idle_options(tasks[0])
     cache_folder = _cache_folder(settings, default_cache)
-    return Plan(settings, tasks, compared, replaced, folder, cache_folder, warnings)
+    test_paths = listing.paths if tests else ()
+    return Plan(settings, tasks, compared, replaced, folder, cache_folder, warnings, test_paths)
 
 
 def in_process_models(tasks: Sequence[Task]) -> dict[Role, ModelSpec]:
@@ -75,6 +98,39 @@ def in_process_models(tasks: Sequence[Task]) -> dict[Role, ModelSpec]:
         if task.may_use_judge and task.settings.judge:
             specs["judge"] = task.settings.judge
     return {role: spec for role, spec in specs.items() if runs_in_process(spec)}
+
+
+def _choose_benchmarks(
+    settings: Settings, tests: marked.TestsByName, stored: StoredRun | None
+) -> dict[str, registry.Chosen]:
+    if not tests:
+        return registry.choose(settings)
+    implied = []
+    if settings.model:
+        named = [threshold.benchmark for threshold in settings.thresholds]
+        if stored:
+            named += [name for name, old in stored.scored_benchmarks.items() if not old.is_suite]
+        implied = [name for name in named if name not in tests and name not in settings.own_names]
+    chosen = registry.choose(settings, implied)
+    for name, members in tests.items():
+        if name in chosen or name in registry.BUILT_IN or name == "gate":
+            raise UsageError(f"{members[0].id}: the name {name} is taken; mark it with another")
+        chosen[name] = registry.Chosen(MarkedTests(settings, members), None)
+    return chosen
+
+
+def _with_comparison(task: Task, stored: StoredRun | None) -> Task:
+    settings = task.settings
+    if task.is_marked and settings.against:
+        return task
+    if stored:
+        # In a plain pytest run, the ini file's baseline applies only to what it holds.
+        is_optional = not settings.model and "baseline" not in settings.typed
+        if is_optional and task.name not in stored.scored_benchmarks:
+            return task
+        return stored.pair(task)
+    against = against_setup(settings)
+    return _with_model_to_beat(task, against) if against else task
 
 
 def _with_model_to_beat(task: Task, against: Setup) -> Task:

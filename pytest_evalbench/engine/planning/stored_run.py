@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import PairwiseBenchmark
+from pytest_evalbench.benchmarks.marked import MarkedTests
 from pytest_evalbench.comparisons import Baseline, HeadToHead
+from pytest_evalbench.comparisons.marked import BaselineOfTests
 from pytest_evalbench.comparisons.pairing import (
     Conditions,
     count_edits,
@@ -17,7 +19,7 @@ from pytest_evalbench.comparisons.pairing import (
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.reasoning import split_reasoning
-from pytest_evalbench.results import BenchmarkResult, ItemResult, Result
+from pytest_evalbench.results import BenchmarkResult, Edits, ItemResult, Result
 from pytest_evalbench.results.baseline import answers_path, with_answers
 from pytest_evalbench.results.usable import why_unusable_as_baseline
 from pytest_evalbench.settings import Settings
@@ -64,6 +66,8 @@ class StoredRun:
         """
         if not isinstance(task.comparison, Baseline):
             return  # only its answers are used, and they are judged afresh
+        if task.is_marked and task.partial:
+            return  # no gate applies
         before = self._usable_result(task)
         judge = task.judge_record(was_asked=False)
         conditions = Conditions(task.kind, task.data, task.dataset.protocol, judge)
@@ -108,6 +112,8 @@ class StoredRun:
         before = self.result.benchmarks.get(task.name)
         if before is None:  # `check_comparable` refuses that, unless the task does not run
             return replace(task, comparison=Baseline(self.result.label, BenchmarkResult(), {}))
+        if task.is_marked:
+            return replace(task, comparison=self._baseline_of_tests(task, before))
         paired = counterparts(before.items, [task.identify(item) for item in task.ordered])
         edits = None
         if task.benchmark.pairs_by_content and not before.sample:
@@ -122,6 +128,18 @@ class StoredRun:
             unpaired = {item.id for item in task.sample if item.id not in paired}
             return replace(task, required=unpaired.union(task.required))
         return _restricted_to({key for key, old in paired.items() if not old.outside_sample}, task)
+
+    def _baseline_of_tests(self, task: Task, before: BenchmarkResult) -> BaselineOfTests:
+        assert isinstance(task.benchmark, MarkedTests)
+        tests = task.benchmark.tests
+        ids = {test.id for test in tests}
+        paired = {old.id: old for old in before.items if old.id in ids}
+        edits = None
+        if not before.sample:
+            edits = Edits(
+                new=len(ids) - len(paired), edited=0, gone=len(before.items) - len(paired)
+            )
+        return BaselineOfTests(self.result.label, before, paired, edits)
 
     def _pair_answers(self, task: Task, benchmark: PairwiseBenchmark[Any]) -> Task:
         before = self._usable_result(task)

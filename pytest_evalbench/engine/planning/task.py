@@ -35,6 +35,7 @@ class Task:
     selection: Sequence[Item] | None = None
     judge: Setup | None = None
     not_run: str | None = None  # why the benchmark cannot run
+    may_lack_items: bool = False  # --lf skipped files, which could hold more of its marked tests
 
     @property
     def settings(self) -> Settings:
@@ -47,6 +48,11 @@ class Task:
         return "suite" if self.benchmark.pairs_by_content else "benchmark"
 
     @property
+    def is_marked(self) -> bool:
+        """Whether its items are the user's own tests, which pytest runs."""
+        return self.kind == "tests"
+
+    @property
     def items(self) -> Sequence[Item]:
         """The items that this run takes."""
         return self.sample if self.selection is None else self.selection
@@ -54,12 +60,13 @@ class Task:
     @property
     def partial(self) -> bool:
         """Whether -k, --lf or an id chose the items. Such a run is looked at, and not gated."""
-        return self.items != self.sample
+        return self.may_lack_items or self.items != self.sample
 
     @property
     def setups(self) -> list[Setup]:
         """The set-up of each model that this task asks."""
-        return [setup for setup in (self.model, self.comparison.against, self.judge) if setup]
+        setups = (self.model, self.comparison.against, self.judge)
+        return [setup for setup in setups if setup and setup.spec]  # marked tests need no model
 
     @property
     def needs_judge(self) -> bool:
@@ -79,7 +86,7 @@ class Task:
     @property
     def gated(self) -> bool:
         # A failed case fails the run even without an option that gates it.
-        return self.kind == "cases" or is_gated(self.settings, self.name)
+        return self.kind in ("cases", "tests") or is_gated(self.settings, self.name)
 
     @property
     def stops_at_drop(self) -> float | None:
@@ -87,7 +94,9 @@ class Task:
 
         One with a threshold runs every item.
         """
-        return None if self.thresholds else self.settings.drop_to_rule_out
+        if self.thresholds or self.is_marked:  # tests run in pytest's order, which is no sample
+            return None
+        return self.settings.drop_to_rule_out
 
     @property
     def is_sample(self) -> bool:
@@ -108,7 +117,7 @@ class Task:
 
     def parameters(self, setup: Setup) -> dict[str, Any]:
         """Returns the request parameters that a result records for one of the models."""
-        if not setup.takes_parameters:
+        if not setup.takes_parameters or not setup.spec:
             return {}
         return merge_parameters(self.benchmark.parameters(setup.protocol_role), setup.config)
 
@@ -132,7 +141,7 @@ class Task:
         """Returns an item's result with what the plan knows of that item."""
         return replace(
             result,
-            content_hash=self.identify(item).content_hash,
+            content_hash=self.identify(item).content_hash or result.content_hash,
             critical=item.id in self.dataset.critical,
             outside_sample=item.id in self.outside_sample,
         )

@@ -1,8 +1,11 @@
 """Reads and writes one task's replies in the cache."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
+from weakref import WeakValueDictionary
 
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse.cached_run import CachedRun
@@ -27,6 +30,7 @@ class TaskCache:
         self._labels = ItemLabels(task, self.run)
         self._verdicts = VerdictSharing(cache, self.run, task.gated)
         self._schema_1 = Schema1Replies(cache, self.run)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._reused_answers = 0
         self._tagged_answers: list[Move] = []
 
@@ -40,6 +44,15 @@ class TaskCache:
     @property
     def warnings(self) -> list[str]:
         return self._schema_1.warnings
+
+    def one_at_a_time(self, lookup: Lookup) -> AbstractAsyncContextManager[object]:
+        """Makes equal requests take turns, so that the later ones find the first one's reply.
+
+        That happens when several repeats of an item give the same answer to be judged.
+        """
+        if lookup.setup.role != "judge" or self._task.settings.repeats == 1:
+            return nullcontext()
+        return self._locks.setdefault(lookup.key, asyncio.Lock())
 
     def find(self, lookup: Lookup) -> Reply | None:
         """Returns the stored reply to a request, if there is one that this run may use."""

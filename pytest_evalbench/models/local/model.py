@@ -71,6 +71,8 @@ class LocalModel:
 
         # Seeded by the question, so that neither the order nor the worker changes a reply.
         user_seed = options.pop("seed", 0)
+        if request.sample > 1:
+            user_seed = f"{user_seed} sample {request.sample}"
         seed = zlib.crc32(f"{user_seed} {request.attempt} {prompt}".encode())
         tokens = self._encode(prompt)
         arguments = self._generate_arguments(tokens, options)

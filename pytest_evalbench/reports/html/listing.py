@@ -9,7 +9,7 @@ from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, ItemResult
 
 _STATUSES = ("error", "unreadable", "scored", "skipped")
 _STATUS_GROUPS = {"error": 0, "unreadable": 1, "scored": 1, "skipped": 2}
-_MOVES = ("failed", "passed", "fell", "rose", "lost", "tied", "won")
+_MOVES = ("failed", "passed", "flaky", "fell", "rose", "lost", "tied", "won")
 _PREVIEW_LENGTH = 150
 
 
@@ -70,6 +70,8 @@ def _row(benchmark: BenchmarkResult, item: ItemResult, preamble: str) -> Row:
     item_moves = []
     if item.checks:
         item_moves.append("failed" if item.failed_checks else "passed")
+    if item.is_flaky:
+        item_moves.append("flaky")
     if change:
         item_moves.append("fell" if change < 0 else "rose")
     has_opponent = played is not None or benchmark.head_to_head

@@ -12,7 +12,7 @@ from pytest_evalbench.reports.facts import benchmark_facts, run_facts
 from pytest_evalbench.reports.history import History
 from pytest_evalbench.reports.html import charts, clipping, evidence, links, listing, overview
 from pytest_evalbench.reports.html.timeline import timeline
-from pytest_evalbench.results import Result, item_node_id
+from pytest_evalbench.results import Result
 from pytest_evalbench.text import counted, one_line, printable
 
 
@@ -65,7 +65,6 @@ def _environment() -> jinja2.Environment:
         benchmark_facts=benchmark_facts,
         run_facts=run_facts,
         counted=counted,
-        node_id=item_node_id,
         one_line=one_line,
         timeline=timeline,
     )

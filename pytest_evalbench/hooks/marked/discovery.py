@@ -1,0 +1,102 @@
+"""Reads the `evalbench` markers of the tests that pytest collected."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pytest
+
+from pytest_evalbench.errors import suggest
+from pytest_evalbench.results.marked import Listing, MarkedTest
+from pytest_evalbench.settings.values import normal_name
+from pytest_evalbench.text import one_line
+
+_ARGUMENTS = ("name", "min", "topic", "critical", "repeats")
+_NAME = re.compile(r"[a-z]\w*", re.ASCII)
+Node = pytest.Item | pytest.Collector
+
+
+def list_marked_tests(
+    config: pytest.Config, items: Sequence[pytest.Item], passed_over: Sequence[Node]
+) -> tuple[Listing, dict[pytest.Item, MarkedTest]]:
+    """Returns every marked test that is known of, and the test that each of `items` is.
+
+    `passed_over` are the nodes in the modules from which an id picked some tests.
+    """
+    by_item = {}
+    by_id = {}
+    problem = None
+    for item in (*items, *_marked_items_in(passed_over)):
+        try:
+            test = _read_markers(item)
+        except ValueError as error:
+            problem = problem or f"{item.nodeid}: the marker evalbench {error}"
+        else:
+            by_item[item] = test
+            by_id[test.id] = test
+    # Once --lf has found a failure it skips whole files, and so hides their tests from us.
+    is_whole = not config.pluginmanager.has_plugin("lfplugin-collskip")
+    paths = tuple(config.args) if config.args_source == config.ArgsSource.ARGS else ()
+    return Listing(list(by_id.values()), is_whole, problem, paths), by_item
+
+
+def _marked_items_in(nodes: Sequence[Node]) -> Iterator[pytest.Item]:
+    already_opened = {node.parent for node in nodes}
+    for node in nodes:
+        if isinstance(node, pytest.Item):
+            if node.get_closest_marker("evalbench"):
+                yield node
+        elif isinstance(node, pytest.Class) and node not in already_opened:
+            yield from _marked_items_in(list(node.collect()))
+
+
+def _read_markers(item: pytest.Item) -> MarkedTest:
+    """Merges a test's markers, of which the nearest wins. Raises `ValueError` for a wrong one."""
+    given: dict[str, Any] = {}
+    for marker in _markers_from_far_to_near(item):
+        if len(marker.args) > 1:
+            raise ValueError("takes only the name by position; write min=90, for example")
+        given.update(zip(_ARGUMENTS, marker.args, strict=False))
+        given.update((name, value) for name, value in marker.kwargs.items() if value is not None)
+    for name in given:
+        if name not in _ARGUMENTS:
+            raise ValueError(f"has no argument {name}; {suggest(name, _ARGUMENTS)}")
+
+    benchmark = normal_name(str(given.get("name", "")))
+    if not _NAME.fullmatch(benchmark):
+        raise ValueError('needs a name of letters, digits and underscores, such as "refunds"')
+    minimum = given.get("min")
+    if minimum is not None and not (type(minimum) in (int, float) and math.isfinite(minimum)):
+        raise ValueError(f"needs a number for min, not {minimum!r}")
+    repeats = given.get("repeats")
+    if repeats is not None and not (type(repeats) is int and repeats >= 1):
+        raise ValueError(f"needs a whole number of 1 or more for repeats, not {repeats!r}")
+    critical = given.get("critical", False)
+    if critical not in (True, False):
+        raise ValueError(f"needs True or False for critical, not {critical!r}")
+    topic = one_line(str(given.get("topic", ""))) or None
+    positional = _has_positional_id(item)
+    return MarkedTest(benchmark, item.nodeid, minimum, topic, bool(critical), repeats, positional)
+
+
+def _markers_from_far_to_near(item: pytest.Item) -> list[pytest.Mark]:
+    """The module's come first, then the class's, the function's and the parameter's."""
+    markers = []
+    for node in item.listchain():
+        markers += [marker for marker in node.own_markers if marker.name == "evalbench"]
+    return markers
+
+
+def _has_positional_id(item: pytest.Item) -> bool:
+    """Recognises the ids that pytest makes for values that it cannot name, such as case3."""
+    callspec = getattr(item, "callspec", None)
+    if callspec is None:
+        return False
+    parts = callspec.id.split("-")
+    for name, value in callspec.params.items():
+        if isinstance(value, str):
+            continue
+        if any(re.fullmatch(rf"{re.escape(name)}\d+", part) for part in parts):
+            return True
+    return False
