@@ -171,6 +171,18 @@ def test_the_examples_cases(pytester, here, model, failed):
     assert (len(items), [item.id for item in items if item.score != 100]) == (8, failed)
 
 
+@pytest.mark.parametrize(("model", "score"), [("candidate", 100), ("refunds_all", 100 / 6)])
+def test_the_examples_marked_tests(pytester, here, model, score):
+    shutil.copytree(Path(__file__).parents[2] / "examples/support", here, dirs_exist_ok=True)
+    with (here / "app.py").open("a") as app:
+        app.write('refunds_all = lambda _: {"tool_calls": [{"arguments": {"order": 5}}]}\n')
+        app.write(f"candidate = {model}\n")
+    run = pytester.runpytest("--eval-json=r.json")
+    found = Result.load("r.json").benchmarks
+    assert (run.ret, found["refunds"].score) == (score < 80, pytest.approx(score))
+    assert "skipped" in found["tone"].not_run
+
+
 def test_the_serving_example_is_read_whole(evaluate):
     path = Path(__file__).parents[2] / "examples/serving/cases.jsonl"
     found = evaluate(cases={"serving": path}).benchmarks["serving"]

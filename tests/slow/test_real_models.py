@@ -51,6 +51,19 @@ def test_a_small_model_is_scored_in_process(run_pytest):
     assert (found["scored"], found["served"]) == (2, [SMALL])
 
 
+def test_each_repeat_has_a_seed_of_its_own_and_a_rerun_has_the_same(run_pytest, here):
+    (here / "cases.csv").write_text("prompt,contains\nTell me a story.,the\n")
+    config = '--eval-generation-config={"max_tokens": 20, "temperature": 1}'
+    options = [f"--model=hf:{TINY}", "--eval-cases=c=cases.csv", "--eval-repeats=3", config]
+
+    def answers():
+        (item,) = run_pytest(*options, subprocess=True).json["benchmarks"]["c"]["items"]
+        return [reply["text"] for reply in item["replies"]]
+
+    first = answers()
+    assert (len(set(first)), answers()) == (3, first)
+
+
 def test_a_judge_that_writes_no_verdict_picks_one_and_workers_change_nothing(run_pytest):
     options = [f"--model=hf:{TINY}", f"--eval-judge=hf:{TINY}", "--eval-datasets=arena_hard"]
     alone, spread = (
