@@ -1,5 +1,6 @@
 """How often `--eval-rule-out=10` is right, and what it spends, on the published runs."""
 
+import argparse
 import asyncio
 import itertools
 import random
@@ -10,6 +11,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
+from measurements import pass_fail
 from measurements.fixtures import OFFICIAL
 from measurements.simulation import (
     Run,
@@ -24,6 +26,7 @@ from measurements.simulation import (
 )
 from pytest_evalbench.benchmarks import ItemResult, Settings, registry
 from pytest_evalbench.benchmarks.arena_hard.verdicts import MARGINS, battles
+from pytest_evalbench.benchmarks.cases import Cases
 from pytest_evalbench.benchmarks.scoring import observations
 from pytest_evalbench.comparisons import Baseline, HeadToHead
 from pytest_evalbench.comparisons.drop import DropEvidence
@@ -33,11 +36,10 @@ from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.results import BenchmarkResult
 
 DROP = 10
-TRIALS = 6000
-TRIALS_AS_GOOD = 24_000  # its figure lies close to its target
+TRIALS = 4000
 REAL_RUNS = 100
 REQUESTS = {"eq_bench": 171, "arena_hard": 1500}
-WEAKEST = 9  # runs of EQ-Bench, which differ far more than two checkpoints of one model
+WEAKEST = 5  # runs of EQ-Bench, which differ far more than two checkpoints of one model
 SUITE = 150  # prompts
 
 Pairs = list[tuple[ItemResult, ItemResult]]
@@ -108,17 +110,17 @@ BELOW_ZERO: Candidates = {  # as only EQ-Bench's scores can be
 
 def attempt(task: Task, pairs: Pairs, change: float, true_score: float) -> Trial:
     """Feeds the engine's own rule."""
-    comparison, total = task.comparison, len(task.ordered)
+    comparison = task.comparison
     if not comparison.head_to_head:
         comparison = Baseline("old", BenchmarkResult(), {old.id: old for old, _ in pairs})
-    rule, seen = DropRule(task.benchmark, comparison, DROP, total), []
+    rule, seen = DropRule(task.benchmark, comparison, DROP), []
     for old, new in pairs:
         seen.append(new if comparison.head_to_head else replace(new, baseline=old))
         if len(seen) < len(pairs) and rule.observe(seen[-1]):
             break
     decision = rule.drop_decision
     if decision is None:
-        decision = DropEvidence(task.benchmark, comparison, DROP, total, seen).decide(last=True)
+        decision = DropEvidence(task.benchmark, comparison, DROP, seen).decide(last=True)
     _, low, high = decision.change
     _, least, most = task.benchmark.estimate(observations(seen))
     cleared = decision.verdict == "cleared"
@@ -150,7 +152,7 @@ def table(name: str, runs: Sequence[Run]) -> None:
     for title, (drop, make) in (CANDIDATES | (BELOW_ZERO if name == "eq_bench" else {})).items():
         levels = [(pair, fmean(map(score, pair))) for pair in neighbours]
         with_room = [(pair, level) for pair, level in levels if level > drop]
-        cases = trials(with_room, TRIALS_AS_GOOD if make is as_good else TRIALS)
+        cases = trials(with_room, TRIALS)
         row(title, [attempt(task, make(pair), -drop, level - drop) for pair, level in cases])
 
 
@@ -189,6 +191,41 @@ def head_to_head(runs: Sequence[Run], size: int) -> None:
         row(title, list(found))
 
 
+def pass_or_fail(size: int, rate: float) -> None:
+    """Cases as in pass_fail.py. The damage makes passing cases fail, by chance."""
+
+    def pairs(identical: bool, drop: float) -> Pairs:
+        chances = pass_fail.chances_of_passing(size, rate)
+        before = pass_fail.one_run(chances)
+        if identical:
+            chances = [score / 100 for score, _ in before]
+        after = pass_fail.one_run(chances, share_kept=1 - drop / rate)
+        return [
+            (ItemResult(str(n), "scored", old.score), ItemResult(str(n), "scored", new.score))
+            for n, (old, new) in enumerate(zip(before, after, strict=True))
+        ]
+
+    start_table(f"{size} cases, of which {rate}% pass")
+    task = replace(task_of("eq_bench"), benchmark=Cases(Settings(), "cases"))
+    cases = {
+        "identical": (True, 0),
+        "as good": (False, 0),
+        "as good, less 10 on average": (False, 10),
+        "identical, less 10 on average": (True, 10),
+    }
+    for title, (identical, drop) in cases.items():
+        found = (
+            attempt(task, pairs(identical, drop), -drop, rate - drop) for _ in range(TRIALS // 2)
+        )
+        row(title, list(found))
+
+
+def half_of(runs: dict[str, Run], tuning: bool) -> dict[str, Run]:
+    """Every other run by score. The rule's constants were chosen on the tuning half alone."""
+    ranked = sorted(runs, key=lambda name: score(runs[name]))
+    return {name: runs[name] for name in ranked[0 if tuning else 1 :: 2]}
+
+
 def spending(name: str, runs: dict[str, Run]) -> None:
     """Whole runs of an equally good model, 16 in flight, so that the work in flight is counted."""
     ranked, shares = sorted(runs, key=lambda each: score(runs[each])), []
@@ -216,13 +253,19 @@ def swapping(pair: tuple[str, str], seed: int, side: int) -> Callable[..., objec
 
 
 def main() -> None:
-    arena = {name: replayed(name, "arena_hard") for name in sorted(recordings.arena)}
-    every = {name: replayed(name, "eq_bench") for name in sorted(recordings.eq)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tuning", action="store_true", help="use the other half of the runs")
+    tuning = parser.parse_args().tuning
+    arena = half_of({name: replayed(name, "arena_hard") for name in recordings.arena}, tuning)
+    every = half_of({name: replayed(name, "eq_bench") for name in recordings.eq}, tuning)
     table("eq_bench", list(every.values()))
-    table("eq_bench", sorted(every.values(), key=score)[:WEAKEST])
+    table("eq_bench", list(every.values())[:WEAKEST])
     table("arena_hard", list(arena.values()))
     for size in (500, SUITE):
         head_to_head(list(arena.values()), size)
+    for size in pass_fail.SIZES:
+        for rate in (80, 95, 99):
+            pass_or_fail(size, rate)
     spending("arena_hard", arena)
     spending("eq_bench", every)
 

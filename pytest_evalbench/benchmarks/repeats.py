@@ -10,7 +10,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from pytest_evalbench.benchmarks.scoring import Scoring, observations
-from pytest_evalbench.results import Check, ItemResult, Reply
+from pytest_evalbench.results import FLAWS, Check, ItemResult, Reply
 from pytest_evalbench.stats.intervals import pooled
 
 
@@ -33,6 +33,7 @@ def merge_samples(samples: Sequence[ItemResult]) -> ItemResult:
         samples=tuple(sample.score for sample in samples),
         sample_results=tuple(samples),
         checks=_merged_checks(samples),
+        flaws=tuple(flaw for flaw in FLAWS if any(flaw in sample.flaws for sample in samples)),
     )
     if scored:
         # A win rate weighs each sample by its battles, as it does each item.

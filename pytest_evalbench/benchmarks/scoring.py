@@ -14,6 +14,7 @@ from pytest_evalbench.stats.intervals import (
     Estimate,
     Observation,
     mean_interval,
+    merged_by_name,
     pass_rate_interval,
 )
 
@@ -106,6 +107,14 @@ def observations(results: Iterable[ItemResult]) -> list[Observation]:
         if item.score is not None and not item.outside_sample:
             sample.append(Observation(item.score, item.weight))
     return sample
+
+
+def distinct_observations(results: Iterable[ItemResult]) -> list[Observation]:
+    """Returns what `observations` does, but with identical rows merged into one."""
+    named = []
+    for item in results:
+        named += [(item.original_id, observation) for observation in observations([item])]
+    return merged_by_name(named)
 
 
 def evaluated_only(results: Iterable[ItemResult]) -> list[ItemResult]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pytest_evalbench.benchmarks.scoring import observations
 from pytest_evalbench.comparisons.pairing import counterparts, with_baseline
-from pytest_evalbench.comparisons.scale import Scale
+from pytest_evalbench.comparisons.scale import Scale, is_paired, is_readable
 from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, Change, ItemResult, Topic, Verdict
 from pytest_evalbench.results.usable import why_unusable
 from pytest_evalbench.stats import intervals
@@ -82,24 +82,22 @@ def _topics_with_changes(
 
 
 def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str, pass_fail: bool) -> Change:
-    before, after = [], []
-    became_unreadable = became_readable = 0
-    for old, new in scale.pairs(items):
+    old_scores, new_scores = [], []
+    for original_id, old, new in scale.pairs(items):
         if old and new:
-            before.append(old)
-            after.append(new)
-        elif scale.head_to_head:
-            continue  # a missing verdict is the judge's doing, and has the benchmark's own limit
-        elif old:
-            became_unreadable += 1
-        elif new:
-            became_readable += 1
+            old_scores.append((original_id, old))
+            new_scores.append((original_id, new))
+    became_unreadable = became_readable = 0
+    for item in items:
+        if item.baseline and is_paired(item):
+            became_unreadable += is_readable(item.baseline) and not is_readable(item)
+            became_readable += is_readable(item) and not is_readable(item.baseline)
 
     change = Change(
         mean=None,
         ci_low=None,
         ci_high=None,
-        paired=len(before),
+        paired=len(old_scores),
         baseline_model=other_name,
         became_unreadable=became_unreadable,
         became_readable=became_readable,
@@ -108,8 +106,9 @@ def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str, pass_fa
         newly_failing = sum(item.newly_failing for item in items)
         newly_passing = sum(item.newly_passing for item in items)
         change = replace(change, newly_failing=newly_failing, newly_passing=newly_passing)
-    if not before:
+    if not old_scores:
         return change
+    before, after = intervals.merged_by_name(old_scores), intervals.merged_by_name(new_scores)
     estimate = intervals.paired_change(before, after, pass_fail)
     return replace(
         change,
@@ -121,10 +120,11 @@ def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str, pass_fa
     )
 
 
-def _baseline_score(items: Sequence[ItemResult]) -> float:
+def _baseline_score(items: Sequence[ItemResult]) -> float | None:
     """Returns the other run's score, without clipping, on the items that both runs scored."""
     scored = [item for item in items if item.score is not None and not item.outside_sample]
-    return intervals.pooled(observations(item.baseline for item in scored if item.baseline))
+    sample = observations(item.baseline for item in scored if item.baseline)
+    return intervals.pooled(sample) if sample else None
 
 
 def _verdict(change: Change, max_drop: float) -> Verdict:

@@ -1,17 +1,17 @@
 """Decides `--eval-rule-out`, by weighing a run's items in their planned order."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pytest_evalbench.benchmarks.scoring import Scoring, observations
+from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.comparisons.change import unreadable_rose
 from pytest_evalbench.comparisons.forms import Comparison
 from pytest_evalbench.comparisons.scale import Scale
-from pytest_evalbench.results import BenchmarkResult, ItemResult, Verdict
+from pytest_evalbench.results import MOST_EXCLUDED, BenchmarkResult, ItemResult, Verdict
 from pytest_evalbench.results.usable import why_unusable
-from pytest_evalbench.stats.drop import Decision, DropTest
-from pytest_evalbench.stats.intervals import Estimate, Observation
+from pytest_evalbench.stats.drop import FEWEST_ITEMS, Decision, DropTest
+from pytest_evalbench.stats.intervals import Estimate, Observation, merged
 
 
 class DropDecision(NamedTuple):
@@ -21,6 +21,7 @@ class DropDecision(NamedTuple):
     change: Estimate
     ruled_out: float  # the smallest drop that the items do rule out
     items_needed: int  # in all, for a decision
+    not_cleared_because: str | None  # where the interval alone would have cleared it
 
 
 class DropEvidence:
@@ -35,55 +36,92 @@ class DropEvidence:
         scoring: Scoring,
         comparison: Comparison,
         drop: float,
-        total: int,
         items: Sequence[ItemResult],
+        after_many_exclusions: Container[str] = (),
     ) -> None:
-        """Starts from `items`, which are the first of `total`."""
+        """Starts from `items`. A run that ends at one of `after_many_exclusions` is not cleared."""
         known = list(comparison.counterparts.values())
         earlier = known or [item.baseline for item in items if item.baseline]
         self._scale = Scale.fitting(earlier, scoring.score_range, comparison.head_to_head)
-        known_scores = [self._scale.clip(score) for score in observations(known)]
-        self._test = DropTest(drop, scoring.usual_spread, total, known_scores)
-        self._became_unreadable: list[Observation] = []  # their scores in the other run
+        self._drop = drop
+        self._test = DropTest(drop, _known_scores(known, self._scale))
+        self._after_many_exclusions = after_many_exclusions
+        self._last_id = ""
+        self._pair_count = 0
+        self._in_test: dict[str, tuple[Observation, Observation]] = {}  # by original id
+        self._became_unreadable: list[tuple[str, Observation]] = []  # with their old scores
         self._became_readable: list[Observation] = []  # their scores in this run
         self.add(items)
 
     def add(self, items: Sequence[ItemResult]) -> None:
-        for old, new in self._scale.pairs(items):
+        for original_id, old, new in self._scale.pairs(items):
             if old and new:
-                self._test.add(old, new)
+                self._add_pair(original_id, old, new)
             elif old:
-                self._add_unreadable(old)
+                self._add_unreadable(original_id, old)
             elif new:
                 self._add_readable(new)
+        for item in items:
+            if item.evaluated and not item.outside_sample:
+                self._last_id = item.id
 
-    def verdict_so_far(self) -> Decision:
-        """Returns the verdict while further items could still follow."""
-        return self._test.decision(last=False)
+    def verdict(self, last: bool) -> Decision:
+        """Returns the verdict. `last` says that no further item could follow."""
+        verdict = self._test.decision(last)
+        if verdict == "cleared" and self._last_id in self._after_many_exclusions:
+            return "undecided"
+        return verdict
 
     def decide(self, last: bool) -> DropDecision | None:
         """Returns the decision with its figures, or `None` if no item could be compared."""
         test = self._test
         if not test.count:
             return None
+        items_needed = test.items_needed() + self._pair_count - test.count
         return DropDecision(
-            test.decision(last), test.estimate(), test.ruled_out(), test.items_needed()
+            self.verdict(last), test.estimate(), test.ruled_out(), items_needed, self._obstacle()
         )
 
-    def _add_unreadable(self, old: Observation) -> None:
+    def _obstacle(self) -> str | None:
+        """Returns what keeps a run from being cleared although its interval would allow that."""
+        if self._test.ruled_out() >= self._drop:
+            return None
+        if self._test.count < FEWEST_ITEMS:
+            return f"it takes {FEWEST_ITEMS} different items, and there are {self._test.count}"
+        if self._last_id in self._after_many_exclusions:
+            return f"--eval-exclude left out over {MOST_EXCLUDED:.0%} of the items that it reached"
+        return None
+
+    def _add_pair(self, original_id: str, old: Observation, new: Observation) -> None:
+        """Adds a pair. A copy of an earlier row joins that row's pair, and is no new evidence."""
+        self._pair_count += 1
+        if original_id in self._in_test:
+            earlier_old, earlier_new = self._in_test[original_id]
+            old, new = merged([earlier_old, old]), merged([earlier_new, new])
+        self._put(original_id, old, new)
+
+    def _put(self, original_id: str, old: Observation, new: Observation) -> None:
+        if original_id in self._in_test:
+            self._test.add(*self._in_test[original_id], times=-1)
+        self._in_test[original_id] = (old, new)
+        self._test.add(old, new)
+
+    def _add_unreadable(self, original_id: str, old: Observation) -> None:
         if self._became_readable:
-            self._test.add(old, self._became_readable.pop())
+            self._add_pair(original_id, old, self._became_readable.pop())
         else:
-            self._became_unreadable.append(old)
-            self._test.add(old, _as_zero(old))
+            self._became_unreadable.append((original_id, old))
+            self._add_pair(original_id, old, _as_zero(old))
 
     def _add_readable(self, new: Observation) -> None:
-        if self._became_unreadable:
-            old = self._became_unreadable.pop()
-            self._test.add(old, _as_zero(old), times=-1)
-            self._test.add(old, new)
-        else:
+        if not self._became_unreadable:
             self._became_readable.append(new)
+            return
+        original_id, old = self._became_unreadable.pop()
+        zero = _as_zero(old)
+        all_old, all_new = self._in_test[original_id]
+        without_zero = Observation(zero.score, -zero.weight)
+        self._put(original_id, all_old, merged([all_new, without_zero, new]))
 
 
 def with_drop_decision(
@@ -108,6 +146,7 @@ def with_drop_decision(
         verdict=verdict,
         ruled_out=decision.ruled_out,
         items_needed=decision.items_needed if verdict == "undecided" else None,
+        not_cleared_because=decision.not_cleared_because,
     )
     return replace(result, change=change, sensitivity=None)
 
@@ -115,3 +154,11 @@ def with_drop_decision(
 def _as_zero(old: Observation) -> Observation:
     """Returns what an unreadable item counts as. A negative score must not improve by it."""
     return Observation(min(old.score, 0), old.weight)
+
+
+def _known_scores(known: Sequence[ItemResult], scale: Scale) -> list[Observation]:
+    """Returns the other run's scores, or none if it has copies, which the regression cannot use."""
+    if len({item.key for item in known}) < len(known) or any(item.copy_of for item in known):
+        return []
+    scores = [scale.observe(item) for item in known]
+    return [score for score in scores if score]

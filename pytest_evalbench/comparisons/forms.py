@@ -13,8 +13,18 @@ from pytest_evalbench.benchmarks.repeats import each_sample, settled
 from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
 from pytest_evalbench.comparisons.pairing import with_baseline
 from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.flaws import flaws_of
 from pytest_evalbench.models.setup import Setup
-from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, Edits, ItemResult, Reply, Role
+from pytest_evalbench.results import (
+    FLAWS,
+    TIE_SCORE,
+    BenchmarkResult,
+    Edits,
+    Flaw,
+    ItemResult,
+    Reply,
+    Role,
+)
 from pytest_evalbench.stats.intervals import Estimate, Observation, paired_change
 
 
@@ -37,6 +47,8 @@ class Comparison:
     stored_answers: Mapping[str, str] = {}  # answers to beat that are known beforehand, by id
     head_to_head = False
     judged_model_count = 1  # how many models' answers the judge sees separately
+    known_flaws: Sequence[Flaw] = FLAWS  # those of which the other side has a record
+    excluded: Sequence[str] = ()  # the ids that --eval-exclude left out of the other run
 
     async def score(
         self, benchmark: Benchmark[Any], item: Item, ask: RecordingAsk, other: RecordingAsk | None
@@ -82,6 +94,10 @@ class Comparison:
         """Returns the replies that this run got for an item, and that its own result lacks."""
         return []
 
+    def other_flaws(self, item: ItemResult) -> Sequence[Flaw] | None:
+        """Returns the flaws of the other side's replies to an item, or `None` if it has none."""
+        return item.baseline.flaws if item.baseline and item.baseline.evaluated else None
+
     @property
     def was_judged(self) -> bool:
         """Whether the other side is an earlier run that had a judge."""
@@ -104,6 +120,8 @@ class Baseline(Comparison):
     ) -> None:
         self.name = name
         self.counterparts = counterparts
+        self.known_flaws = before.recorded_flaws
+        self.excluded = before.excluded
         self._before = before
         self._edits = edits
 
@@ -153,7 +171,8 @@ class SecondModel(Comparison):
             raise Fault("rejected", "model to beat", theirs.reason or "")
         # Its result is kept as a baseline's would be, in which it has the role of the model.
         replies = [_with_role(reply, "against", "model") for reply in other.replies]
-        return replace(ours, baseline=replace(theirs, replies=tuple(replies)))
+        flaws = flaws_of([reply for reply in replies if reply.role == "model"])
+        return replace(ours, baseline=replace(theirs, replies=tuple(replies), flaws=flaws))
 
     def settle(self, scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]:
         ours = settled(scoring, results)
@@ -187,18 +206,9 @@ class HeadToHead(Comparison):
 
     head_to_head = True
 
-    def __init__(
-        self,
-        name: str,
-        against: Setup | None = None,
-        stored_answers: Mapping[str, str] | None = None,
-        warnings: Sequence[str] = (),
-    ) -> None:
-        """The answers to beat come from the model `against`, or else from `stored_answers`."""
+    def __init__(self, name: str, against: Setup | None = None) -> None:
         self.name = name
         self.against = against
-        self.stored_answers = stored_answers or {}
-        self._warnings = warnings
 
     @staticmethod
     def suits(benchmark: Benchmark[Any]) -> bool:
@@ -234,16 +244,16 @@ class HeadToHead(Comparison):
     def describe(self, result: BenchmarkResult) -> BenchmarkResult:
         return replace(result, opponent=self.name, head_to_head=True)
 
-    def warnings(self, result: BenchmarkResult) -> Iterator[str]:
-        yield from self._warnings
+    def other_flaws(self, item: ItemResult) -> Sequence[Flaw] | None:
+        found: list[Flaw] = []
+        for sample in each_sample([item]):
+            found += flaws_of(sample.replies_of("against"))
+        return found
 
     async def _answer_to_beat(
         self, benchmark: PairwiseBenchmark[Any], item: Item, other: RecordingAsk | None
     ) -> str:
-        if other is None:
-            if item.id not in self.stored_answers:
-                raise Fault("rejected", "the file of --eval-against has no answer to this item")
-            return self.stored_answers[item.id]
+        assert other
         answer = await benchmark.pairwise_answer(item, other)
         if not benchmark.pairwise_can_oppose(answer):
             other.discard_replies()
@@ -253,6 +263,39 @@ class HeadToHead(Comparison):
                 advice="Check --eval-against, and the cap in --eval-against-config",
             )
         return answer
+
+
+class HeadToHeadWithStored(HeadToHead):
+    """Takes the answers to beat from a stored run."""
+
+    def __init__(
+        self,
+        name: str,
+        before: BenchmarkResult,
+        answers: Mapping[str, str],
+        flaws: Mapping[str, Sequence[Flaw]],
+        warnings: Sequence[str],
+    ) -> None:
+        """`answers` and their `flaws` are by the ids of this run's items."""
+        super().__init__(name)
+        self.stored_answers = answers
+        self.known_flaws = before.recorded_flaws
+        self.excluded = before.excluded
+        self._flaws = flaws
+        self._warnings = warnings
+
+    def warnings(self, result: BenchmarkResult) -> Iterator[str]:
+        yield from self._warnings
+
+    def other_flaws(self, item: ItemResult) -> Sequence[Flaw] | None:
+        return self._flaws.get(item.id)
+
+    async def _answer_to_beat(
+        self, benchmark: PairwiseBenchmark[Any], item: Item, other: RecordingAsk | None
+    ) -> str:
+        if item.id not in self.stored_answers:
+            raise Fault("rejected", "the file of --eval-against has no answer to this item")
+        return self.stored_answers[item.id]
 
 
 def _validated(result: ItemResult, item: Item) -> ItemResult:

@@ -2,13 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, ItemResult
 from pytest_evalbench.stats.intervals import Observation
 
-# One item's observation in the other run and in this one. An unreadable item has none.
-Pair = tuple[Observation | None, Observation | None]
 
+class Pair(NamedTuple):
+    """One item's observation in the other run and in this one. An unreadable item has none."""
+
+    original_id: str
+    old: Observation | None
+    new: Observation | None
+
+
+_HEAVY_LOSS_BATTLES = 3
+_GAMES = 2  # for each prompt
 _USUAL_LOW, _USUAL_HIGH = -100, 100
 
 
@@ -46,10 +55,11 @@ class Scale:
 
     def observe(self, item: ItemResult) -> Observation | None:
         """Returns the item's clipped score with its weight, or `None` if none counts."""
-        if item.score is None or item.outside_sample:
+        if item.outside_sample or not item.evaluated:
             return None
-        # Whether an item is readable goes by one sample, so that repeats cannot hide a rise.
-        if item.samples and item.samples[0] is None:
+        if self.head_to_head or _is_judged_in_games(item):
+            return self.clip(_with_missing_verdicts_as_losses(item))
+        if item.score is None or not is_readable(item):
             return None
         return self.clip(Observation(item.score, item.weight))
 
@@ -59,12 +69,43 @@ class Scale:
     def pairs(self, items: Iterable[ItemResult]) -> Iterator[Pair]:
         """Yields a pair for each item that was evaluated in both runs."""
         for item in items:
-            if not item.evaluated or item.outside_sample:
-                continue
-            if self.head_to_head:
-                yield Observation(TIE_SCORE, item.weight), self.observe(item)
-            elif item.baseline and item.baseline.evaluated and not item.baseline.outside_sample:
-                yield self.observe(item.baseline), self.observe(item)
+            new = self.observe(item)
+            if self.head_to_head and new:
+                yield Pair(item.original_id, Observation(TIE_SCORE, new.weight), new)
+            elif item.baseline and is_paired(item):
+                yield Pair(item.original_id, self.observe(item.baseline), new)
+
+
+def is_paired(item: ItemResult) -> bool:
+    """Says whether an item counts in this run and in the other one."""
+    both = (item, item.baseline)
+    return all(each and each.evaluated and not each.outside_sample for each in both)
+
+
+def is_readable(item: ItemResult) -> bool:
+    """Goes by an item's first sample, so that repeats cannot hide a rise in unreadable replies."""
+    first_score = item.samples[0] if item.samples else item.score
+    return first_score is not None
+
+
+def _is_judged_in_games(item: ItemResult) -> bool:
+    verdicts = item.properties.get("verdicts")
+    return isinstance(verdicts, list | tuple) and len(verdicts) == _GAMES
+
+
+def _with_missing_verdicts_as_losses(item: ItemResult) -> Observation:
+    """A judge often gives no verdict on a garbled answer, which must not escape by that."""
+    if item.score is None:
+        weight = _GAMES * _HEAVY_LOSS_BATTLES if _is_judged_in_games(item) else item.weight
+        return Observation(0, weight)
+    missing_games = item.properties["verdicts"].count(None) if _is_judged_in_games(item) else 0
+    unreadable_share = item.samples.count(None) / len(item.samples) if item.samples else 0
+    if not missing_games and not unreadable_share:
+        return Observation(item.score, item.weight)
+    judged_weight = item.weight * (1 - unreadable_share)
+    lost_games = missing_games * (1 - unreadable_share) + _GAMES * unreadable_share
+    weight = judged_weight + _HEAVY_LOSS_BATTLES * lost_games
+    return Observation(item.score * judged_weight / weight, weight)
 
 
 def _without_extremes(ordered_scores: list[float]) -> list[float]:

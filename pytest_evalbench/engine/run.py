@@ -11,7 +11,7 @@ from importlib import import_module
 from typing import Any
 
 from pytest_evalbench import gates
-from pytest_evalbench.engine.conclusion import provenance
+from pytest_evalbench.engine.conclusion import provenance, remarks
 from pytest_evalbench.engine.conclusion.benchmark import benchmark_result
 from pytest_evalbench.engine.execution import judge_check
 from pytest_evalbench.engine.execution.evaluator import Evaluator
@@ -173,16 +173,19 @@ class Run:
         benchmarks = {}
         for name, worklist in self._worklists.items():
             benchmarks[name] = self._conclude(worklist)
-        has_errors = any(benchmark.errors for benchmark in benchmarks.values())
-        self._cache.end_run(finished=not stopped and not has_errors)
+        has_work_left = any(each.errors or _judge_failed(each) for each in benchmarks.values())
+        self._cache.end_run(finished=not stopped and not has_work_left)
         self._cache.close()
 
         settings = self._plan.settings
         compared = [task.name for task in self._tasks if task.comparison.name]
         checked_gates = gates.check(benchmarks, compared, stopped, settings)
+        passed = all(gate.passed for gate in checked_gates)
+        if passed:
+            self._warnings += remarks.fallen_topic_warnings(benchmarks)
         return Result(
             model=model_name(settings.model) or _NO_MODEL,
-            passed=all(gate.passed for gate in checked_gates),
+            passed=passed,
             gates=tuple(checked_gates),
             stopped=stopped,
             resumable=self._cache.writable,
@@ -292,6 +295,8 @@ class Run:
         result = benchmark_result(worklist, evaluator.first_parameters)
         cache = evaluator.cache
         cache.conclude(judge_check.trust(task, worklist.in_order(), worklist.judge_check))
+        if _judge_failed(result):
+            cache.forget_missing_verdicts()
         self._forecaster.remember(task, result)
         return replace(result, resumed=cache.resumed, warnings=(*result.warnings, *cache.warnings))
 
@@ -307,3 +312,8 @@ class Run:
             else:
                 node_ids.append(f"evalbench::{task.name}")
         return node_ids
+
+
+def _judge_failed(result: BenchmarkResult) -> bool:
+    """Says whether the answers are still to be judged, once the judge has been repaired."""
+    return bool(result.invalid and result.judge)

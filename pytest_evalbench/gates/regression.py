@@ -57,7 +57,7 @@ def _describe_change(change: Change, max_drop: float) -> str:
 def _describe_drop_test(result: BenchmarkResult, change: Change) -> str:
     figures = _figures(change)
     counted_as_zero = change.became_unreadable - change.became_readable
-    if counted_as_zero > 0:
+    if counted_as_zero > 0 and not result.battles:
         figures += f", with {counted_as_zero} unreadable as 0"
     message = f"{change.verdict}: {figures}"
 
@@ -67,6 +67,8 @@ def _describe_drop_test(result: BenchmarkResult, change: Change) -> str:
         return message
     if result.errors:
         return f"{message}; items failed, so nothing is ruled out until they are resumed"
+    if change.not_cleared_because:
+        return f"{message}; {change.not_cleared_because}"
     more = (change.items_needed or 0) - change.paired
     return (
         f"{message}; it could rule out a drop of {change.ruled_out:.1f}; "

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from pytest_evalbench.results import BenchmarkResult, Gate, Topic, metric_fields
+from pytest_evalbench.results import FLAWS, BenchmarkResult, Gate, Topic, metric_fields
 from pytest_evalbench.results.records import LATENCIES, OWN_NUMBERS
 from pytest_evalbench.results.usable import why_unusable
 from pytest_evalbench.settings import Settings
@@ -27,7 +27,7 @@ def threshold_fields(
     change_fields = []
     if compared:
         change_fields = ["change", *(f"change.{name}" for name in CHANGE_STATISTICS)]
-    fields = [*OWN_NUMBERS, *LATENCIES, *change_fields]
+    fields = [*OWN_NUMBERS, *LATENCIES, *FLAWS, *change_fields]
     for name in metric_names:
         fields += metric_fields(name)
     for topic in topics:
@@ -129,5 +129,5 @@ def _why_no_value(field: str, result: BenchmarkResult) -> str | None:
         if field in metric_fields(name):
             return metric.reason
     if field in LATENCIES:
-        return "every reply came from the cache"
+        return "replies came from the cache, without their latency"
     return None

@@ -4,13 +4,12 @@ import shlex
 from collections import defaultdict
 from collections.abc import Mapping
 
-from pytest_evalbench.results import BenchmarkResult, Gate
+from pytest_evalbench.results import MOST_EXCLUDED, BenchmarkResult, Gate
 from pytest_evalbench.results.item import SKIPPED_ITSELF
 from pytest_evalbench.results.records import MOST_SKIPPED
 from pytest_evalbench.text import counted
 
 FILTERED = "filtered"  # the property of an item that a content filter failed
-MOST_EXCLUDED = 0.05  # the share of a benchmark's items that --eval-exclude may leave out
 _MOST_REASONS_SHOWN = 3
 _MOST_IDS_SHOWN = 5
 

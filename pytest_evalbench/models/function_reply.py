@@ -15,6 +15,8 @@ def reply_from(answer: object) -> Reply:
         return Reply(answer)
     if not isinstance(answer, Mapping):
         raise Fault("rejected", f"the function returned {type(answer).__name__}, not text")
+    if answer.get("error"):
+        raise Fault("rejected", "the function returned an error", str(answer["error"]))
     try:
         calls = read_tool_calls(answer.get("tool_calls"))
     except ValueError as error:

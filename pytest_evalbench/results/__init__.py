@@ -1,9 +1,10 @@
 """Frozen records of what a run found. docs/results.md describes their JSON form."""
 
-from pytest_evalbench.results.item import Check, ItemResult, Key, item_node_id
+from pytest_evalbench.results.item import FLAWS, Check, Flaw, ItemResult, Key, item_node_id
 from pytest_evalbench.results.progress import Forecast, Progress
 from pytest_evalbench.results.records import (
     LEAST_TOPIC,
+    MOST_EXCLUDED,
     OWN_NUMBERS,
     TIE_SCORE,
     BenchmarkKind,
@@ -12,6 +13,7 @@ from pytest_evalbench.results.records import (
     Data,
     EarlyStop,
     Edits,
+    FlawChange,
     Gate,
     Judge,
     Metric,
@@ -27,8 +29,10 @@ from pytest_evalbench.results.result import Result
 from pytest_evalbench.results.stored import FORMAT
 
 __all__ = [
+    "FLAWS",
     "FORMAT",
     "LEAST_TOPIC",
+    "MOST_EXCLUDED",
     "OWN_NUMBERS",
     "TIE_SCORE",
     "BenchmarkKind",
@@ -38,6 +42,8 @@ __all__ = [
     "Data",
     "EarlyStop",
     "Edits",
+    "Flaw",
+    "FlawChange",
     "Forecast",
     "Gate",
     "ItemResult",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.results.item import ItemResult
+from pytest_evalbench.results.item import FLAWS, ItemResult
 from pytest_evalbench.results.records import BenchmarkResult
 from pytest_evalbench.results.result import Result
 from pytest_evalbench.results.stored import FORMAT, parse_json, to_json, without_blanks
@@ -16,6 +16,7 @@ _BENCHMARK_KEYS = (
     *("title", "score", "ci_low", "ci_high", "available", "selected", "scored", "unreadable"),
     *("errors", "sample", "protocol", "parameters", "served", "judge", "deviations", "excluded"),
     *("opponent", "head_to_head", "score_range", "tokens", "kind", "pass_fail"),
+    *FLAWS,
 )
 _BULKY_ITEM_FIELDS: dict[str, Any] = {  # each with the value that leaves it out
     **dict.fromkeys(("reason", "prompt", "reference", "counted", "output", "traceback")),

@@ -7,6 +7,8 @@ from typing import Any, Literal
 from pytest_evalbench.results.reply import Output, Reply, Role
 
 Status = Literal["scored", "unreadable", "error", "skipped"]
+Flaw = Literal["malformed", "cut_off", "empty"]
+FLAWS: tuple[Flaw, ...] = ("malformed", "cut_off", "empty")
 Key = tuple[str, str]  # a benchmark's name and an item's id
 # Properties of a marked test.
 SKIPPED_ITSELF = "skipped_itself"
@@ -53,6 +55,8 @@ class ItemResult:
     outside_sample: bool = False  # it ran only because it had to, so the figures leave it out
     samples: tuple[float | None, ...] = ()  # the score of each repeat; None for an unreadable one
     sample_results: "tuple[ItemResult, ...]" = ()  # kept only until the benchmark is summed up
+    flaws: tuple[Flaw, ...] = ()  # of the model's replies, whatever their score
+    copy_of: str | None = None  # the id of the first of several identical rows
 
     def __post_init__(self) -> None:
         if self.output is None and self.replies:
@@ -68,6 +72,11 @@ class ItemResult:
     def key(self) -> str:
         """What the item is known by from run to run."""
         return self.content_hash or self.id
+
+    @property
+    def original_id(self) -> str:
+        """The id that identical rows share. Intervals count them once."""
+        return self.copy_of or self.id
 
     @property
     def answer(self) -> str | None:

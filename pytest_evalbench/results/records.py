@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pytest_evalbench.results.item import SKIPPED_ITSELF, ItemResult, item_node_id
+from pytest_evalbench.results.item import FLAWS, SKIPPED_ITSELF, Flaw, ItemResult, item_node_id
 
 Verdict = Literal["regressed", "worse", "improved", "no detectable change", "cleared", "undecided"]
 GateKind = Literal[
-    "validity", "threshold", "regression", "readability", "cases", "baseline", "output"
+    "validity", "threshold", "regression", "readability", "form", "cases", "baseline", "output"
 ]
 # A "benchmark" has fixed items. The other kinds have the user's own, which come and go between
 # runs.
@@ -17,6 +17,7 @@ OWN_NUMBERS = ("score", "ci_low", "ci_high", "selected", "scored", "unreadable",
 LATENCIES = ("latency_p50", "latency_p95")
 TIE_SCORE = 50.0  # the win rate of a model that is as good as its opponent
 MOST_SKIPPED = 0.1  # the share of a benchmark's marked tests that may skip themselves
+MOST_EXCLUDED = 0.05  # the share of a benchmark's items that --eval-exclude may leave out
 LEAST_TOPIC = 5  # a topic with fewer items has no score of its own
 
 
@@ -52,11 +53,20 @@ class Change:
     # Where items pass or fail: those that passed in the other run and fail now, and the reverse.
     newly_failing: int | None = None
     newly_passing: int | None = None
+    not_cleared_because: str | None = None  # where the interval alone would have cleared it
 
     @property
     def inconclusive(self) -> bool:
         """Whether it passes only for want of evidence."""
         return self.verdict in ("no detectable change", "worse")
+
+
+@dataclass(frozen=True)
+class FlawChange:
+    """How many items have a flaw that they lacked in the other run, and the reverse."""
+
+    gained: int
+    lost: int
 
 
 @dataclass(frozen=True)
@@ -85,6 +95,7 @@ class Resumed:
     started: str | None  # not known for a run from a cache of schema 1
     finished: bool  # then nothing was missing, and the weights may have changed since
     reused: int = 0  # answers, without the judge's replies
+    past_later_attempt: bool = False  # then too the weights may have changed
 
 
 @dataclass(frozen=True)
@@ -169,6 +180,11 @@ class BenchmarkResult:
     kind: BenchmarkKind = "benchmark"
     pass_fail: bool = False  # its items pass or fail, so its score is a pass rate
     flaky: tuple[str, ...] = ()  # the ids of the items whose repeats disagree
+    # How many items have each flaw. It is `None` in a stored run that did not record it.
+    malformed: int | None = None
+    cut_off: int | None = None
+    empty: int | None = None
+    flaw_changes: dict[str, FlawChange] = field(default_factory=dict)  # in a comparison, by flaw
 
     @property
     def complete(self) -> bool:
@@ -194,13 +210,17 @@ class BenchmarkResult:
         """Whether these are marked tests that did not all run, so that no gate applies."""
         return self.kind == "tests" and (self.partial or self.not_run is not None)
 
+    @property
+    def recorded_flaws(self) -> list[Flaw]:
+        return [flaw for flaw in FLAWS if getattr(self, flaw) is not None]
+
     def node_id(self, name: str, item_id: str) -> str:
         """Returns the id of an item's test, given the benchmark's name."""
         return item_id if self.kind == "tests" else item_node_id(name, item_id)
 
     def numbers(self) -> dict[str, float | None]:
         """Returns the score, the counts and the metrics, by name."""
-        numbers = {name: getattr(self, name) for name in (*OWN_NUMBERS, *LATENCIES)}
+        numbers = {name: getattr(self, name) for name in (*OWN_NUMBERS, *LATENCIES, *FLAWS)}
         for metric_name, metric in self.metrics.items():
             figures = (metric.value, metric.ci_low, metric.ci_high)
             for name, figure in zip(metric_fields(metric_name), figures, strict=True):

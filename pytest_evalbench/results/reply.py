@@ -40,10 +40,11 @@ class Reply:
     warnings: tuple[str, ...] = ()
     role: Role = "model"
     label: str = ""
-    latency: float | None = None  # in seconds; None for a reply from the cache
+    latency: float | None = None  # in seconds; None for a reply from another run
     notes: tuple[str, ...] = ()  # what an application returned beside its text
     cost: float | None = None  # in dollars, where an application gave it
     tool_calls: tuple[ToolCall, ...] = ()
+    malformed: str | None = None  # what in it shows a broken deployment
 
     @property
     def cut_off(self) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.json_values import finite_number
-from pytest_evalbench.results.item import ItemResult
+from pytest_evalbench.results.item import FLAWS, ItemResult
 from pytest_evalbench.results.records import BenchmarkResult, Topic
 from pytest_evalbench.text import well_formed
 
@@ -27,7 +27,7 @@ _ITEM_KEYS[3] = {field.name for field in fields(ItemResult)}
 # Format 3 added these fields. An added benchmark may have used one of their names for a property
 # or a metric. That value then keeps its key, and ours is stored under `_DISPLACED`.
 _NEW_ITEM_KEYS = _ITEM_KEYS[3] - _ITEM_KEYS[2]
-_NEW_BENCHMARK_KEYS = {"kind", "pass_fail", "flaky"}
+_NEW_BENCHMARK_KEYS = {"kind", "pass_fail", "flaky", "flaw_changes", *FLAWS}
 _DISPLACED = "evalbench_fields"
 _ALWAYS_WRITTEN = ("id", "status", "score", "text")
 

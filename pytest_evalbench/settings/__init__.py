@@ -210,8 +210,10 @@ class Settings:
 
     @property
     def drop_to_rule_out(self) -> float | None:
-        """The value of `rule_out`, or `None` in a run that stores a baseline."""
-        return None if self.update_baseline else self.rule_out
+        """The value of `rule_out`, or `None` in a run that only stores a baseline."""
+        if self.update_baseline and not self.against:
+            return None
+        return self.rule_out
 # fmt: on
 
 

@@ -29,7 +29,7 @@ class Threshold(NamedTuple):
 
     @property
     def figure(self) -> Figure:
-        return _parse_figure(self.field)
+        return parse_figure(self.field)
 
     def holds_for(self, value: float) -> bool:
         if self.upper:
@@ -37,7 +37,7 @@ class Threshold(NamedTuple):
         return value >= self.bound
 
 
-def _parse_figure(field: str) -> Figure:
+def parse_figure(field: str) -> Figure:
     steps = field.split(".")
     if steps[0] == "change":
         return Figure(None, True, ".".join(steps[1:]) or "mean")

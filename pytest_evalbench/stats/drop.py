@@ -18,27 +18,21 @@ Decision = Literal["cleared", "regressed", "undecided"]
 _Combination = tuple[float, float, float, float]
 _TERM_COUNT = 4
 
-# Damage to a few items, with the rest identical, looks like no change at first. So nothing is
-# decided on fewer items than this, and some imagined large differences join every spread.
-FEWEST_ITEMS = 28
-_PRIOR_ITEMS = 10
-_PRIOR_DIFFERENCE = 1.25  # the size of each one, in usual spreads of item scores
-_LEAST_SPREAD = 25.0  # of the differences, while such damage could lie in the items not seen
+FEWEST_ITEMS = 30  # nothing is cleared on fewer
+
+# Damage to a few items, with the rest identical, looks like no change until one of them is drawn.
+# So the variance is never taken to be less than if three items had changed by 100 points, or
+# five in a decision to stop early.
+_LEAST_SQUARES = 3 * 100.0**2
+_LEAST_SQUARES_TO_STOP = 5 * 100.0**2
 
 # The evidence is the log of the likelihood ratio of "no change" to "worse by the drop".
-# The bound for clearing narrows over the last items, as less is gained by waiting.
-_CLEAR_BOUND = 3.45
-_CLEAR_BOUND_AT_END = 0.8
-_NARROWING_ITEMS = 150
-# The bound for a regression is strict at first, as a few items misjudge a heavy-tailed spread.
-_REGRESSION_BOUND = -2.5
-_EARLY_REGRESSION_BOUND = -400  # divided by the number of items so far
+_CLEAR_BOUND = 3.9
+_REGRESSION_BOUND = -3.0
+# The last item clears by a 97% interval, since the earlier looks have used up some of the risk.
+_Z_TO_CLEAR = 2.17
 
-# A set is ample if the drop is this many standard errors of it. A smaller one would clear on thin
-# evidence, so its bound narrows as if it were ample, and its decisions need a wider margin.
-_AMPLE_STANDARD_ERRORS = 4.8
-_Z_SMALL_SET = 2.15
-
+_LARGEST_RATIO = 1e6  # keeps a count of items finite, however small the drop
 _LEAST_SQUARES_TO_REGRESS = 1e-3  # below this, the old scores are all alike and predict nothing
 
 
@@ -49,19 +43,12 @@ class DropTest:
     and of their products.
     """
 
-    def __init__(
-        self, drop: float, usual_spread: float, total: int, known: Sequence[Observation] = ()
-    ) -> None:
-        """`total` is the number of items in the set. `known` holds an earlier run's scores."""
+    def __init__(self, drop: float, known: Sequence[Observation] = ()) -> None:
+        """`known` holds an earlier run's scores for all the items, if there is such a run."""
         self.count = 0
         self._drop = drop
-        self._total = total
         self._known_count = len(known)
         self._known_score = pooled(known) if known else 0.0
-        ample_count = (_AMPLE_STANDARD_ERRORS * usual_spread / drop) ** 2
-        self._narrowing_end = max(total, ample_count)
-        self._z = Z if total >= ample_count else _Z_SMALL_SET
-        self._prior_squares = _PRIOR_ITEMS * (usual_spread * _PRIOR_DIFFERENCE) ** 2
         self._sums = [0.0] * _TERM_COUNT
         self._products = [[0.0] * _TERM_COUNT for _ in range(_TERM_COUNT)]
 
@@ -84,18 +71,16 @@ class DropTest:
         """
         if self.count == 0:
             return "undecided"
-        if self.count < FEWEST_ITEMS and not last:
-            return "undecided"
-
-        change, variance = self._change_and_variance()
-        margin = self._margin(variance)
-        cleared = change - margin > -self._drop
-        regressed = change + margin < 0
+        least_squares = _LEAST_SQUARES if last else _LEAST_SQUARES_TO_STOP
+        change, variance = self._change_and_variance(least_squares)
+        standard_error = math.sqrt(variance)
+        has_enough_items = self.count >= FEWEST_ITEMS
+        cleared = has_enough_items and change - _Z_TO_CLEAR * standard_error > -self._drop
+        regressed = change + Z * standard_error < 0
         if not last:
-            evidence = self._evidence(change, variance)
-            cleared = cleared and evidence >= self._clear_bound()
-            regressed = regressed and evidence <= self._regression_bound()
-
+            evidence = self._drop * (change + self._drop / 2) / variance
+            cleared = cleared and evidence >= _CLEAR_BOUND
+            regressed = regressed and has_enough_items and evidence <= _REGRESSION_BOUND
         if cleared:
             return "cleared"
         if regressed:
@@ -104,45 +89,25 @@ class DropTest:
 
     def estimate(self) -> Estimate:
         """Returns the change in the score, with its 95% interval."""
-        change, variance = self._change_and_variance()
+        change, variance = self._change_and_variance(_LEAST_SQUARES)
         margin = Z * math.sqrt(variance)
         return Estimate(change, change - margin, change + margin)
 
     def ruled_out(self) -> float:
         """Returns the smallest drop that would be ruled out if no more pairs followed."""
-        change, variance = self._change_and_variance()
-        return max(self._margin(variance) - change, 0.0)
+        change, variance = self._change_and_variance(_LEAST_SQUARES)
+        return max(_Z_TO_CLEAR * math.sqrt(variance) - change, 0.0)
 
     def items_needed(self) -> int:
         """Returns about how many items in all would decide it, if the change stays what it is."""
-        change, variance = self._change_and_variance()
+        change, variance = self._change_and_variance(_LEAST_SQUARES)
+        margin = _Z_TO_CLEAR * math.sqrt(variance)
         # The widest margin at which one of the two decisions would hold.
         deciding_margin = max(change + self._drop, -change)
-        needed = math.ceil(self.count * (self._margin(variance) / deciding_margin) ** 2)
-        return max(needed, self.count + 1)
+        needed = math.ceil(self.count * _squared_ratio(margin, deciding_margin))
+        return max(needed, self.count + 1, FEWEST_ITEMS)
 
-    def _evidence(self, change: float, variance: float) -> float:
-        variance = max(variance, self._least_variance())
-        return self._drop * (change + self._drop / 2) / variance
-
-    def _clear_bound(self) -> float:
-        share_left = min((self._narrowing_end - self.count) / _NARROWING_ITEMS, 1)
-        return _CLEAR_BOUND_AT_END + (_CLEAR_BOUND - _CLEAR_BOUND_AT_END) * share_left
-
-    def _regression_bound(self) -> float:
-        return min(_REGRESSION_BOUND, _EARLY_REGRESSION_BOUND / self.count)
-
-    def _least_variance(self) -> float:
-        return _LEAST_SPREAD**2 / self.count
-
-    def _margin(self, variance: float) -> float:
-        """Returns how far to either side of the change a decision must hold."""
-        most_are_unseen = 2 * self.count < self._total
-        if most_are_unseen:
-            variance = max(variance, self._least_variance())
-        return self._z * math.sqrt(variance)
-
-    def _change_and_variance(self) -> tuple[float, float]:
+    def _change_and_variance(self, least_squares: float) -> tuple[float, float]:
         """Returns the change in the pooled score, and the variance of that estimate."""
         count = self.count
         old_total, old_weight, new_total, new_weight = self._sums
@@ -154,8 +119,8 @@ class DropTest:
         old_scale = count / old_weight
         new_scale = count / new_weight
         influence = (-old_scale, old_score * old_scale, new_scale, -new_score * new_scale)
-        squares = max(self._centred_products(influence, influence), 0.0)
-        pair_variance = (squares + self._prior_squares) / (count - 1 + _PRIOR_ITEMS)
+        squares = self._centred_products(influence, influence)
+        pair_variance = max(squares, least_squares) / max(count - 1, 1)
 
         # How far a pair's old score is above the known score. Its mean over all known items is 0.
         old_excess = (1.0, -self._known_score, 0.0, 0.0)
@@ -167,8 +132,8 @@ class DropTest:
         # Correct for having drawn items that scored unusually well or badly in the old run.
         slope = self._centred_products(influence, old_excess) / excess_squares
         mean_excess = (old_total - self._known_score * old_weight) / count
-        unexplained_squares = max(squares - slope**2 * excess_squares, 0.0)
-        residual_variance = (unexplained_squares + self._prior_squares) / (count - 2 + _PRIOR_ITEMS)
+        unexplained_squares = squares - slope**2 * excess_squares
+        residual_variance = max(unexplained_squares, least_squares) / (count - 2)
         sampling_variance = residual_variance * (1 / count - 1 / self._known_count)
         variance = sampling_variance + pair_variance / self._known_count
         return change - slope * mean_excess, variance
@@ -187,12 +152,18 @@ class DropTest:
         return sum(parts)
 
 
-def items_to_clear(drop: float, usual_spread: float) -> int:
+def items_to_clear(drop: float, spread: float) -> int:
     """Returns how many items a set needs to clear an equally good model four times in five."""
-    return math.ceil(((_Z_SMALL_SET + Z_POWER) * usual_spread / drop) ** 2)
+    return max(math.ceil((_Z_TO_CLEAR + Z_POWER) ** 2 * _squared_ratio(spread, drop)), FEWEST_ITEMS)
 
 
-def usual_items(drop: float, usual_spread: float) -> int:
+def usual_items(drop: float, spread: float) -> int:
     """Returns about how many items an equally good model takes: Wald's mean sample size."""
-    mean_count = math.ceil(2 * _CLEAR_BOUND * (usual_spread / drop) ** 2)
-    return max(mean_count, FEWEST_ITEMS)
+    mean_count = 2 * _CLEAR_BOUND * _squared_ratio(spread, drop)
+    # Under the floor on the variance, even identical answers take this many.
+    least_count = math.sqrt(2 * _CLEAR_BOUND * _LEAST_SQUARES_TO_STOP * _squared_ratio(1, drop))
+    return math.ceil(max(mean_count, least_count, FEWEST_ITEMS))
+
+
+def _squared_ratio(numerator: float, denominator: float) -> float:
+    return min(numerator / denominator, _LARGEST_RATIO) ** 2

@@ -1,7 +1,8 @@
 """95% intervals whose unit is the item. Scores are on the 0-100 scale."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_evalbench.stats.beta import beta_quantile
@@ -38,6 +39,21 @@ def pooled(sample: Sequence[Observation]) -> float:
     """Returns the weighted mean score. Exact sums make it the same in any order."""
     weighted_total = math.fsum(score * weight for score, weight in sample)
     return weighted_total / _total_weight(sample)
+
+
+def merged(sample: Sequence[Observation]) -> Observation:
+    """Returns one observation that has the same share in a pooled score as all of these."""
+    if len(sample) == 1:
+        return sample[0]
+    return Observation(pooled(sample), _total_weight(sample))
+
+
+def merged_by_name(named: Iterable[tuple[str, Observation]]) -> list[Observation]:
+    """Returns one observation for each name, so that copies of an item count once."""
+    by_name = defaultdict(list)
+    for name, observation in named:
+        by_name[name].append(observation)
+    return [merged(copies) for copies in by_name.values()]
 
 
 def mean_interval(sample: Sequence[Observation]) -> Estimate:

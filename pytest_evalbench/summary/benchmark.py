@@ -2,15 +2,22 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
 from pytest_evalbench.benchmarks.repeats import each_sample, without_sample_results
-from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only, observations
+from pytest_evalbench.benchmarks.scoring import (
+    Scoring,
+    distinct_observations,
+    evaluated_only,
+    observations,
+)
 from pytest_evalbench.comparisons import Comparison
 from pytest_evalbench.comparisons.change import with_change
 from pytest_evalbench.comparisons.drop import DropDecision, DropEvidence, with_drop_decision
+from pytest_evalbench.comparisons.flaws import flaw_changes, with_flaw_counts
+from pytest_evalbench.gates.form import flaw_warnings
 from pytest_evalbench.gates.thresholds import is_gated, thresholds_of, unreadable_warnings
 from pytest_evalbench.results import LEAST_TOPIC, BenchmarkResult, ItemResult, Sensitivity, Topic
 from pytest_evalbench.results.stored import to_json
@@ -28,12 +35,14 @@ def summarize(
     comparison: Comparison,
     judge_check: JudgeCheck | None = None,
     drop_decision: DropDecision | None = None,
+    after_many_exclusions: Container[str] = (),
 ) -> BenchmarkResult:
     """Returns `result`, which so far has only its items and the facts of its run, with all figures.
 
     A run that stopped itself passes its `drop_decision`. For any other, the drop is decided here.
     """
     result = _with_items(comparison.describe(result), result.items)
+    result = with_flaw_counts(result)
     result = replace(result, title=scoring.title, score_range=scoring.score_range)
     try:
         result = _with_scores(result, scoring, comparison)
@@ -47,8 +56,9 @@ def summarize(
         result = replace(result, invalid=one_line(cause))
 
     if comparison.name and evaluated_only(result.items):
-        result = _with_comparison(result, scoring, comparison, drop_decision)
-    warnings = unreadable_warnings(thresholds_of(scoring.settings, name), result)
+        result = _with_comparison(result, scoring, comparison, drop_decision, after_many_exclusions)
+    thresholds = thresholds_of(scoring.settings, name)
+    warnings = (*unreadable_warnings(thresholds, result), *flaw_warnings(result))
     items = tuple(without_sample_results(item) for item in result.items)
     return replace(result, items=items, warnings=(*result.warnings, *warnings))
 
@@ -76,7 +86,7 @@ def _with_scores(
 
     sample = observations(items)
     if sample:
-        score, low, high = comparison.estimate(scoring, sample)
+        score, low, high = _estimate(items, scoring, comparison)
         if result.early_stop and result.early_stop.interval:
             # After an early stop only the sequential test's own interval is valid.
             low = min(result.early_stop.interval[0], score)
@@ -84,7 +94,8 @@ def _with_scores(
         pass_fail = scoring.is_pass_fail(sample)
         result = replace(result, score=score, ci_low=low, ci_high=high, pass_fail=pass_fail)
     if sample and result.sample and not result.early_stop and not result.partial:
-        detectable_drop, items_needed = power_of(sample, _NOTABLE_DROP, scoring.usual_spread)
+        distinct = distinct_observations(items)
+        detectable_drop, items_needed = power_of(distinct, _NOTABLE_DROP, scoring.usual_spread)
         result = replace(result, sensitivity=Sensitivity(detectable_drop, items_needed))
     return replace(
         result,
@@ -92,6 +103,16 @@ def _with_scores(
         topics=_topics(items, scoring, comparison),
         flaky=tuple(item.id for item in items if item.is_flaky),
     )
+
+
+def _estimate(items: Sequence[ItemResult], scoring: Scoring, comparison: Comparison) -> Estimate:
+    """Returns the score of all the items, with an interval in which identical rows count once."""
+    sample, distinct = observations(items), distinct_observations(items)
+    estimate = comparison.estimate(scoring, sample)
+    if len(distinct) == len(sample):
+        return estimate
+    _, low, high = comparison.estimate(scoring, distinct)
+    return Estimate(estimate.value, min(low, estimate.value), max(high, estimate.value))
 
 
 def _topics(
@@ -111,7 +132,7 @@ def _topics(
         if sample:
             # A benchmark's estimate may need more items than a topic has.
             with suppress(Exception):
-                topics[name] = Topic(*comparison.estimate(scoring, sample), len(sample))
+                topics[name] = Topic(*_estimate(topic_items, scoring, comparison), len(sample))
     return topics
 
 
@@ -125,6 +146,10 @@ def _with_findings(result: BenchmarkResult, scoring: Scoring) -> BenchmarkResult
     if len(samples) > len(evaluated):
         # Counts are of all the samples. Metrics have intervals, whose unit must be the item.
         findings = replace(scoring.findings(samples, score), metrics=findings.metrics)
+    copies = sum(item.copy_of is not None for item in evaluated)
+    if copies:
+        note = f"rows that repeat another ({copies}) count in the score, but add no certainty"
+        findings = replace(findings, notes=(*findings.notes, note))
     json.dumps(to_json(findings))  # this raises now for what would later cost the result file
     return replace(
         result,
@@ -152,13 +177,14 @@ def _with_comparison(
     scoring: Scoring,
     comparison: Comparison,
     drop_decision: DropDecision | None,
+    after_many_exclusions: Container[str],
 ) -> BenchmarkResult:
     result = with_change(result, comparison.name, scoring.settings.max_drop)
+    result = replace(result, flaw_changes=flaw_changes(result.items, comparison))
     drop = scoring.settings.drop_to_rule_out
     if not drop:
         return result
     if drop_decision is None:
-        total = result.available - len(result.excluded)
-        evidence = DropEvidence(scoring, comparison, drop, total, result.items)
+        evidence = DropEvidence(scoring, comparison, drop, result.items, after_many_exclusions)
         drop_decision = evidence.decide(last=True)
     return with_drop_decision(result, drop, drop_decision)

@@ -152,7 +152,7 @@ def test_a_topic_that_broke_is_named_and_can_be_gated(run_pytest, endpoint, here
     )
 
 
-@pytest.mark.parametrize(("model", "code", "judged"), [("candidate", 0, 0), ("broken", 1, 20)])
+@pytest.mark.parametrize(("model", "code", "judged"), [("candidate", 0, 0), ("broken", 1, 36)])
 def test_the_example_project(pytester, endpoint, here, model, code, judged):
     shutil.copytree(Path(__file__).parents[2] / "examples/support", here, dirs_exist_ok=True)
     run = pytester.runpytest(

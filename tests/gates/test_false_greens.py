@@ -73,7 +73,7 @@ def test_a_judge_that_does_not_judge_makes_a_gated_run_invalid(
 ):
     endpoint.behave = judged_by(reply)
     result = evaluate(data.prompts(here, 10), **gate)
-    assert (result.passed, "useless" in result.benchmarks["arena_hard"].invalid) == (False, True)
+    assert (result.passed, "own answer" in result.benchmarks["arena_hard"].invalid) == (False, True)
     assert not (here / "b.json").exists()
 
 
@@ -93,7 +93,7 @@ def test_its_verdicts_do_not_outlive_its_repair(evaluate, endpoint, here, reply,
     )
 
 
-@pytest.mark.parametrize(("answer", "checks"), [("Much the same.", 2), ("WIN", 0)])
+@pytest.mark.parametrize(("answer", "checks"), [("Much the same.", 16), ("WIN, I say.", 0)])
 def test_honest_ties_pass_and_only_a_doubt_costs_a_check(evaluate, endpoint, here, answer, checks):
     endpoint.behave = lambda call: answer if call.kind == "arena" else None
     assert evaluate(data.prompts(here, 10), min="arena_hard=40").passed
@@ -181,7 +181,7 @@ def test_a_repaired_judge_does_not_vouch_for_what_it_said_before(evaluate, endpo
 
 def test_a_judge_that_fails_on_long_texts_is_not_saved_by_a_short_one(evaluate, endpoint, here):
     endpoint.behave = lambda call: "[[A>B]]" if len(call.prompt) > 600 else None
-    suite = data.suite(here, 10, reference=lambda n: "A full answer. " * 50)
+    suite = data.suite(here, 10, reference=lambda n: f"Answer {n}. " * (50 + n))
     assert evaluate(suite=suite, judge="j", min="support=40").benchmarks["support"].invalid
 
 

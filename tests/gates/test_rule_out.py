@@ -33,7 +33,7 @@ def test_it_stops_once_it_is_decided(rule_out, endpoint, behave, verdict):
     result, found = rule_out(behave)
     assert (found.change.verdict, result.passed) == (verdict, verdict == "cleared")
     assert result.gates[1].name == "eq_bench rules out a drop of 10"
-    assert 28 <= found.early_stop.after == found.scored == COUNT - found.skipped < COUNT / 2
+    assert 30 <= found.early_stop.after == found.scored == COUNT - found.skipped < COUNT / 2
     assert len(endpoint.calls) <= found.scored + 16
 
 
@@ -51,7 +51,14 @@ def test_too_few_items_are_undecided_with_a_warning_first(rule_out, capsys):
     assert "12 items to compare, which is unlikely to be enough" in capsys.readouterr().err
     assert f"could rule out a drop of {found.change.ruled_out:.1f}" in result.gates[1].message
     assert "more items: raise --eval-limit" in result.gates[1].message
-    assert rule_out(noisy(2), limit=12, rule_out=found.change.ruled_out + 0.01)[0].passed
+    result, _ = rule_out(noisy(2), limit=12, rule_out=found.change.ruled_out + 0.01)
+    assert "it takes 30 different items, and there are 12" in result.gates[1].message
+    _, found = rule_out(noisy(2), limit=30)
+    assert rule_out(noisy(2), limit=30, rule_out=found.change.ruled_out + 0.01)[0].passed
+
+
+def test_a_tiny_drop_is_undecided(rule_out):
+    assert rule_out(noisy(1), rule_out=1e-200)[1].change.verdict == "undecided"
 
 
 def test_a_budget_that_runs_out_is_undecided_and_resumes(rule_out, endpoint):
@@ -63,7 +70,7 @@ def test_a_budget_that_runs_out_is_undecided_and_resumes(rule_out, endpoint):
 
 def test_a_failed_item_clears_nothing_unless_it_was_not_needed(rule_out):
     order = [int(item.id) for item in rule_out(noisy(1))[1].items]
-    for place, verdict in ((5, "undecided"), (42, "cleared")):
+    for place, verdict in ((5, "undecided"), (66, "cleared")):
         result, found = rule_out(
             lambda c, n=order[place]: error(400) if c.number == n else noisy(1)(c)
         )

@@ -16,6 +16,7 @@ def chat(messages):
     return {data.ratings()!r} + " WIN"
 """
 QUICK = ["-p", "no:hypothesispytest"]
+JUDGES_TRIAL = 16  # requests
 
 
 def varied(call):
@@ -36,7 +37,11 @@ def test_every_mode_sends_each_request_once_within_the_limit(run_pytest, endpoin
     datasets = f"--eval-datasets={data.questions(here, 8)},{data.prompts(here, 6)}"
     options = [datasets, "--eval-concurrency=3", "--eval-cache=off", "--eval-min=arena_hard=90"]
     run = run_pytest(*options, "-n2", f"--dist={mode}", *QUICK)
-    assert (len(endpoint.calls), endpoint.peak, run.ret) == (8 + 3 * 6, 3, 1)
+    assert (len(endpoint.calls), endpoint.peak, run.ret) == (
+        8 + 3 * 6 + JUDGES_TRIAL,
+        3,
+        1,
+    )
     run.assert_outcomes(passed=14 * (2 if mode == "each" else 1) + 2, failed=1)
     assert items(run) == items(run_pytest(*options))
 
@@ -106,7 +111,7 @@ def test_a_drop_is_ruled_out_as_without_workers(pytester, run_pytest, endpoint, 
     options += ["--eval-against=production", *QUICK]
     endpoint.behave = lambda call: "Another answer." if call.model == "production" else None
     run = run_pytest(*options, "--eval-judge=judge", "-n2")
-    assert (run.ret, run.json["benchmarks"]["support"]["early_stop"]["after"]) == (0, 44)
+    assert (run.ret, run.json["benchmarks"]["support"]["early_stop"]["after"]) == (0, 63)
     assert items(run) == items(run_pytest(*options, "--eval-judge=judge"))
     stuck = run_pytest(*options, "--eval-judge=py:stuck:chat", "-n2")
-    assert (stuck.ret, "useless" in stuck.json["benchmarks"]["support"]["invalid"]) == (1, True)
+    assert (stuck.ret, "own answer" in stuck.json["benchmarks"]["support"]["invalid"]) == (1, True)

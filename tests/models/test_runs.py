@@ -87,7 +87,7 @@ def test_runs_that_cannot_be_resumed_any_more_are_pruned(evaluate, here):
 def test_old_runs_verdicts_and_tagged_answers_expire(
     evaluate, endpoint, here, monkeypatch, days, left
 ):
-    endpoint.behave = lambda call: "WIN" if call.kind == "arena" else None
+    endpoint.behave = lambda call: "WIN, I say." if call.kind == "arena" else None
     evaluate(data.prompts(here, 2), cache="cache")
     evaluate(data.questions(here, 3), cache="cache", cache_tag="v1")
     later = time.time() + days * 86_400

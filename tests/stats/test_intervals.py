@@ -106,7 +106,7 @@ def test_how_often_a_drop_of_ten_is_cleared(ruined, noise, least, most):
 
     def cleared():
         old = [Observation(100 + chance.gauss(0, noise)) for _ in range(171)]
-        test = DropTest(10, 27, len(old), old)
+        test = DropTest(10, old)
         hit = chance.sample(range(171), round(171 * ruined))
         for index, each in enumerate(old):
             loss = 10 / ruined if index in hit else 0
@@ -123,7 +123,7 @@ def test_a_decision_agrees_with_the_interval_that_is_shown(loss):
     chance, decided = random.Random(0), 0
     for _ in range(20):
         old = [Observation(chance.gauss(60, 25)) for _ in range(171)]
-        test = DropTest(10, 27, len(old), old)
+        test = DropTest(10, old)
         for each in old:
             test.add(each, Observation(chance.gauss(60 - loss, 25)))
             decision, (_, low, high) = test.decision(last=test.count == len(old)), test.estimate()
@@ -133,41 +133,31 @@ def test_a_decision_agrees_with_the_interval_that_is_shown(loss):
     assert decided
 
 
-def test_a_small_set_needs_as_much_evidence_as_a_large_one():
-    def cleared_after(total):
-        test = DropTest(10, 40, total)
-        while test.decision(last=False) == "undecided":
-            score = Observation(100 * (test.count % 2))
-            test.add(Observation(50), score if test.count % 4 < 2 else Observation(50))
-        return test.count
-
-    assert cleared_after(150) == cleared_after(5000) < 150
-
-
-@pytest.mark.parametrize(("total", "errors"), [(150, 2.15), (500, 1.96)])
-def test_a_small_set_has_a_stricter_last_look(total, errors):
-    test = DropTest(10, 40, total)
-    for index in range(total):
-        test.add(Observation(50), Observation(100 * (index % 2)))
-    _, low, _ = test.estimate()
-    assert test.ruled_out() == pytest.approx(-low * errors / 1.96, rel=1e-3)
+@pytest.mark.parametrize(
+    ("count", "drop", "last", "decision"),
+    [
+        (29, 50, True, "undecided"),
+        (30, 50, True, "cleared"),
+        (38, 10, True, "undecided"),
+        (40, 10, True, "cleared"),
+        (62, 10, False, "undecided"),
+        (63, 10, False, "cleared"),
+    ],
+)
+def test_how_many_equal_items_rule_out_a_drop(count, drop, last, decision):
+    test = DropTest(drop)
+    for _ in range(count):
+        test.add(Observation(80), Observation(80))
+    assert test.decision(last) == decision
 
 
 def test_at_the_last_item_the_change_is_the_paired_one():
     chance = random.Random(0)
     old, new = (chance.choices(OUTCOMES, k=300) for _ in range(2))
-    test = DropTest(10, 40, len(old), old)
+    test = DropTest(10, old)
     for pair in zip(old, new, strict=True):
         test.add(*pair)
     assert test.estimate() == pytest.approx(paired_change(old, new), abs=0.1)
-
-
-@pytest.mark.parametrize(("total", "decision"), [(20, "cleared"), (171, "undecided")])
-def test_twenty_equal_items_clear_only_themselves(total, decision):
-    test = DropTest(10, 27, total)
-    for _ in range(20):
-        test.add(Observation(80), Observation(80))
-    assert test.decision(last=True) == decision
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from pytest_evalbench.benchmarks.arena_hard.trial import built_in_trials
 from tests.support import data
 
 JUDGE = "gpt-4-1106-preview"
+STRAY_ANSWERS = {trial.stray_answer for trial in built_in_trials()}
 DROP = object()  # closes the connection without an answer
 
 
@@ -82,6 +84,14 @@ class Call:
         return int(re.search(r"(?:Question|Prompt) (\d+)", self.prompt)[1])
 
 
+def worth(answer, other):
+    """What an answer asks for. In a trial of the judge, the shorter of two real texts is right."""
+    is_trial = min(len(answer), len(other)) > 60 or other in STRAY_ANSWERS
+    if is_trial and len(answer) < len(other):
+        return 1
+    return ("WIN" in answer) - ("LOSE" in answer or "I don't know" in answer)
+
+
 def usual_reply(call):
     """Perfect ratings, and a judge that gives an answer what it asks for: WIN, LOSE or a tie."""
     if call.kind == "eq":
@@ -92,10 +102,8 @@ def usual_reply(call):
         return "It is fine. [[PASS]]" if "GOOD" in answer else "It is wrong. [[FAIL]]"
     if call.kind == "arena":
         return "An answer."
-    a, b = (
-        ("WIN" in answer) - ("LOSE" in answer or "I don't know" in answer)
-        for answer in call.prompt.partition("<answer_A>")[2].split("<answer_B>")
-    )
+    first, second = re.findall(r"<answer_[AB]>\n?(.*?)\n?</answer_[AB]>", call.prompt, re.DOTALL)
+    a, b = worth(first, second), worth(second, first)
     return f"Reasons. [[{'A>B' if a > b else 'B>A' if b > a else 'A=B'}]]"
 
 

@@ -8,6 +8,7 @@ from typing import ClassVar
 from pytest_evalbench.benchmarks.arena_hard.data import find_data_files, read_prompts
 from pytest_evalbench.benchmarks.arena_hard.games import TwoGames
 from pytest_evalbench.benchmarks.arena_hard.judge_prompt import CONFIG_NAME, JudgePrompt
+from pytest_evalbench.benchmarks.arena_hard.trial import Answered
 from pytest_evalbench.benchmarks.base import Dataset, Findings, Item, observations
 from pytest_evalbench.datasets import DataStore
 from pytest_evalbench.datasets.store import STARTER, manifest
@@ -32,7 +33,7 @@ class ArenaHard(TwoGames[Item]):
     scored_topics: ClassVar[Sequence[str]] = ()  # each gets a win rate of its own
 
     @property
-    def judges_equal_answers(self) -> bool:
+    def judges_every_answer(self) -> bool:
         return not self.settings.against  # as the official protocol does
 
     def load(self, path: Path | None, store: DataStore) -> Dataset[Item]:
@@ -43,6 +44,10 @@ class ArenaHard(TwoGames[Item]):
             questions, answers = store.file(questions_name), store.file(answers_name)
         needs_answers = not self.settings.against
         dataset = read_prompts(questions, answers, self.category, needs_answers)
+
+        self._spare_answers = [
+            Answered(i.prompt, i.reference or "", i.topic) for i in dataset.items
+        ]
 
         config = questions.with_name(CONFIG_NAME)
         user_has_config = path is not None and config.is_file()

@@ -1,12 +1,19 @@
 """Arena-Hard's way of judging: two games for each prompt, with the sides swapped."""
 
 from collections.abc import Sequence
+from statistics import median
 from typing import Any, ClassVar
 
 from pytest_evalbench.benchmarks.arena_hard import tallies
 from pytest_evalbench.benchmarks.arena_hard.data import FAILED_REQUEST
 from pytest_evalbench.benchmarks.arena_hard.judge_prompt import JudgePrompt
 from pytest_evalbench.benchmarks.arena_hard.style import style_controlled
+from pytest_evalbench.benchmarks.arena_hard.trial import (
+    Answered,
+    Trial,
+    built_in_trials,
+    trials_from,
+)
 from pytest_evalbench.benchmarks.arena_hard.verdicts import (
     MARGINS,
     battles,
@@ -35,14 +42,12 @@ _ANSWER_TOKENS = 400
 _JUDGMENT_TOKENS = 550
 _CHARACTERS_PER_TOKEN = 4
 
-# For the check of the judge.
-_USELESS_ANSWER = "I don't know."
-_SIMPLE_PROMPT = "What is 12 times 12? Show how to work it out."
-_SIMPLE_ANSWER = (
-    "12 times 12 is 144. To work it out, split one factor into 10 and 2. Then 12 times 10 is 120, "
-    "and 12 times 2 is 24. Adding the two parts gives 120 + 24 = 144. As a check, 144 divided by "
-    "12 is 12 again."
-)
+_SHARE_OF_TRIAL_TO_WIN = 7 / 8
+_UNEVEN_LENGTH_RATIO = 2
+
+# The properties of a prompt that was decided without the judge.
+_EQUAL = "equal_answers"
+_FORFEITED = "forfeited"
 
 
 class TwoGames(PairwiseBenchmark[ItemT]):
@@ -54,11 +59,13 @@ class TwoGames(PairwiseBenchmark[ItemT]):
     metric_names: ClassVar[Sequence[str]] = ("elo", "style_controlled")
     max_weight = 6  # two strong verdicts, of three battles each
     max_tokens = 4096
+    judge_failure = "could not tell a prompt's own answer from a longer one to another prompt"
     _judge_prompt: JudgePrompt
+    _spare_answers: Sequence[Answered] = ()  # for trying the judge after a run of few prompts
 
     @property
-    def judges_equal_answers(self) -> bool:
-        """Whether two equal answers go to the judge. If not, they tie without a request."""
+    def judges_every_answer(self) -> bool:
+        """Whether equal and empty answers go to the judge. If not, they tie and lose unasked."""
         return False
 
     def parameters(self, role: Role) -> dict[str, Any]:
@@ -80,8 +87,10 @@ class TwoGames(PairwiseBenchmark[ItemT]):
 
     async def pairwise_score(self, item: ItemT, answer: str, opposing: str, ask: Ask) -> ItemResult:
         properties: dict[str, Any]
-        if answer.strip() == opposing.strip() and not self.judges_equal_answers:
-            properties = {"verdicts": ["A=B", "A=B"], "equal_answers": True}
+        if answer.strip() == opposing.strip() and not self.judges_every_answer:
+            properties = {"verdicts": ["A=B", "A=B"], _EQUAL: True}
+        elif not answer.strip() and not self.judges_every_answer:
+            properties = {"verdicts": ["A>>B", "B>>A"], _FORFEITED: True}
         else:
             verdicts = await self._play_both_games(ask, item.prompt, answer, opposing)
             properties = {"verdicts": verdicts}
@@ -101,24 +110,26 @@ class TwoGames(PairwiseBenchmark[ItemT]):
         return False  # even if no game happens to be a tie
 
     def invalid(self, evaluated: Sequence[ItemResult]) -> str | None:
-        games = sum(len(result.properties["verdicts"]) for result in evaluated)
-        judged = sum(_verdict_count(result) for result in evaluated)
+        sent = _sent_to_judge(evaluated)
+        games = 2 * len(sent)
+        judged = sum(_verdict_count(result) for result in sent)
         if 100 * judged < _MIN_JUDGED_PERCENT * games:
             return f"only {judged} of {games} games have a verdict; it takes {_MIN_JUDGED_PERCENT}%"
         return None
 
     def stays_valid(self, evaluated: Sequence[ItemResult]) -> bool:
-        if not evaluated:
-            return False
+        sent = _sent_to_judge(evaluated)
+        if not sent:
+            return bool(evaluated)
         # Each verdict is 50% of its prompt's two games.
-        judged_percents = [Observation(50 * _verdict_count(result)) for result in evaluated]
+        judged_percents = [Observation(50 * _verdict_count(result)) for result in sent]
         return rate_interval(judged_percents).low >= _MIN_JUDGED_PERCENT
 
     def findings(self, evaluated: Sequence[ItemResult], score: Estimate | None) -> Findings:
         metrics = {"elo": tallies.elo(score), "style_controlled": style_controlled(evaluated)}
         all_games = [result.properties["verdicts"] for result in evaluated]
         notes = []
-        equal_count = sum("equal_answers" in result.properties for result in evaluated)
+        equal_count = sum(_EQUAL in result.properties for result in evaluated)
         if equal_count:
             notes.append(f"{counted(equal_count, 'pair')} of equal answers tied without the judge")
         return Findings(
@@ -135,16 +146,33 @@ class TwoGames(PairwiseBenchmark[ItemT]):
             return Doubt(_BY_POSITION, strong=True)
         if tallies.seldom_decided(games):
             return Doubt("the judge nearly always ties, or picks one position")
+        agreement = tallies.judge_health(games)["agreement"]
+        if agreement is not None and agreement <= 50:
+            return Doubt("the judge's two games agree on half of the prompts or fewer")
+        if _lengths_are_uneven(_sent_to_judge(evaluated)):
+            return Doubt("one side's answers are twice as long, which can sway the judge")
         return None
 
     async def check_judge(self, evaluated: Sequence[ItemResult], ask: Ask) -> bool:
-        """Returns whether the judge prefers a full answer to a useless one, in both positions."""
-        for prompt, answer in _cases_for_check(evaluated):
-            verdicts = await self._play_both_games(ask, prompt, answer, _USELESS_ANSWER)
-            games_won = sum(margin > 0 for margin in model_margins(verdicts))
-            if games_won == 2:
-                return True
+        """Returns whether the judge nearly always prefers a prompt's own answer to a stray one."""
+        answered = [Answered(r.prompt or "", r.reference or "", r.topic) for r in evaluated]
+        trials = trials_from(answered) or trials_from([*self._spare_answers, *answered])
+        margins = await self._play_trials(ask, trials or built_in_trials())
+        if _won_nearly_all(margins):
+            return True
+        # If the opponent's answers are all useless, a sound judge ties them with stray ones.
+        never_wrong = min(margins) >= 0
+        if trials and never_wrong and not tallies.seldom_decided(_games_sent_to_judge(evaluated)):
+            return _won_nearly_all(await self._play_trials(ask, built_in_trials()))
         return False
+
+    async def _play_trials(self, ask: Ask, trials: Sequence[Trial]) -> list[int]:
+        """Returns how far each game favours the prompt's own answer. No verdict counts against."""
+        margins = []
+        for verdicts in await gather_all(*(self._play_both_games(ask, *each) for each in trials)):
+            margins += model_margins(verdicts)
+            margins += [-1 for verdict in verdicts if verdict is None]
+        return margins
 
     async def _play_both_games(
         self, ask: Ask, prompt: str, answer: str, opposing: str
@@ -170,40 +198,38 @@ class TwoGames(PairwiseBenchmark[ItemT]):
         return clear_verdict(reply.text, reply.cut_off, quotable)
 
 
-def _cases_for_check(evaluated: Sequence[ItemResult]) -> list[tuple[str, str]]:
-    """Returns up to two prompts with full answers, on which to check the judge.
+def _won_nearly_all(margins: Sequence[int]) -> bool:
+    return sum(margin > 0 for margin in margins) >= _SHARE_OF_TRIAL_TO_WIN * len(margins)
 
-    They are the run's longest references. One of those may itself be poor, so there is a second
-    chance. That is the simple case only for want of a full answer, because a judge can fail on
-    long texts alone.
-    """
-    cases = [(result.prompt or "", result.reference or "") for result in evaluated]
-    cases.sort(key=lambda case: len(case[1]), reverse=True)
-    if len(cases) >= 2:
-        _, second_answer = cases[1]
-        if len(second_answer) >= len(_SIMPLE_ANSWER):
-            return cases[:2]
-    return [*cases[:1], (_SIMPLE_PROMPT, _SIMPLE_ANSWER)]
+
+def _lengths_are_uneven(judged: Sequence[ItemResult]) -> bool:
+    ratios = []
+    for result in judged:
+        if result.output and result.reference:
+            ratios.append(len(result.output.as_text()) / len(result.reference))
+    return bool(ratios) and not 1 / _UNEVEN_LENGTH_RATIO < median(ratios) < _UNEVEN_LENGTH_RATIO
 
 
 def _verdict_count(result: ItemResult) -> int:
     return sum(1 for verdict in result.properties["verdicts"] if verdict)
 
 
+def _sent_to_judge(evaluated: Sequence[ItemResult]) -> list[ItemResult]:
+    return [each for each in evaluated if each.properties.keys().isdisjoint((_EQUAL, _FORFEITED))]
+
+
 def _games_sent_to_judge(evaluated: Sequence[ItemResult]) -> tallies.Games:
-    """Returns the verdicts of each prompt, except those that tied for having equal answers."""
-    games = []
-    for result in evaluated:
-        if "equal_answers" not in result.properties:
-            games.append(result.properties.get("verdicts", (None, None)))
-    return games
+    return [each.properties.get("verdicts", (None, None)) for each in _sent_to_judge(evaluated)]
 
 
 def _warnings(evaluated: Sequence[ItemResult]) -> list[str]:
     warnings = []
     empty_count = sum("empty_answer" in result.properties for result in evaluated)
-    if empty_count:
+    if any(_FORFEITED in result.properties for result in evaluated):
+        warnings.append(f"{counted(empty_count, 'empty answer')} lost without the judge")
+    elif empty_count:
         warnings.append(f"{counted(empty_count, 'empty answer')} judged like any other")
+
     cut_off_count = _count_cut_off_verdicts(evaluated)
     if cut_off_count:
         verdicts = counted(cut_off_count, "verdict")

@@ -4,6 +4,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from pytest_evalbench.benchmarks.arena_hard.games import TwoGames
+from pytest_evalbench.benchmarks.arena_hard.trial import Answered
 from pytest_evalbench.benchmarks.base import Ask, Dataset
 from pytest_evalbench.benchmarks.conversations import PROMPT_COLUMNS, Conversation
 from pytest_evalbench.benchmarks.suite.criteria import judge_prompt
@@ -29,6 +30,7 @@ class Suite(TwoGames[Conversation]):
         renames = self.settings.column.get(self._name, {})
         file = UserFile(only_file(path), self._name, renames, [PROMPT_COLUMNS], COLUMNS)
         items = read_suite(file, needs_references=not self.settings.against)
+        self._spare_answers = [Answered(i.prompt, i.reference or "", i.topic) for i in items]
         criteria = self.settings.criteria.get(self._name)
         self._judge_prompt, prompt_file = judge_prompt(file.path, criteria)
         files = [file.path]

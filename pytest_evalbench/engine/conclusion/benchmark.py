@@ -32,6 +32,7 @@ def benchmark_result(
         task.comparison,
         worklist.judge_check,
         worklist.rule.drop_decision,
+        task.ids_after_many_exclusions(),
     )
     return replace(
         result,
@@ -49,6 +50,9 @@ def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResul
     verdicts = [reply for reply in replies if reply.role == "judge"]
     judge = task.judge_record(was_asked=bool(verdicts))
     latency_p50, latency_p95 = _latencies(answers)
+    if task.settings.resume and not task.is_marked and any(r.latency is None for r in answers):
+        # An older cache kept no latencies, and the replies that it lacks may be the slow ones.
+        latency_p50 = latency_p95 = None
     return BenchmarkResult(
         kind=task.kind,
         available=len(task.dataset.items),

@@ -1,11 +1,12 @@
 """Lists what a reader must know to trust a benchmark's score: its deviations and its warnings."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.models.setup import TITLES, Setup
 from pytest_evalbench.results import BenchmarkResult, Reply, Role
+from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.text import counted, one_line
 
 _NOTABLE_SHARE_UNREADABLE = 0.05
@@ -37,7 +38,20 @@ def warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
     yield from _wasted_repeats_warnings(result)
     yield from _endpoint_warnings(task, result)
     yield from _self_judging_warnings(task, result)
+    yield from _same_model_warnings(task, result)
+    yield from _oversized_drop_warnings(result)
     yield from task.comparison.warnings(result)
+
+
+def fallen_topic_warnings(benchmarks: Mapping[str, BenchmarkResult]) -> Iterator[str]:
+    """Warns of the topics that fell, for a run that passes all the same."""
+    for name, result in benchmarks.items():
+        for topic, figures in result.topics.items():
+            if figures.change and figures.change.verdict == "regressed":
+                yield (
+                    f"the run passes, but in {name} the topic {topic} fell beyond noise; to gate "
+                    f"it, set --eval-min={name}.topics.{normal_name(topic)}"
+                )
 
 
 def _deviations_of_setup(task: Task, setup: Setup) -> Iterator[str]:
@@ -131,6 +145,30 @@ def _self_judging_warnings(task: Task, result: BenchmarkResult) -> Iterator[str]
         yield "the judge is the model under test, and judges favour their own answers"
     elif against and against.name in judge_names:
         yield "the judge is the model to beat, and judges favour their own answers"
+
+
+def _same_model_warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
+    against = task.comparison.against
+    if not against or against.name == task.model.name or against.url != task.model.url:
+        return
+    replies = _all_replies(task, result)
+    their_served = {reply.served for reply in replies if reply.role == "against" and reply.served}
+    if their_served and their_served == set(result.served):
+        yield (
+            f"the server answered both {task.model.name} and {against.name} with the same model, "
+            f"{', '.join(result.served)}, so it may have been compared with itself"
+        )
+
+
+def _oversized_drop_warnings(result: BenchmarkResult) -> Iterator[str]:
+    change = result.change
+    if not change or change.rule_out is None or change.baseline_score is None:
+        return
+    if change.rule_out > change.baseline_score:
+        yield (
+            f"--eval-rule-out={change.rule_out:g} is larger than the baseline's whole score, "
+            f"{change.baseline_score:.1f}, so even a model that scores 0 could be cleared"
+        )
 
 
 def _all_replies(task: Task, result: BenchmarkResult) -> Iterator[Reply]:

@@ -10,7 +10,8 @@ from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import Lookup, TaskCache
 from pytest_evalbench.models.accounts import OverBudget
 from pytest_evalbench.models.base import Fault, Request, merge_parameters
-from pytest_evalbench.models.messages import Messages, as_messages, with_system_prompt
+from pytest_evalbench.models.flaws import why_malformed
+from pytest_evalbench.models.messages import Messages, as_messages, text_of, with_system_prompt
 from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.results import Reply, Role
@@ -121,7 +122,11 @@ class ItemAsk:
             else:
                 reply = await self._send(setup, request)
                 self.cache.keep(lookup, reply)
-        self._replies[number] = replace(reply, role=setup.role, label=label)
+        malformed = None
+        if setup.role != "judge":
+            prompt = "\n".join(text_of(message) for message in request.messages)
+            malformed = why_malformed(reply, prompt, bool(request.parameters.get("tools")))
+        self._replies[number] = replace(reply, role=setup.role, label=label, malformed=malformed)
         return reply
 
     async def _send(self, setup: Setup, request: Request) -> Reply:

@@ -13,6 +13,7 @@ from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import TaskCache
 from pytest_evalbench.gates.validity import FILTERED
 from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.flaws import flaws_of
 from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.results import ItemResult, Reply
@@ -121,6 +122,7 @@ class Evaluator:
             prompt=result.prompt or item.prompt,
             reference=self._task.comparison.reference(item, result),
             replies=tuple(replies),
+            flaws=flaws_of([reply for reply in replies if reply.role == "model"]),
         )
         return self._task.with_plan(item, result)
 

@@ -9,7 +9,7 @@ from pytest_evalbench.benchmarks.scoring import evaluated_only
 from pytest_evalbench.comparisons.forms import RecordingAsk
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import Trust
-from pytest_evalbench.results import ItemResult
+from pytest_evalbench.results import TIE_SCORE, ItemResult
 from pytest_evalbench.summary import JudgeCheck
 
 _MOST_REJUDGED = 4
@@ -85,6 +85,12 @@ async def _are_stale(task: Task, cached: Sequence[ItemResult], ask: Ask) -> bool
         item = items[old.id]
         answer = old.output.as_text() if old.output else ""
         new = await benchmark.pairwise_score(item, answer, old.reference or "", ask)
-        if new.status == "scored" and not benchmark.doubt_judge([new]):
+        if new.status == "scored" and _winner(new) != _winner(old):
             changed += 1
     return bool(rejudged) and changed >= len(rejudged) / 2
+
+
+def _winner(result: ItemResult) -> str | None:
+    if result.score is None or result.score == TIE_SCORE:
+        return None
+    return "model" if result.score > TIE_SCORE else "opponent"

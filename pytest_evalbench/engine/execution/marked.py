@@ -15,6 +15,7 @@ from pytest_evalbench.engine.execution.evaluator import Evaluator
 from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.models.accounts import OverBudget
 from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.flaws import flaws_of, why_malformed
 from pytest_evalbench.models.participants import WorkerModels
 from pytest_evalbench.results import Check, ItemResult, Output, Reply
 from pytest_evalbench.results.item import SKIPPED_ITSELF, XFAILED
@@ -74,7 +75,10 @@ class MarkedService:
         for number, sample in enumerate(samples, start=1):
             replies = asks[number].replies if number in asks else []
             result = self._result_of(test_id, sample, replies)
-            results.append(self._evaluator.with_evidence(result, item, list(result.replies)))
+            result = self._evaluator.with_evidence(result, item, list(result.replies))
+            if sample.answer is None:  # notes that were recorded alone are no empty reply
+                result = replace(result, flaws=flaws_of([r for r in replies if r.role == "model"]))
+            results.append(result)
         # A test that skipped itself in some of its repeats is scored on the others.
         ran = [result for result in results if result.status != "skipped"]
         merged = merge_samples(ran or results[:1])
@@ -93,7 +97,8 @@ class MarkedService:
         if sample.answer is not None or sample.notes:
             notes = tuple(redact(note) for note in sample.notes)
             recorded = Reply(redact(sample.answer or ""), label="as recorded", notes=notes)
-            replies = [*replies, recorded]
+            malformed = why_malformed(recorded, sample.prompt or "", has_tools=False)
+            replies = [*replies, replace(recorded, malformed=malformed)]
             asked = [reply.output for reply in replies if reply.role == "model"]
             output = Output(recorded.text) if sample.answer is not None else asked[0]
         result = ItemResult(

@@ -1,12 +1,13 @@
 """The rules that say when a benchmark has seen enough items."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from pytest_evalbench.benchmarks.repeats import each_sample
 from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
 from pytest_evalbench.comparisons import Comparison
 from pytest_evalbench.comparisons.drop import DropDecision, DropEvidence
+from pytest_evalbench.comparisons.flaws import flaw_changes, may_have_risen
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.results import EarlyStop, ItemResult
 from pytest_evalbench.stats.drop import FEWEST_ITEMS
@@ -67,31 +68,47 @@ class ThresholdRule(StoppingRule):
 class DropRule(StoppingRule):
     """Stops once the drop of `--eval-rule-out` is ruled out, or the model is clearly worse."""
 
-    def __init__(self, scoring: Scoring, comparison: Comparison, drop: float, total: int) -> None:
+    def __init__(
+        self,
+        scoring: Scoring,
+        comparison: Comparison,
+        drop: float,
+        after_many_exclusions: Container[str] = (),
+    ) -> None:
         self._scoring = scoring
         self._comparison = comparison
         self._drop = drop
-        self._total = total
+        self._after_many_exclusions = after_many_exclusions
         self._seen: list[ItemResult] = []
+        self._next_look = FEWEST_ITEMS
         self._evidence: DropEvidence | None = None
         self._weighed: Sequence[ItemResult] = []  # the items that the evidence holds
 
     def observe(self, result: ItemResult) -> EarlyStop | None:
         self._seen.append(result)
-        if len(self._seen) < FEWEST_ITEMS:
+        count = len(self._seen)
+        if count < self._next_look:
             return None
+        # A look goes over all items so far. Ever rarer looks keep the whole time linear.
+        self._next_look = count + max(1, count // 50)
+
         items = self._comparison.settle(self._scoring, self._seen)
         evidence = self._weigh(items)
-        verdict = evidence.verdict_so_far()
-        if verdict == "undecided":
+        verdict = evidence.verdict(last=False)
+        if verdict == "undecided" or (verdict == "cleared" and self._must_see_more(items)):
             return None
-        if verdict == "cleared" and self._comparison.why_invalid(self._scoring, items):
-            return None  # they may be invalid only by chance, and more items will tell
         self.drop_decision = evidence.decide(last=False)
         return EarlyStop(self._drop, verdict == "cleared", len(items), "drop")
 
     def allowance(self, seen: int) -> float:
         return max(FEWEST_ITEMS, seen + max(16, seen // 5))
+
+    def _must_see_more(self, items: Sequence[ItemResult]) -> bool:
+        """Says whether these items look invalid or malformed, which may be only by chance."""
+        if self._comparison.why_invalid(self._scoring, items):
+            return True
+        malformed = flaw_changes(items, self._comparison).get("malformed")
+        return malformed is not None and may_have_risen(malformed)
 
     def _weigh(self, items: Sequence[ItemResult]) -> DropEvidence:
         """Returns the evidence of all these items.
@@ -103,7 +120,7 @@ class DropRule(StoppingRule):
             self._evidence.add(items[weighed:])
         else:
             self._evidence = DropEvidence(
-                self._scoring, self._comparison, self._drop, self._total, items
+                self._scoring, self._comparison, self._drop, items, self._after_many_exclusions
             )
         self._weighed = items
         return self._evidence
@@ -114,7 +131,8 @@ def rule_for(task: Task) -> StoppingRule:
     if task.partial:
         return StoppingRule()
     if task.stops_at_drop:
-        return DropRule(benchmark, task.comparison, task.stops_at_drop, len(task.ordered))
+        exclusions = task.ids_after_many_exclusions()
+        return DropRule(benchmark, task.comparison, task.stops_at_drop, exclusions)
     if task.settings.early_stop and task.thresholds and benchmark.max_weight:
         minimum = task.thresholds[0].bound  # planning has checked that it is the only one
         total = len(task.sample) - len(task.outside_sample)

@@ -10,14 +10,14 @@ from pytest_evalbench.benchmarks.base import Benchmark
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.gates.thresholds import threshold_fields
-from pytest_evalbench.results import LEAST_TOPIC
+from pytest_evalbench.results import FLAWS, LEAST_TOPIC
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.stats.intervals import Observation
 
 Benchmarks = Mapping[str, Benchmark[Any]]
 _NEARLY_GREEDY = 0.05  # a temperature
-_COUNTS_OF_FAULTS = ("errors", "unreadable")  # a minimum on one of these is surely a mistake
+_COUNTS_OF_FAULTS = ("errors", "unreadable", *FLAWS)  # a minimum on these is surely a mistake
 
 
 def check_comparison_options(settings: Settings) -> None:
@@ -62,7 +62,8 @@ def check_thresholds(task: Task) -> None:
     fields = threshold_fields(task.benchmark.metric_names, scored_topics, compared)
     for threshold in task.thresholds:
         field, topic = threshold.field, threshold.figure.topic
-        if field in _COUNTS_OF_FAULTS and not threshold.upper:
+        counts_faults = field in _COUNTS_OF_FAULTS and field not in task.benchmark.metric_names
+        if counts_faults and not threshold.upper:
             problem = f"a threshold is a minimum here; for {field}, use --eval-max"
         elif field in fields:
             continue

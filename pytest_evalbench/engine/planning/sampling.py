@@ -10,9 +10,8 @@ from pytest_evalbench.benchmarks.base import Benchmark, Dataset, Item
 from pytest_evalbench.datasets.store import STARTER, DataStore, file_hash, manifest
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.gates.validity import MOST_EXCLUDED
 from pytest_evalbench.models.setup import model_setup
-from pytest_evalbench.results import Data, item_node_id
+from pytest_evalbench.results import MOST_EXCLUDED, Data, item_node_id
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.text import digest
 
@@ -25,12 +24,16 @@ def load_task(name: str, benchmark: Benchmark[Any], path: Path | None) -> Task:
     ordered = list(dataset.items)
     if settings.order == "shuffled":
         ordered = shuffled(ordered, settings.seed)
+    all_ids = [item.id for item in ordered]
     ordered = [item for item in ordered if item.id not in excluded]
+    data = _identify_data(name, dataset)
     task = Task(
         name=name,
         benchmark=benchmark,
         dataset=dataset,
-        data=_identify_data(name, dataset),
+        data=data,
+        all_ids=all_ids,
+        copies={} if data.source == "official" else _find_copies(dataset.items),
         excluded=sorted(excluded),
         ordered=ordered,
         sample=ordered,
@@ -48,6 +51,21 @@ def shuffled(items: Sequence[Item], seed: int) -> list[Item]:
         text = f"{seed} {copies[item.prompt]} {item.prompt}"
         positions[item.id] = hashlib.sha256(text.encode()).digest()
     return sorted(items, key=lambda item: positions[item.id])
+
+
+def _find_copies(items: Sequence[Item]) -> dict[str, str]:
+    """Maps the id of each item that repeats an earlier one to that one's id."""
+    prompt_counts = Counter(item.prompt for item in items)
+    first_ids: dict[str, str] = {}
+    copies = {}
+    for item in items:
+        if prompt_counts[item.prompt] == 1:
+            continue
+        fields = {name: value for name, value in vars(item).items() if name not in ("id", "topic")}
+        first_id = first_ids.setdefault(repr(fields), item.id)
+        if first_id != item.id:
+            copies[item.id] = first_id
+    return copies
 
 
 def _load_dataset(name: str, benchmark: Benchmark[Any], path: Path | None) -> Dataset[Any]:

@@ -9,6 +9,8 @@ from typing import Any
 from pytest_evalbench.benchmarks.base import PairwiseBenchmark
 from pytest_evalbench.benchmarks.marked import MarkedTests
 from pytest_evalbench.comparisons import Baseline, HeadToHead
+from pytest_evalbench.comparisons.flaws import with_flaws_from_answers
+from pytest_evalbench.comparisons.forms import HeadToHeadWithStored
 from pytest_evalbench.comparisons.marked import BaselineOfTests
 from pytest_evalbench.comparisons.pairing import (
     Conditions,
@@ -44,9 +46,11 @@ class StoredRun:
         except UsageError as error:
             raise UsageError(f"{option}: {error}{hint}") from None
         try:
-            return cls(option, path, with_answers(result, path))
+            result = with_answers(result, path)
         except UsageError as error:
             return cls(option, path, result, str(error))
+        benchmarks = {name: with_flaws_from_answers(b) for name, b in result.benchmarks.items()}
+        return cls(option, path, replace(result, benchmarks=benchmarks))
 
     @property
     def scored_benchmarks(self) -> dict[str, BenchmarkResult]:
@@ -150,11 +154,13 @@ class StoredRun:
         by_id_and_prompt = {(old.id, old.prompt): old for old in before.items}
 
         answers = {}
+        flaws = {}
         for item in task.ordered:
             old = by_id_and_prompt.get((item.id, item.prompt)) or by_prompt.get(item.prompt)
             answer = _answer_of(old) if old else ""
-            if benchmark.pairwise_can_oppose(answer):
+            if old and benchmark.pairwise_can_oppose(answer):
                 answers[item.id] = answer
+                flaws[item.id] = old.flaws
         problem = _too_few_paired(len(answers), before, task, len(task.ordered))
         if problem:
             raise self._refusal(task, problem)
@@ -164,7 +170,7 @@ class StoredRun:
         if unanswered:
             items = counted(unanswered, "item")
             warnings.append(f"left out: {items} with no answer in {self.path.name}")
-        comparison = HeadToHead(self.result.label, stored_answers=answers, warnings=warnings)
+        comparison = HeadToHeadWithStored(self.result.label, before, answers, flaws, warnings)
         return _restricted_to(answers, replace(task, comparison=comparison))
 
     def _usable_result(self, task: Task) -> BenchmarkResult:

@@ -1,6 +1,6 @@
 """One benchmark's part in a run: its items, who is asked, and what they are compared with."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from pytest_evalbench.comparisons.pairing import ItemIdentity
 from pytest_evalbench.gates.thresholds import is_gated, thresholds_of
 from pytest_evalbench.models.base import merge_parameters
 from pytest_evalbench.models.setup import Setup
-from pytest_evalbench.results import BenchmarkKind, Data, ItemResult, Judge, Key
+from pytest_evalbench.results import MOST_EXCLUDED, BenchmarkKind, Data, ItemResult, Judge, Key
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.thresholds import Threshold
 from pytest_evalbench.text import digest
@@ -24,6 +24,8 @@ class Task:
     benchmark: Benchmark[Any]
     dataset: Dataset[Any]
     data: Data
+    all_ids: Sequence[str]  # in the order of work, with the excluded ones in their places
+    copies: Mapping[str, str]  # for each identical row after the first, the id of the first
     excluded: Sequence[str]  # the ids that --eval-exclude leaves out
     ordered: Sequence[Item]  # all the other items, in the order of work
     sample: Sequence[Item]  # those of them that the options take
@@ -92,8 +94,10 @@ class Task:
     def stops_at_drop(self) -> float | None:
         """The drop whose test may end this benchmark early.
 
-        One with a threshold runs every item.
+        One with a threshold runs every item, and so does one that is to be stored.
         """
+        if self.settings.update_baseline:
+            return None
         if self.thresholds or self.is_marked:  # tests run in pytest's order, which is no sample
             return None
         return self.settings.drop_to_rule_out
@@ -102,6 +106,20 @@ class Task:
     def is_sample(self) -> bool:
         """Whether the figures will rest on only some of the items."""
         return len(self.sample) - len(self.outside_sample) < len(self.ordered)
+
+    def ids_after_many_exclusions(self) -> set[str]:
+        """Returns the items by which too many of those reached were excluded, in either run.
+
+        The order is fixed, so leaving out the first items that lost could otherwise clear a run.
+        """
+        excluded = {*self.excluded, *self.comparison.excluded}
+        ids = set()
+        excluded_so_far = 0
+        for reached, item_id in enumerate(self.all_ids, start=1):
+            excluded_so_far += item_id in excluded
+            if excluded_so_far > MOST_EXCLUDED * reached:
+                ids.add(item_id)
+        return ids
 
     def sampled_from(self, candidates: Sequence[Item]) -> "Task":
         """Returns this task with the first `--eval-limit` candidates, and every critical item."""
@@ -142,6 +160,7 @@ class Task:
         return replace(
             result,
             content_hash=self.identify(item).content_hash or result.content_hash,
+            copy_of=self.copies.get(item.id),
             critical=item.id in self.dataset.critical,
             outside_sample=item.id in self.outside_sample,
         )

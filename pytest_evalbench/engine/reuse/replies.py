@@ -43,7 +43,14 @@ class TaskCache:
 
     @property
     def warnings(self) -> list[str]:
-        return self._schema_1.warnings
+        warnings = list(self._schema_1.warnings)
+        resumed = self.run.resumed
+        if resumed and resumed.past_later_attempt and self._reused_answers:
+            warnings.append(
+                "--eval-resume went on with a run from before a later attempt; if the weights have "
+                "changed since, some answers are the old model's, so run again without it"
+            )
+        return warnings
 
     def one_at_a_time(self, lookup: Lookup) -> AbstractAsyncContextManager[object]:
         """Makes equal requests take turns, so that the later ones find the first one's reply.
@@ -73,7 +80,8 @@ class TaskCache:
             self._reused_answers += 1
         elif unchecked and lookup.item:
             self.ids_with_unchecked_verdicts.add(lookup.item.id)
-        return reply
+        # A resumed run is one run. Under a tag alone, the reply is from another day's server.
+        return reply if self.run.resumed else replace(reply, latency=None)
 
     def keep(self, lookup: Lookup, reply: Reply) -> None:
         scope = self.run.answers_scope if lookup.setup.role == "model" else self.run.scope
@@ -100,6 +108,10 @@ class TaskCache:
         self._cache.move(self._tagged_answers)
         self._schema_1.forget_used_verdicts()
         self._verdicts.conclude(trust)
+
+    def forget_missing_verdicts(self) -> None:
+        """Forgets the judge's replies that had no verdict, so that a resumed run asks again."""
+        self._verdicts.forget_missing()
 
     def _readable_scopes(self, lookup: Lookup) -> list[str]:
         role = lookup.setup.role

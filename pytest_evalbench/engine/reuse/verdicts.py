@@ -19,6 +19,7 @@ class VerdictSharing:
         self._cache = cache
         self._run = run
         self._moves: dict[str, Move] = {}  # by key: where each goes if the judge proves sound
+        self._without_verdict: list[str] = []  # keys
         # The scopes of other runs' verdicts that this task may use.
         self.shared_scopes = [ALL_RUNS] if gated else [ALL_RUNS, _UNGATED_RUNS]
 
@@ -31,6 +32,12 @@ class VerdictSharing:
         if lookup.item and scope == self._run.scope:
             target = ALL_RUNS if _serves_any_run(lookup, reply) else self._run.answers_scope
         self._moves[lookup.key] = Move(lookup.key, scope, target, label)
+        if lookup.is_final and not lookup.is_final(reply.text):
+            self._without_verdict.append(lookup.key)
+
+    def forget_missing(self) -> None:
+        scopes = (self._run.scope, self._run.answers_scope)
+        self._cache.forget(itertools.product(self._without_verdict, scopes))
 
     def conclude(self, trust: Trust) -> None:
         moves = self._moves.values()

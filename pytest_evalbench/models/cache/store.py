@@ -18,13 +18,18 @@ ALL_RUNS = ""
 _SECONDS_PER_DAY = 86_400
 _KEPT_DAYS = 30  # what is unused for longer is `:old`
 _TAGGED_DAYS = 365  # what is unused for longer is `:ancient`
+# A run that ended before it had bought anything does not count as an attempt at the items.
+_IS_ATTEMPT = "(finished OR run IN (SELECT scope FROM replies))"
 _PRUNE = (
-    # Of recent runs, keep each benchmark's latest, and each selection's latest if it is unfinished.
-    """
+    # Of recent runs, keep each benchmark's latest, its latest attempt, and each selection's latest
+    # attempt if that is unfinished.
+    f"""
     DELETE FROM runs WHERE entered < :old OR rowid NOT IN (
         SELECT max(rowid) FROM runs GROUP BY setup, benchmark
-        UNION SELECT rowid FROM runs WHERE NOT finished
-            AND rowid IN (SELECT max(rowid) FROM runs GROUP BY setup, benchmark, selection)
+        UNION SELECT max(rowid) FROM runs WHERE {_IS_ATTEMPT} GROUP BY setup, benchmark
+        UNION SELECT rowid FROM runs WHERE NOT finished AND rowid IN (
+            SELECT max(rowid) FROM runs WHERE {_IS_ATTEMPT} GROUP BY setup, benchmark, selection
+        )
     )
     """,
     # A shared reply goes by its age, and any other goes with its run.
@@ -53,6 +58,7 @@ class _StoredRun(NamedTuple):
     started: str | None
     finished: int
     selection: str | None
+    is_attempt: int
 
 
 class Cache:
@@ -71,23 +77,29 @@ class Cache:
         self.has_schema_1 = self._has_schema_1_replies()
 
     def run_to_resume(self, setup: str, benchmark: str, selection: str, old: str) -> Resumed | None:
-        """Returns this selection's latest run if it is unfinished, or else the benchmark's latest.
+        """Returns the run to resume.
+
+        That is the latest attempt at this selection, or else at any, if it is unfinished.
+        Otherwise it is the benchmark's latest run.
 
         `old` is the set-up as schema 1 knew it, whose runs have no benchmark.
         """
-        query = """
-            SELECT run, started, finished, selection FROM runs
+        query = f"""
+            SELECT run, started, finished, selection, {_IS_ATTEMPT} FROM runs
             WHERE setup = ? AND benchmark = ? OR setup = ? AND benchmark IS NULL
             ORDER BY rowid DESC
         """
         runs = [_StoredRun(*row) for row in self._read(query, setup, benchmark, old)]
         if not runs:
             return None
-        chosen = runs[0]
-        same_selection = [run for run in runs if run.selection == selection]
-        if same_selection and not same_selection[0].finished:
-            chosen = same_selection[0]
-        return Resumed(chosen.run, chosen.started, bool(chosen.finished))
+        attempts = [run for run in runs if run.is_attempt]
+        same_selection = [run for run in attempts if run.selection == selection]
+        unfinished = [run for run in (*same_selection[:1], *attempts[:1]) if not run.finished]
+        chosen = unfinished[0] if unfinished else runs[0]
+        is_earlier = chosen.run != runs[0].run
+        return Resumed(
+            chosen.run, chosen.started, bool(chosen.finished), past_later_attempt=is_earlier
+        )
 
     def record_run(self, run: Resumed, setup: str, benchmark: str, selection: str) -> None:
         """Records the run as unfinished, so that a later one can resume it."""
@@ -107,8 +119,7 @@ class Cache:
 
     def put(self, key: str, scope: str, item: str, reply: Reply) -> None:
         """Stores a reply. `item` says whose it is, so that each item's replies can be counted."""
-        fields = reply.to_json() | {"latency": None}
-        content = json.dumps(without_blanks(fields))
+        content = json.dumps(without_blanks(reply.to_json()))
         row = (key, scope, item, time.time(), content)
         self._write("REPLACE INTO replies VALUES (?, ?, ?, ?, ?)", [row])
 
