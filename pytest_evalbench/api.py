@@ -19,7 +19,7 @@ from pytest_evalbench.settings.parsing import Given, parse
 _DEFAULT_CACHE = ".pytest_cache/d/evalbench"  # the plugin's, so that either resumes the other's run
 
 
-def run(model: ModelSpec, **options: Any) -> Result:
+def run(model: ModelSpec | Path, **options: Any) -> Result:
     """Evaluates a model, and returns the result whether or not its gates hold.
 
     `model` is what `--model` takes, or a function, sync or async, from chat messages to text.

@@ -4,20 +4,31 @@ import argparse
 import json
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from pytest_evalbench.benchmarks import registry
+from pytest_evalbench.datasets import read_rows
 from pytest_evalbench.datasets.store import download
 from pytest_evalbench.errors import UsageError, suggest
-from pytest_evalbench.reports import history, html, markdown, ranking, spreadsheet, terminal
+from pytest_evalbench.reports import (
+    history,
+    html,
+    label_sheet,
+    markdown,
+    ranking,
+    spreadsheet,
+    terminal,
+)
 from pytest_evalbench.reports.files import write_atomically
 from pytest_evalbench.results import ItemResult, Result
 from pytest_evalbench.results.baseline import with_answers
+from pytest_evalbench.settings import values
 from pytest_evalbench.settings.parsing import Given, parse
-from pytest_evalbench.text import printable
+from pytest_evalbench.text import counted, printable
 from pytest_evalbench.version import __version__
 
 _USAGE_ERROR = 4  # the same exit code as pytest's
@@ -39,16 +50,61 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fetch(options: argparse.Namespace) -> None:
-    settings = parse({"datasets": Given(options.datasets, "--datasets", Path())})
-    files = []
+    names = options.datasets or ",".join(registry.BUILT_IN)
+    settings = parse({"datasets": Given(names, "--datasets", Path())})
+    files: dict[str, str] = {}  # with the name of a benchmark that needs each
     for name in settings.datasets or {}:
-        for file in registry.find(name, "--datasets").official_files:
-            if file not in files:
-                files.append(file)
-    for file in files:
-        path = download(file, options.folder)
-        print(printable(str(path)))
+        files |= dict.fromkeys(registry.find(name, "--datasets").official_files, name)
+    for file, name in files.items():
+        try:
+            print(printable(str(download(file, options.folder))))
+        except UsageError as error:
+            # A mirror that was made for an earlier release lacks this benchmark's files.
+            if options.datasets or name != "judge_agreement":
+                raise
+            print(f"evalbench: passed over {file}: {error}", file=sys.stderr)
     print(printable(f"Use it with --eval-data={options.folder}"))
+
+
+def _label(options: argparse.Namespace) -> None:
+    output: Path = options.output
+    if output.suffix.lower() != ".csv":
+        raise UsageError(f"--output: the sheet is a CSV file, so name it {output.stem}.csv")
+    if _has_labels(output):
+        raise UsageError(f"--output: {output} has labels, which would be lost; choose another path")
+    pairs = label_sheet.rows(Result.load(options.result))
+    sheet = [row for row in pairs if row.fits]
+    if not sheet:
+        raise UsageError(
+            f"{options.result} has no pair of unequal answers for a sheet; give the --eval-json "
+            "file of a suite or of Arena-Hard"
+        )
+    if len(sheet) < len(pairs):
+        too_long = counted(len(pairs) - len(sheet), "pair")
+        print(f"evalbench: left out {too_long}, too long for a spreadsheet", file=sys.stderr)
+
+    sheet = sheet[: options.limit]
+    _write(output, label_sheet.render(sheet), [options.result])
+    _print(
+        f"Wrote {counted(len(sheet), 'pair')}. Put A, B or tie in the column winner, and then run\n"
+        f"pytest --model=YOUR_JUDGE --eval-datasets=judge_agreement={shlex.quote(str(output))}\n"
+    )
+
+
+def _has_labels(sheet: Path) -> bool:
+    if not sheet.is_file():
+        return False
+    try:
+        return any(row.get("winner") for row in read_rows(sheet, ["winner"]))
+    except UsageError:  # it may be a sheet that a spreadsheet saved in another encoding
+        return sheet.stat().st_size > 0
+
+
+def _count(text: str) -> int:
+    try:
+        return values.count(text, Path())
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _compare(options: argparse.Namespace) -> None:
@@ -175,7 +231,7 @@ def _parser() -> argparse.ArgumentParser:
     fetch = commands.add_parser("fetch", help="prepare a data folder for a machine with no network")
     fetch.add_argument("folder", type=Path, nargs="?", default=Path("evalbench-data"))
     built_in = ",".join(registry.BUILT_IN)
-    fetch.add_argument("--datasets", default=built_in, help=f"default: {built_in}")
+    fetch.add_argument("--datasets", help=f"default: {built_in}")
     fetch.set_defaults(command=_fetch)
 
     report = commands.add_parser("report", help="write a result as HTML, Markdown or CSV")
@@ -188,6 +244,12 @@ def _parser() -> argparse.ArgumentParser:
     show.add_argument("result", metavar="result.json", type=Path)
     show.add_argument("test", metavar="TEST_ID", help="such as 'evalbench::eq_bench[42]'")
     show.set_defaults(command=_show)
+
+    label = commands.add_parser("label", help="write a run's pairs as a sheet for people to label")
+    label.add_argument("result", metavar="result.json", type=Path)
+    label.add_argument("-o", "--output", metavar="pairs.csv", type=Path, required=True)
+    label.add_argument("--limit", metavar="N", type=_count, help="default: every pair")
+    label.set_defaults(command=_label)
 
     compare = commands.add_parser("compare", help="rank results, and pair each with the leader")
     compare.add_argument("first", metavar="A.json")

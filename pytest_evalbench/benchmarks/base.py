@@ -67,12 +67,20 @@ class Ask(Protocol):
         """The model's request parameters: the benchmark's, except where the user set others."""
 
     async def model(
-        self, prompt: str | Messages, *, attempt: int = 1, warmer: float = 0, **parameters: Any
+        self,
+        prompt: str | Messages,
+        *,
+        attempt: int = 1,
+        warmer: float = 0,
+        label: str = "",
+        choices: Sequence[str] = (),
+        **parameters: Any,
     ) -> Reply:
         """Sends one user message, or a conversation as a list of `role` and `content`.
 
         `parameters` override the benchmark's own, and the user's override both. `attempt` numbers
-        a question that is asked again, and `warmer` is then added to the temperature.
+        a question that is asked again, and `warmer` is then added to the temperature. `label` and
+        `choices` are as for `judge`.
         """
 
     async def judge(

@@ -6,6 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pytest_evalbench.benchmarks import judge_agreement
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard, ArenaHardV2
 from pytest_evalbench.benchmarks.base import Benchmark
 from pytest_evalbench.benchmarks.cases import Cases
@@ -21,7 +22,10 @@ BUILT_IN: dict[str, type[Benchmark[Any]]] = {
     "eq_bench_de": GermanEQBench,
     "arena_hard": ArenaHard,
     "arena_hard_v2": ArenaHardV2,
+    judge_agreement.NAME: judge_agreement.JudgeAgreement,
 }
+# judge_agreement is not among these, since a released suite may have that name.
+RESERVED_NAMES = ("eq_bench", "eq_bench_de", "arena_hard", "arena_hard_v2", "gate")
 
 
 class Chosen(NamedTuple):
@@ -31,7 +35,11 @@ class Chosen(NamedTuple):
     path: Path | None
 
 
-def choose(settings: Settings, implied: Iterable[str] | None = None) -> dict[str, Chosen]:
+def choose(
+    settings: Settings,
+    implied: Iterable[str] | None = None,
+    default: Iterable[str] = DEFAULT_BENCHMARKS,
+) -> dict[str, Chosen]:
     """Returns the benchmarks, suites and cases that the settings ask for, by name.
 
     A run with marked tests has no default benchmarks. It passes those that its gates imply.
@@ -40,7 +48,7 @@ def choose(settings: Settings, implied: Iterable[str] | None = None) -> dict[str
     if implied is not None:
         paths = dict.fromkeys(implied) | paths
     elif not (settings.datasets or settings.own_names):
-        paths = dict.fromkeys(DEFAULT_BENCHMARKS)
+        paths = dict.fromkeys(default)
 
     chosen = {}
     for name, path in paths.items():
@@ -49,14 +57,14 @@ def choose(settings: Settings, implied: Iterable[str] | None = None) -> dict[str
     own_files = (("--eval-suite", Suite, settings.suite), ("--eval-cases", Cases, settings.cases))
     for option, own_class, own_paths in own_files:
         for name, path in own_paths.items():
-            if name in BUILT_IN or name in chosen or name == "gate":
+            if name in RESERVED_NAMES or name in chosen:
                 raise UsageError(f"{option}: the name {name} is taken; choose another")
             chosen[name] = Chosen(own_class(settings, name), path)
     for name in settings.criteria:
-        if name not in settings.suite:
+        if name not in (*settings.suite, judge_agreement.NAME):
             raise UsageError(f"--eval-criteria: {name} is not among --eval-suite")
     for name in settings.column:
-        if name not in settings.own_names:
+        if name not in (*settings.own_names, judge_agreement.NAME):
             raise UsageError(f"--eval-column: {name} is not among --eval-cases or --eval-suite")
     return chosen
 

@@ -38,7 +38,6 @@ from pytest_evalbench.results import (
 )
 from pytest_evalbench.results.marked import Sample
 from pytest_evalbench.settings.command import repeat_command
-from pytest_evalbench.settings.model_spec import model_name
 
 _FIRST_ROUND_SECONDS = 0.5  # the first requests get this long to go out undisturbed
 _NO_MODEL = "the application"  # what a result calls whatever marked tests ran without a model
@@ -177,14 +176,15 @@ class Run:
         self._cache.end_run(finished=not stopped and not has_work_left)
         self._cache.close()
 
-        settings = self._plan.settings
+        settings, first_task = self._plan.settings, self._plan.tasks[0]
+        stored_label = first_task.stored_answers.label if first_task.stored_answers else ""
         compared = [task.name for task in self._tasks if task.comparison.name]
         checked_gates = gates.check(benchmarks, compared, stopped, settings)
         passed = all(gate.passed for gate in checked_gates)
         if passed:
             self._warnings += remarks.fallen_topic_warnings(benchmarks)
         return Result(
-            model=model_name(settings.model) or _NO_MODEL,
+            model=first_task.model.name or _NO_MODEL,
             passed=passed,
             gates=tuple(checked_gates),
             stopped=stopped,
@@ -195,9 +195,9 @@ class Run:
             started=self._started_at.isoformat(timespec="seconds"),
             seconds=time.monotonic() - self._start_time,
             versions=dict(provenance.versions()),
-            setup=provenance.setup(self._plan.tasks[0]),
+            setup=provenance.setup(first_task),
             benchmarks=benchmarks,
-            label=settings.label or "",
+            label=settings.label or stored_label,
             commit=self._commit,
         )
 

@@ -14,6 +14,13 @@ from pytest_evalbench.text import digest
 
 TITLES: dict[Role, str] = {"model": "model", "judge": "judge", "against": "model to beat"}
 
+_NEW_JUDGE = (
+    "Name another with --eval-judge; --eval-datasets=judge_agreement measures a judge. To move a "
+    "baseline to it, run pytest --model=BASELINE.json --eval-judge=NEW_JUDGE "
+    "--eval-baseline=BASELINE.json --eval-update-baseline"
+)
+_NEW_MODEL_TO_BEAT = "Name another with --eval-against, or a .json file that has its answers"
+
 
 @dataclass(frozen=True, repr=False)
 class Setup:
@@ -24,6 +31,7 @@ class Setup:
     access: Access | None  # None for a model in this process, or if no endpoint was given
     config: Mapping[str, Any]  # the user's request parameters
     system_prompt: str | None
+    is_stored: bool = False  # its answers come from a file, and `spec` is only its name
 
     @cached_property
     def name(self) -> str:
@@ -39,7 +47,7 @@ class Setup:
 
     @property
     def in_process(self) -> bool:
-        return runs_in_process(self.spec)
+        return self.is_stored or runs_in_process(self.spec)
 
     @property
     def protocol_role(self) -> Role:
@@ -48,11 +56,13 @@ class Setup:
 
     @property
     def takes_parameters(self) -> bool:
-        return self.kind is not ModelKind.FUNCTION
+        return not self.is_stored and self.kind is not ModelKind.FUNCTION
 
     @cached_property
     def identity(self) -> str:
         """A hash of everything that shapes this model's replies. It is a part of cache keys."""
+        if self.is_stored:
+            return digest(["stored", self.name])
         routing = self.access.routing() if self.access else None
         return digest([self.url, routing, self.name, self.system_prompt, self.config])
 
@@ -65,12 +75,14 @@ class Setup:
                 "url": "--eval-api-url",
                 "key": "--eval-api-key",
                 "config": "--eval-generation-config",
+                "successor": "Name another with --model",
             }
         return {
             "name": f"--eval-{self.role}",
             "url": f"--eval-{self.role}-api-url",
             "key": f"--eval-{self.role}-api-key",
             "config": f"--eval-{self.role}-config",
+            "successor": _NEW_JUDGE if self.role == "judge" else _NEW_MODEL_TO_BEAT,
         }
 
 
@@ -80,6 +92,8 @@ def runs_in_process(spec: ModelSpec) -> bool:
 
 def model_setup(settings: Settings) -> Setup:
     spec = settings.model
+    if isinstance(spec, Path):  # planning gives it the name that the file records
+        return Setup("model", spec.stem, None, {}, None, is_stored=True)
     access = None if runs_in_process(spec) else model_access(settings)
     return Setup("model", spec, access, settings.generation_config, settings.system_prompt)
 

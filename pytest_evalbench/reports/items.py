@@ -18,6 +18,7 @@ from pytest_evalbench.text import counted, one_line
 _LISTED_ITEMS = 5
 _LISTED_TOPICS = 3
 _PREVIEW_LENGTH = 70
+_QUOTE_LENGTH = 160
 _SHORTEST_PREAMBLE = 80
 
 
@@ -98,6 +99,22 @@ def failed_cases(name: str, benchmark: BenchmarkResult, most: int) -> list[str]:
         lines.append(f"{benchmark.node_id(name, item.id)}{suffix}  {one_line(item.failure, 1000)}")
     if len(failed) > most:
         lines.append(f"and {len(failed) - most:,} more, which the HTML and JSON reports list")
+    return lines
+
+
+def disagreements(name: str, benchmark: BenchmarkResult) -> list[str]:
+    """Returns a line for the lowest of the scored items that say what went wrong with them."""
+    explained = [item for item in benchmark.items if item.score is not None and item.reason]
+    explained.sort(key=lambda item: item.score or 0)
+    lines = []
+    for item in explained[:_LISTED_ITEMS]:
+        line = f"{benchmark.node_id(name, item.id)}  {item.reason}"
+        if item.replies:
+            line += f': "{one_line(item.replies[0].text, _QUOTE_LENGTH)}"'
+        lines.append(line)
+    if len(explained) > _LISTED_ITEMS:
+        more = len(explained) - _LISTED_ITEMS
+        lines.append(f"and {more:,} more, which the HTML and JSON reports list")
     return lines
 
 

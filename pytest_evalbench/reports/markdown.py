@@ -78,6 +78,9 @@ def _benchmark_blocks(name: str, benchmark: BenchmarkResult) -> list[str]:
     failed = items.failed_cases(name, benchmark, _MOST_FAILED_CASES)
     if failed:
         blocks += ["The cases that failed:", _code_block("\n".join(failed))]
+    disagreements = items.disagreements(name, benchmark)
+    if disagreements:
+        blocks += ["Where it disagreed:", _code_block("\n".join(disagreements))]
     falls = items.largest_falls(name, benchmark)
     if falls:
         blocks += ["The items that fell most:", _code_block("\n".join(falls))]

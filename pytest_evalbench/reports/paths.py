@@ -15,7 +15,7 @@ from pytest_evalbench.settings import Settings, flag_of
 from pytest_evalbench.settings.command import short_path
 from pytest_evalbench.settings.parsing import Given, parse
 
-_STORED_RUN_OPTIONS = ("against", "baseline")
+_STORED_RUN_OPTIONS = ("model", "against", "baseline")
 _INPUT_OPTIONS = ("datasets", "suite", "cases", "criteria", *_STORED_RUN_OPTIONS)
 _REPORT_OPTIONS = ("json", "markdown")
 

@@ -34,6 +34,8 @@ def summary(result: Result) -> list[Line]:
             facts.append(Fact("fell", fall))
         for case in items.failed_cases(name, benchmark, _MOST_FAILED_CASES):
             facts.append(Fact("failed", case))
+        for disagreement in items.disagreements(name, benchmark):
+            facts.append(Fact("disagreed", disagreement))
         lines += _section(f"{name}: {benchmark.title}", facts)
         for row in columns(wording.topic_table(benchmark)):
             lines.append(Line(f"  {row}"))

@@ -84,6 +84,8 @@ def _answer_line(key: _AnswerKey, item: ItemResult) -> dict[str, Any]:
     replies = []
     for reply in item.replies_of("model"):
         content = {"text": reply.text, "label": reply.label or None, "tool_calls": reply.tool_calls}
+        if reply.cut_off:
+            content["finish_reason"] = reply.finish_reason
         replies.append(without_blanks(content))
     line = {
         "format": FORMAT,

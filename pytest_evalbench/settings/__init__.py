@@ -51,9 +51,10 @@ _option: Any = Option
 class Settings:
     """The options of one run, read-only, each under its name in `run()`."""
 
-    model: ModelSpec = _option(
-        "", "model", "MODEL",
-        "Evaluate a model at the endpoint, hf:REPO_OR_FOLDER or py:MODULE:FUNCTION. Also --model.",
+    model: ModelSpec | Path = _option(
+        "", "model_or_answers", "MODEL",
+        "Evaluate a model at the endpoint, hf:REPO_OR_FOLDER, py:MODULE:FUNCTION, or the stored "
+        "answers in a .json or .jsonl file. Also --model.",
         ini=False,
     )
     api_url: str | None = _option(

@@ -11,6 +11,10 @@ from pytest_evalbench.settings.access import public_url
 from pytest_evalbench.settings.model_spec import model_name
 
 _ONE_RUN_ONLY = ("resume", "update_baseline", "json", "markdown")
+_NEEDED_TO_REJUDGE = (
+    *("api_url", "judge_api_url", "judge_config", "datasets", "suite", "cases", "column"),
+    *("criteria", "exclude", "data", "order", "seed", "repeats", "revise"),
+)
 
 
 def short_path(path: Path) -> str:
@@ -43,7 +47,7 @@ def _arguments(parser: str, value: Any) -> list[str]:
     if isinstance(value, Path):
         return [short_path(value)]
     match parser:
-        case "model" | "source":
+        case "model" | "source" | "model_or_answers":
             return [model_name(value)]
         case "url":
             return [public_url(value)]
@@ -82,3 +86,14 @@ def _column_arguments(columns: Mapping[str, Mapping[str, str]]) -> list[str]:
     for name, renames in columns.items():
         arguments += [f"{name}.{ours}={theirs}" for ours, theirs in renames.items()]
     return arguments
+
+
+def rejudge_command(settings: Settings, baseline: Path, judge: str) -> str:
+    """Returns the shell command that has a baseline's answers judged by another judge."""
+    file = shlex.quote(short_path(baseline))
+    kept = Settings(**{name: getattr(settings, name) for name in _NEEDED_TO_REJUDGE})
+    other_options = repeat_command(kept, []).removeprefix("pytest")
+    return (
+        f"pytest --model={file} --eval-judge={shlex.quote(judge)} --eval-baseline={file} "
+        f"--eval-update-baseline{other_options}"
+    )

@@ -7,7 +7,7 @@ from enum import Enum
 from functools import partial
 from typing import Any
 
-# A name such as "gpt-4o", "hf:REPO" or "py:MODULE:FUNCTION", or a function passed to `run()`.
+# A name such as "my-model", "hf:REPO" or "py:MODULE:FUNCTION", or a function passed to `run()`.
 ModelSpec = str | Callable[..., Any]
 
 

@@ -85,6 +85,13 @@ def source(value: Any, folder: Path) -> ModelSpec | Path:
     return model(value, folder)
 
 
+def model_or_answers(value: Any, folder: Path) -> ModelSpec | Path:
+    """Parses what `source` does, or the path of a file of answers in JSON Lines."""
+    if isinstance(value, str) and value.strip().lower().endswith(".jsonl"):
+        return path(value, folder)
+    return source(value, folder)
+
+
 def flag(value: Any, _: Path) -> bool:
     word = str(value).strip().lower()
     if word in _TRUE_WORDS:

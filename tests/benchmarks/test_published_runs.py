@@ -174,3 +174,25 @@ def test_streams_give_the_published_score(evaluate, replay):
     options = {"api_url": replay, "data": published.OFFICIAL, "stream": True}
     found = evaluate("eq_bench", model="gpt-4-0613", **options).benchmarks["eq_bench"]
     assert (round(found.score, 2), found.deviations) == (84.79, ())
+
+
+@pytest.mark.parametrize("name", published.runs("llmbar"))
+def test_judge_agreement(name):
+    found = replayed(name, "judge_agreement").benchmarks["judge_agreement"]
+    assert (found.scored, found.data.source) == (419, "official")
+    for subset, topic in found.topics.items():
+        published_accuracy = published.run("llmbar", name)[subset]["published_accuracy"]
+        assert topic.score == pytest.approx(published_accuracy, abs=0.01)
+    assert len(found.topics) == 5
+
+
+@pytest.mark.parametrize("name", published.runs("arena-hard"))
+@pytest.mark.parametrize("limit", [3, 60])
+def test_a_recorded_judge_stays_valid_in_a_gated_run(name, limit):
+    assert replayed(name, "arena_hard", min="arena_hard=0", limit=limit).passed
+
+
+def test_a_published_run_that_leaks_its_end_token_is_malformed():
+    name = "DiscoResearch__DiscoLM-120b"
+    result = replayed(name, "eq_bench", revise=published.run("eq-bench", name)["revise"])
+    assert result.benchmarks["eq_bench"].malformed == 171

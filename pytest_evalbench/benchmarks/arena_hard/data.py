@@ -8,7 +8,8 @@ from pytest_evalbench.benchmarks.base import Dataset, Item
 from pytest_evalbench.datasets import Row, only_file, read_rows, rows_by_id
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.reasoning import split_reasoning
-from pytest_evalbench.text import counted, one_line
+from pytest_evalbench.results import ItemResult, Reply
+from pytest_evalbench.text import counted, listed, one_line, well_formed
 
 _ID_COLUMNS = ("uid", "question_id", "id")
 FAILED_REQUEST = "$ERROR$"  # as the authors' tool writes it
@@ -89,6 +90,33 @@ def read_prompts(
     return Dataset(items, files, notes=notes, opponent=opponent)
 
 
+def read_model_answers(path: Path) -> tuple[str, list[ItemResult]]:
+    """Returns the model's name and its answers, from a file in a `model_answer` folder.
+
+    The answers that mark a failed request are left out.
+    """
+    rows = _read_answer_rows(path)
+    names = {str(row.get("model", "model_id") or path.stem) for row in rows.values()}
+    if len(names) > 1:
+        raise UsageError(f"{path}: it has the answers of several models: {listed(sorted(names))}")
+
+    answers = []
+    for item_id, row in rows.items():
+        answer = _answer_cell(row)
+        if not isinstance(answer, str) or answer.strip() == FAILED_REQUEST:
+            continue
+        reply = Reply(well_formed(answer))
+        answers.append(ItemResult(item_id, "skipped", prompt=_asked_prompt(row), replies=(reply,)))
+    return one_line(names.pop()), answers
+
+
+def _asked_prompt(row: Row) -> str | None:
+    """Returns the prompt that an answer was given to. Only the layout of 2025 records it."""
+    question = _get_nested(row.get("messages"), -2)
+    content = _get_nested(question, "content")
+    return content if _get_nested(question, "role") == "user" and isinstance(content, str) else None
+
+
 def stored_answer(row: Row, what: str, value: Any) -> str:
     """Returns an answer from a file without its reasoning, after the checks that a live one gets.
 
@@ -124,7 +152,11 @@ def _read_topic(row: Row) -> Any:
 
 
 def _read_answer(row: Row) -> str:
-    """Returns the baseline's answer from the first of three layouts that has one.
+    return stored_answer(row, "baseline answer", _answer_cell(row))
+
+
+def _answer_cell(row: Row) -> Any:
+    """Returns the answer from the first of three layouts that has one.
 
     EvalScope has it in `prediction`, the authors' files of 2024 in `choices[0].turns[0]`, and
     those of 2025 in the last of the `messages`.
@@ -133,9 +165,9 @@ def _read_answer(row: Row) -> str:
     if not answer:
         turns = _get_nested(row.get("choices"), 0, "turns")
         answer = _first_turn(turns)
-    if not answer:
+    if not answer and row.get("messages"):
         answer = _answer_in_messages(row.get("messages"))
-    return stored_answer(row, "baseline answer", answer)
+    return answer
 
 
 def _answer_in_messages(messages: Any) -> Any:

@@ -1,11 +1,13 @@
 """Arena-Hard's way of judging: two games for each prompt, with the sides swapped."""
 
 from collections.abc import Sequence
+from functools import partial
 from statistics import median
 from typing import Any, ClassVar
 
 from pytest_evalbench.benchmarks.arena_hard import tallies
 from pytest_evalbench.benchmarks.arena_hard.data import FAILED_REQUEST
+from pytest_evalbench.benchmarks.arena_hard.game import play_game
 from pytest_evalbench.benchmarks.arena_hard.judge_prompt import JudgePrompt
 from pytest_evalbench.benchmarks.arena_hard.style import style_controlled
 from pytest_evalbench.benchmarks.arena_hard.trial import (
@@ -15,7 +17,6 @@ from pytest_evalbench.benchmarks.arena_hard.trial import (
     trials_from,
 )
 from pytest_evalbench.benchmarks.arena_hard.verdicts import (
-    MARGINS,
     battles,
     clear_verdict,
     model_margins,
@@ -32,8 +33,6 @@ from pytest_evalbench.results import ItemResult, Role
 from pytest_evalbench.stats.intervals import Estimate, Observation, rate_interval
 from pytest_evalbench.text import counted
 
-_LABELS = [f"[[{verdict}]]" for verdict in MARGINS]
-_FINISH = f"Finish your judgment now, and end it with exactly one of {', '.join(_LABELS)}."
 _MIN_JUDGED_PERCENT = 90
 _BY_POSITION = "the judge nearly always picks one position"
 
@@ -177,25 +176,12 @@ class TwoGames(PairwiseBenchmark[ItemT]):
     async def _play_both_games(
         self, ask: Ask, prompt: str, answer: str, opposing: str
     ) -> list[str | None]:
+        judge = partial(ask.judge, is_final=clear_verdict)
+        play = partial(play_game, judge, self._judge_prompt, prompt)
         return await gather_all(
-            self._play_game(ask, "Game 1: the model is B", prompt, opposing, answer),
-            self._play_game(ask, "Game 2: the model is A", prompt, answer, opposing),
+            play("Game 1: the model is B", opposing, answer),
+            play("Game 2: the model is A", answer, opposing),
         )
-
-    async def _play_game(
-        self, ask: Ask, label: str, prompt: str, answer_a: str, answer_b: str
-    ) -> str | None:
-        """Returns the judge's verdict. A judge that gives no clear one is asked once to finish."""
-        quotable = (prompt, answer_a, answer_b)
-        messages = self._judge_prompt.messages(prompt, answer_a, answer_b)
-        reply = await ask.judge(messages, label=label, is_final=clear_verdict)
-        verdict = clear_verdict(reply.text, reply.cut_off, quotable)
-        if verdict:
-            return verdict
-        messages.append({"role": "assistant", "content": reply.text or "..."})
-        messages.append({"role": "user", "content": _FINISH})
-        reply = await ask.judge(messages, label=label, is_final=clear_verdict, choices=_LABELS)
-        return clear_verdict(reply.text, reply.cut_off, quotable)
 
 
 def _won_nearly_all(margins: Sequence[int]) -> bool:

@@ -11,6 +11,7 @@ from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.models.accounts import token_counts
 from pytest_evalbench.results import BenchmarkResult, ItemResult, Reply
 from pytest_evalbench.results.item import SKIPPED_ITSELF
+from pytest_evalbench.settings.command import short_path
 from pytest_evalbench.summary import summarize
 
 
@@ -53,6 +54,11 @@ def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResul
     if task.settings.resume and not task.is_marked and any(r.latency is None for r in answers):
         # An older cache kept no latencies, and the replies that it lacks may be the slow ones.
         latency_p50 = latency_p95 = None
+    served, notes = _served_models(answers), tuple(task.dataset.notes)
+    if task.stored_answers:
+        served = served or task.stored_answers.before.served
+        file = short_path(task.stored_answers.path)
+        notes += (f"the answers are stored ones from {file}; {task.model.name} was not asked",)
     return BenchmarkResult(
         kind=task.kind,
         available=len(task.dataset.items),
@@ -61,9 +67,9 @@ def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResul
         not_run=task.not_run or _why_no_test_ran(task, items),
         data=task.data,
         protocol=dict(task.dataset.protocol),
-        served=_served_models(answers),
+        served=served,
         judge=replace(judge, served=_served_models(verdicts)) if judge else None,
-        notes=tuple(task.dataset.notes),
+        notes=notes,
         excluded=tuple(task.excluded),
         latency_p50=latency_p50,
         latency_p95=latency_p95,

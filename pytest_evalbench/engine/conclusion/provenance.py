@@ -10,6 +10,7 @@ from typing import Any
 
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.settings.access import public_url
+from pytest_evalbench.settings.command import short_path
 from pytest_evalbench.version import __version__
 
 _URL_OPTIONS = ("api_url", "judge_api_url", "against_api_url")
@@ -44,4 +45,7 @@ def setup(task: Task) -> dict[str, Any]:
     against = comparison.against
     recorded["against"] = comparison.name if settings.against else None
     recorded["against_system_prompt"] = against.system_prompt if against else None
+    recorded["stored_answers"] = (
+        short_path(task.stored_answers.path) if task.stored_answers else None
+    )
     return recorded

@@ -51,7 +51,14 @@ class ItemAsk:
         return merge_parameters(self.task.benchmark.parameters("model"), self.answering.config)
 
     async def model(
-        self, prompt: str | Messages, *, attempt: int = 1, warmer: float = 0, **parameters: Any
+        self,
+        prompt: str | Messages,
+        *,
+        attempt: int = 1,
+        warmer: float = 0,
+        label: str = "",
+        choices: Sequence[str] = (),
+        **parameters: Any,
     ) -> Reply:
         setup = self.answering
         messages = as_messages(prompt)
@@ -63,8 +70,8 @@ class ItemAsk:
             self.first_parameters = dict(sent)
         if warmer and "temperature" in sent:
             sent["temperature"] = round(sent["temperature"] + warmer, 6)
-        request = Request(messages, sent, attempt, sample=self.sample)
-        return await self._ask(setup, request, _label(messages, attempt))
+        request = Request(messages, sent, attempt, choices, sample=self.sample)
+        return await self._ask(setup, request, label or _label(messages, attempt))
 
     async def judge(
         self,
@@ -115,18 +122,34 @@ class ItemAsk:
         number = len(self._lookups)
         self._lookups.append(lookup)
 
-        async with self.cache.one_at_a_time(lookup):
-            reply = self.cache.find(lookup)
-            if reply:
-                self.participants.member(setup).account.note_cached()
-            else:
-                reply = await self._send(setup, request)
-                self.cache.keep(lookup, reply)
+        if setup.is_stored:
+            reply = self._stored_reply(request, label)
+        else:
+            reply = await self._cached_or_new_reply(lookup)
         malformed = None
         if setup.role != "judge":
             prompt = "\n".join(text_of(message) for message in request.messages)
             malformed = why_malformed(reply, prompt, bool(request.parameters.get("tools")))
         self._replies[number] = replace(reply, role=setup.role, label=label, malformed=malformed)
+        return reply
+
+    def _stored_reply(self, request: Request, label: str) -> Reply:
+        assert self.item and self.task.stored_answers
+        earlier = sum(reply.role == "model" and reply.label == label for reply in self.replies)
+        try:
+            return self.task.stored_answers.reply(self.item, request, label, earlier)
+        except Fault as fault:
+            self.failure = fault
+            raise
+
+    async def _cached_or_new_reply(self, lookup: Lookup) -> Reply:
+        async with self.cache.one_at_a_time(lookup):
+            reply = self.cache.find(lookup)
+            if reply:
+                self.participants.member(lookup.setup).account.note_cached()
+            else:
+                reply = await self._send(lookup.setup, lookup.request)
+                self.cache.keep(lookup, reply)
         return reply
 
     async def _send(self, setup: Setup, request: Request) -> Reply:

@@ -86,7 +86,7 @@ def check_something_is_compared(tasks: Sequence[Task]) -> None:
 def warnings_of_wasted_repeats(task: Task) -> Iterator[str]:
     """Warns if every repeat is likely to get the same answer."""
     repeats = task.settings.repeats
-    if repeats == 1 or task.is_marked:
+    if repeats == 1 or task.is_marked or task.model.is_stored:
         return
     parameters = task.parameters(task.model)
     wasted = f"--eval-repeats={repeats} is probably wasted on {task.name}"
@@ -101,6 +101,8 @@ def warnings_of_wasted_repeats(task: Task) -> Iterator[str]:
 
 def warnings_of_idle_options(task: Task) -> Iterator[str]:
     model, against = task.model, task.comparison.against
+    if model.is_stored and (task.settings.generation_config or task.settings.system_prompt):
+        yield "the answers are stored, so the model's system prompt and parameters have no effect"
     if model.config and not model.takes_parameters:
         yield "a function gets no request parameters, so --eval-generation-config has no effect"
     if against and against.identity == model.identity and against.spec == model.spec:

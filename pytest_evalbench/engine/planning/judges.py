@@ -6,8 +6,8 @@ from dataclasses import replace
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.models.participants import Listing, Participants
 from pytest_evalbench.models.setup import judge_setup
+from pytest_evalbench.text import listed
 
-_GOOD_JUDGES = ("gpt-4.1", "openai/gpt-4.1", "gpt-4o", "openai/gpt-4o", "gemini-2.5-pro")
 _NO_ENDPOINT = Listing([], "there is no endpoint to ask for the official one")
 
 
@@ -54,11 +54,11 @@ def _with_judge(task: Task, listing: Listing) -> Task:
     return task
 
 
-def _advice(listed: list[str]) -> str:
-    """Says how to name a judge, with one of the `listed` models if one stands out."""
-    suitable = [name for name in _GOOD_JUDGES if name in listed]
-    if not suitable and len(listed) == 1:
-        suitable = listed
-    if not suitable:
-        return "for OpenAI add --eval-judge=gpt-4.1, or else name one with --eval-judge=MODEL"
-    return f"add --eval-judge={suitable[0]}, which it lists, or name one with --eval-judge=MODEL"
+def _advice(offered: list[str]) -> str:
+    """Says how to name a judge, and which models the endpoint offers."""
+    if len(offered) == 1:
+        return f"add --eval-judge={offered[0]}, which it lists, or name one with --eval-judge=MODEL"
+    advice = "name one with --eval-judge=MODEL"
+    if offered:
+        advice += f" (it lists {listed(offered, most=8)})"
+    return f"{advice}; --eval-datasets=judge_agreement measures how good a judge is"

@@ -9,6 +9,7 @@ from pytest_evalbench.benchmarks.marked import MarkedTests
 from pytest_evalbench.comparisons import HeadToHead, SecondModel
 from pytest_evalbench.engine.planning import checks, marked
 from pytest_evalbench.engine.planning.sampling import load_task
+from pytest_evalbench.engine.planning.stored_answers import AnswersFile
 from pytest_evalbench.engine.planning.stored_run import (
     StoredRun,
     baseline_to_replace,
@@ -66,12 +67,16 @@ def make_plan(
     replaced = baseline_to_replace(settings)
     in_baseline = compared.scored_benchmarks if compared else {}
     settings = marked.without_idle_change_thresholds(settings, in_baseline)
-    chosen = _choose_benchmarks(settings, tests, compared or replaced)
+    answers = AnswersFile.read(settings.model) if isinstance(settings.model, Path) else None
+    chosen = _choose_benchmarks(settings, tests, compared or replaced, answers)
     checks.check_options(settings, {name: entry.benchmark for name, entry in chosen.items()})
 
     tasks = []
     for name, (benchmark, path) in chosen.items():
-        task = _with_comparison(load_task(name, benchmark, path), compared)
+        task = load_task(name, benchmark, path)
+        if answers:
+            task = _with_stored_answers(task, answers)
+        task = _with_comparison(task, compared)
         if task.is_marked:
             task = replace(task, may_lack_items=not listing.is_whole)
         checks.check_thresholds(task)
@@ -101,8 +106,13 @@ def in_process_models(tasks: Sequence[Task]) -> dict[Role, ModelSpec]:
 
 
 def _choose_benchmarks(
-    settings: Settings, tests: marked.TestsByName, stored: StoredRun | None
+    settings: Settings,
+    tests: marked.TestsByName,
+    stored: StoredRun | None,
+    answers: AnswersFile | None,
 ) -> dict[str, registry.Chosen]:
+    if answers and not tests:
+        return registry.choose(settings, default=_answered_benchmarks(answers, settings))
     if not tests:
         return registry.choose(settings)
     implied = []
@@ -113,10 +123,42 @@ def _choose_benchmarks(
         implied = [name for name in named if name not in tests and name not in settings.own_names]
     chosen = registry.choose(settings, implied)
     for name, members in tests.items():
-        if name in chosen or name in registry.BUILT_IN or name == "gate":
+        if name in chosen or name in registry.RESERVED_NAMES:
             raise UsageError(f"{members[0].id}: the name {name} is taken; mark it with another")
         chosen[name] = registry.Chosen(MarkedTests(settings, members), None)
     return chosen
+
+
+def _answered_benchmarks(answers: AnswersFile, settings: Settings) -> list[str]:
+    """Returns the benchmarks to run on stored answers, if the user names none."""
+    own = [name for name, each in answers.answered_benchmarks.items() if each.is_suite]
+    if own and not (settings.datasets or settings.own_names):
+        raise UsageError(
+            f"--model: {answers.path.name} has answers for {own[0]}; name its file too, with "
+            f"--eval-suite={own[0]}=PATH or --eval-cases={own[0]}=PATH"
+        )
+    return list(answers.answered_benchmarks)
+
+
+def _with_stored_answers(task: Task, file: AnswersFile) -> Task:
+    answers = file.answers_for(task.name)
+    before = answers.before
+    for name, value in before.protocol.items():
+        only_the_judge_sees_it = name == "judge_prompt" and task.needs_judge
+        if task.dataset.protocol.get(name, value) != value and not only_the_judge_sees_it:
+            raise UsageError(
+                f"--model: the answers for {task.name} in {file.path.name} were given under "
+                f"another protocol, with {name} {value}"
+            )
+
+    model = replace(task.model, spec=file.result.model)
+    task = replace(task, model=model, stored_answers=answers)
+    if not before.sample and not before.excluded:
+        return task
+    # The stored run took only these items, so the others are not missing from it.
+    taken = {item.id for item in before.items if not item.outside_sample}
+    items = [item for item in task.ordered if item.id in taken]
+    return task.sampled_from(items) if items else task
 
 
 def _with_comparison(task: Task, stored: StoredRun | None) -> Task:

@@ -25,7 +25,7 @@ from pytest_evalbench.results import BenchmarkResult, Edits, ItemResult, Result
 from pytest_evalbench.results.baseline import answers_path, with_answers
 from pytest_evalbench.results.usable import why_unusable_as_baseline
 from pytest_evalbench.settings import Settings
-from pytest_evalbench.settings.command import short_path
+from pytest_evalbench.settings.command import rejudge_command, short_path
 from pytest_evalbench.text import counted
 
 
@@ -76,6 +76,9 @@ class StoredRun:
         judge = task.judge_record(was_asked=False)
         conditions = Conditions(task.kind, task.data, task.dataset.protocol, judge)
         problem = conditions.difference_from(Conditions.of(before))
+        if problem and judge and before.judge and replace(before.judge, served=()) != judge:
+            command = rejudge_command(task.settings, self.path, judge.name)
+            problem += f". To have its answers judged by this judge, run: {command}"
         if not problem and not task.partial:
             paired = task.comparison.count_comparable(task.items)
             problem = _too_few_paired(paired, before, task, len(task.items))

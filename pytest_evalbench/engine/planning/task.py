@@ -7,6 +7,7 @@ from typing import Any
 from pytest_evalbench.benchmarks.base import Benchmark, Dataset, Item
 from pytest_evalbench.comparisons import Comparison
 from pytest_evalbench.comparisons.pairing import ItemIdentity
+from pytest_evalbench.engine.planning.stored_answers import StoredAnswers
 from pytest_evalbench.gates.thresholds import is_gated, thresholds_of
 from pytest_evalbench.models.base import merge_parameters
 from pytest_evalbench.models.setup import Setup
@@ -32,6 +33,7 @@ class Task:
     model: Setup
     outside_sample: Collection[str] = ()  # ids that `sample` has only because they are critical
     required: Collection[str] = ()  # ids that must run even if the benchmark stops early
+    stored_answers: StoredAnswers | None = None  # under --model=FILE
     comparison: Comparison = field(default_factory=Comparison)
     # These are known only once pytest has collected, and the endpoint has listed its models.
     selection: Sequence[Item] | None = None
@@ -66,9 +68,9 @@ class Task:
 
     @property
     def setups(self) -> list[Setup]:
-        """The set-up of each model that this task asks."""
+        """The set-up of each model that this task asks. Marked tests may have no model."""
         setups = (self.model, self.comparison.against, self.judge)
-        return [setup for setup in setups if setup and setup.spec]  # marked tests need no model
+        return [setup for setup in setups if setup and setup.spec and not setup.is_stored]
 
     @property
     def needs_judge(self) -> bool:
@@ -135,6 +137,8 @@ class Task:
 
     def parameters(self, setup: Setup) -> dict[str, Any]:
         """Returns the request parameters that a result records for one of the models."""
+        if setup.is_stored and self.stored_answers:
+            return self.stored_answers.before.parameters
         if not setup.takes_parameters or not setup.spec:
             return {}
         return merge_parameters(self.benchmark.parameters(setup.protocol_role), setup.config)

@@ -9,6 +9,7 @@ import time
 import urllib.request
 from collections.abc import AsyncIterator, Awaitable
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import aiohttp
@@ -64,7 +65,7 @@ class Endpoint:
         try:
             listing = json.loads(body)
             models = listing if isinstance(listing, list) else listing["data"]
-            return [str(model["id"]) for model in models]
+            return [str(model["id"]) for model in models if not _is_shut_down(model)]
         except (ValueError, LookupError, TypeError, RecursionError):
             raise Fault("rejected", "the answer is not a list of models") from None
 
@@ -122,6 +123,12 @@ class _Refused(openai.OpenAIError):
     def __init__(self, fault: Fault) -> None:
         super().__init__(fault)
         self.fault = fault
+
+
+def _is_shut_down(model: Any) -> bool:
+    """Says whether a listed model is past the last day that OpenAI's list gives for it."""
+    last_day = wire.as_object(model).get("shutdown_date")
+    return isinstance(last_day, str) and last_day < date.today().isoformat()
 
 
 def _http_client(url: str) -> Any:

@@ -70,6 +70,11 @@ ERRORS = (
          r"budget[_ ](?:has been |was )?exceeded|exceeded.{0,20}budget|"
          r"balance is (?:too low|insufficient)|exceeded_current_quota|arrearage",
          "permanent", "out of credit", _ADD_CREDIT),
+    Rule("the model is retired", (*_BAD_REQUEST, 403, 404, 410),
+         r"model[_ ]?(?:decommissioned|deprecated|retired)|end.of.(?:its )?life|"
+         r"\A(?!.*(?:temperature|max_\w*tokens|top_p|parameter)).*\b(?:model|deployment)\b.{0,80}"
+         r"(?:deprecated|retired|decommissioned|discontinued|shut down|sunset|no longer)",
+         "permanent", "the model has been retired", "{successor}"),
     Rule("a bad key as a bad request", _BAD_REQUEST,
          r"api[_ -]?key[_ ](?:is |has )?(?:not valid|not found|invalid|expired|missing)|"
          r"(?:valid|incorrect|expired|missing)[_ -](?:x-)?api[_ -]?key",
