@@ -4,8 +4,9 @@ DEMO_MODEL ?= hf:HuggingFaceTB/SmolLM2-360M-Instruct
 TORCH ?= torch==2.13.0
 RELEASED ?= e06abcb
 DATA ?= $(firstword $(wildcard $(or $(EVALBENCH_FIXTURES),../shared)/official) evalbench-data)
+LOWEST = $(shell sed -n '/^dependencies/,/^]/s/ *"\([^[]*\).*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml)
 
-.PHONY: demo test lint test-browser test-models test-packaging bench bench-local simulate
+.PHONY: demo test lint test-lowest test-browser test-models test-packaging bench bench-local simulate
 
 # Near temperature 0, so small a model rates every emotion 0, which is unreadable.
 demo: .venv-local/ready
@@ -16,6 +17,10 @@ demo: .venv-local/ready
 
 test: .venv/ready
 	.venv/bin/pytest -n2 --dist=worksteal
+
+# With each dependency at the lowest version that pyproject.toml allows.
+test-lowest: .venv-lowest/ready
+	.venv-lowest/bin/pytest -n2 --dist=worksteal
 
 lint: .venv/ready
 	.venv/bin/ruff check
@@ -47,6 +52,7 @@ simulate: .venv-bench/ready
 	.venv-bench/bin/python -m measurements.rule_out
 
 .venv/ready: PACKAGES = --editable '.[test,lint]'
+.venv-lowest/ready: PACKAGES = $(LOWEST) --editable '.[test]'
 .venv-local/ready: PACKAGES = '$(TORCH)' --editable '.[local]'
 .venv-bench/ready: PACKAGES = --editable .
 .venv-evalscope/ready: PACKAGES = evalscope

@@ -5,6 +5,7 @@ import json
 import os
 import pkgutil
 import sqlite3
+from contextlib import suppress
 
 import pytest
 
@@ -18,7 +19,6 @@ def _modules():
     for name in [
         *(each.name for each in ours),
         "genai_prices",
-        "httpcore2",
         "jsonschema",
         "openpyxl",
         "pandas",
@@ -26,6 +26,9 @@ def _modules():
         "yaml",
     ]:
         if not name.startswith("pytest_evalbench.models.local"):
+            importlib.import_module(name)
+    for name in ("httpcore", "httpcore2"):  # which one the SDK has depends on its version
+        with suppress(ImportError):
             importlib.import_module(name)
 
 

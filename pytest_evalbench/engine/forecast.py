@@ -8,8 +8,9 @@ from pytest_evalbench.benchmarks.base import Benchmark, Item
 from pytest_evalbench.engine.planning.plan import Plan
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import TaskCache
-from pytest_evalbench.models.accounts import price_of, token_counts
+from pytest_evalbench.models.accounts import token_counts
 from pytest_evalbench.models.cache import Cache
+from pytest_evalbench.models.prices import price_of
 from pytest_evalbench.models.setup import Setup, judge_setup
 from pytest_evalbench.results import BenchmarkResult, Forecast, Key, Reply, Role, Usage
 from pytest_evalbench.stats.drop import items_to_clear, usual_items
@@ -17,6 +18,9 @@ from pytest_evalbench.text import counted, digest, dollars
 
 Requests = Sequence[tuple[Role, float, float]]  # each with its tokens in and out
 Counts = Counter[str]  # requests, cached, input_tokens and output_tokens, as `Usage` names them
+
+# Two evenly matched models give more widely spread scores than most do against a fixed opponent.
+_HEAD_TO_HEAD_SPREAD = 1.15
 
 
 class Forecaster:
@@ -26,6 +30,7 @@ class Forecaster:
         self._plan = plan
         self._cache = cache
         self._counts: dict[tuple[Role, str], Counts] = defaultdict(Counter)  # by role and model
+        self._setups: dict[tuple[Role, str], Setup] = {}
         self._costs: dict[str, float] = defaultdict(float)  # by benchmark, in dollars
         self._sources_of_token_counts: set[str] = set()
         self._guessed = False
@@ -40,7 +45,8 @@ class Forecaster:
         requests = {item.id: _requests_of(task, item) for item in task.items}
         for setup in task.setups:
             counts = self._count(task, setup, requests, cached)
-            cost = self._cost(setup.name, counts) or 0
+            cost = self._cost(setup, counts) or 0
+            self._setups[setup.role, setup.name] = setup
             self._counts[setup.role, setup.name] += counts
             self._costs[task.name] += cost
             self._usual_requests += share * counts["requests"]
@@ -50,7 +56,7 @@ class Forecaster:
         usage = {}
         for (role, name), counts in self._counts.items():
             if counts:
-                cost = self._cost(name, counts)
+                cost = self._cost(self._setups[role, name], counts)
                 usage[f"{role} {name}"] = Usage(**counts, estimated=True, cost=cost)
         requests = sum(model.requests for model in usage.values())
         usual_share = None
@@ -132,10 +138,10 @@ class Forecaster:
         self._guessed = True
         return None
 
-    def _cost(self, model: str, counts: Counts) -> float | None:
+    def _cost(self, setup: Setup, counts: Counts) -> float | None:
         if not counts["requests"]:
             return 0
-        price = price_of(model, self._plan.settings.price)
+        price = price_of(setup, self._plan.settings.price)
         if price is None:
             return None
         return price.of(counts["input_tokens"], counts["output_tokens"])
@@ -150,6 +156,8 @@ class Forecaster:
         if not drop or not task.comparison.name:
             return 1
         spread = task.benchmark.usual_spread
+        if task.comparison.head_to_head:
+            spread *= _HEAD_TO_HEAD_SPREAD
         comparable = task.comparison.count_comparable(task.items)
         needed = items_to_clear(drop, spread)
         if comparable < needed:

@@ -20,6 +20,7 @@ class Collection:
         self._get_link = get_link  # not called unless there is work, since it reads the settings
         self._listing = Listing([])
         self._tests: dict[pytest.Item, MarkedTest] = {}
+        self._generated: list[pytest.Item] = []
         self._instructions: Instructions | None = None
 
     def find_marked_tests(
@@ -30,13 +31,15 @@ class Collection:
     def generate_tests(self, session: pytest.Session) -> list[pytest.Item]:
         generated = GeneratedTests(self._plan().catalog, self._get_link())
         self._config.pluginmanager.register(generated)
-        return generated.collect(session)
+        self._generated = generated.collect(session)
+        return self._generated
 
     def finish(self, session: pytest.Session) -> None:
         """Leaves out the marked tests that are not in the sample, and reports what is left."""
         instructions = self._plan()
         selected = {item: self._tests[item] for item in session.items if item in self._tests}
         selected = self._deselect_outside_sample(session, selected, instructions)
+        self._restore_order_of_work(session)
         keys = generated_keys(session.items)
         for item, test in selected.items():
             keys[item.nodeid] = (test.benchmark, test.id)
@@ -45,6 +48,17 @@ class Collection:
             runner = MarkedRunner(selected, instructions, self._get_link())
             self._config.pluginmanager.register(runner)
         self._get_link().note_selection(session, keys)
+
+    def _restore_order_of_work(self, session: pytest.Session) -> None:
+        """Undoes any shuffling of the generated tests, such as pytest-randomly's.
+
+        Items are evaluated in the planned order. A test that came out of turn would wait for all
+        before it, and could meet a limit such as pytest-timeout's.
+        """
+        generated, kept = set(self._generated), set(session.items)
+        in_order = (item for item in self._generated if item in kept)
+        if len(kept) == len(session.items):  # a plugin may have repeated tests on purpose
+            session.items[:] = [next(in_order) if i in generated else i for i in session.items]
 
     def _plan(self) -> Instructions:
         if self._instructions is None:

@@ -22,4 +22,7 @@ def outcome_of(benchmark: str, result: ItemResult, settings: Settings) -> ItemOu
     own = {"benchmark": benchmark, "item_id": result.id, "status": result.status}
     properties = result.with_properties({**own, "score": result.score})
     properties = {name: value for name, value in properties.items() if value is not None}
-    return ItemOutcome(kind, result.reason or result.failure, result.traceback, properties)
+    message = result.reason or result.failure
+    if result.advice:
+        message += f"\n{result.advice}"
+    return ItemOutcome(kind, message, result.traceback, properties)

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,11 @@ from pytest_evalbench.results import Gate, Key, Result
 from pytest_evalbench.results.marked import Listing, Sample
 from pytest_evalbench.text import counted, one_line
 
+_RERUNS_ARE_IDLE = (
+    "--reruns asks nothing again, and an item keeps its first result; use --eval-retries for "
+    "faults, and --eval-repeats for answers that vary"
+)
+
 
 class Session:
     """The plugin that owns the run. It is also the `Link` of the tests in its own process."""
@@ -41,6 +47,7 @@ class Session:
         self._config = config
         self._terminal = Terminal(config)
         self._instructions: Instructions | None = None
+        self._failed_tests: set[str] = set()  # pytest-cov adds to pytest's own count
         self._selection: Collection[Key] = ()
         set_old_files_aside(config, config.option)
         with usage_errors():
@@ -118,6 +125,8 @@ class Session:
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.failed:
+            self._failed_tests.add(report.nodeid)
         if self.run is None:
             return
         if hasattr(report, SAMPLES):
@@ -152,6 +161,8 @@ class Session:
         folder = self._config.invocation_params.dir
         with usage_errors():
             self.plan = make_plan(self.settings, folder, _default_cache(self._config), listing)
+            if self._config.getoption("reruns", None):
+                self.plan = replace(self.plan, warnings=[*self.plan.warnings, _RERUNS_ARE_IDLE])
             self._instructions = make_instructions(self.plan, self._node_ids)
         return self._instructions
 
@@ -178,8 +189,10 @@ class Session:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif self.result and self.result.passed:
             message = f"it exits with {int(session.exitstatus)}"
-            if session.testsfailed:
-                message += f": {counted(session.testsfailed, 'test')} failed"
+            if self._failed_tests:
+                message += f": {counted(len(self._failed_tests), 'test')} failed"
+            elif session.exitstatus == pytest.ExitCode.TESTS_FAILED:
+                message += ", though no test failed; another plugin, such as pytest-cov, failed it"
             self._fail("pytest succeeds", message)
 
     def _fail(self, gate: str, message: str) -> None:

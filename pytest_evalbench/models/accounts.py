@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cache
 from statistics import fmean
 
 from pytest_evalbench.models.base import Request
+from pytest_evalbench.models.prices import price_of
+from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.results import Reply, Role, Usage
-from pytest_evalbench.settings.model_spec import ModelKind, kind_of
 from pytest_evalbench.settings.values import Price
 
 _CHARACTERS_PER_TOKEN = 4  # for estimates, where a server gives no counts
@@ -51,7 +51,8 @@ class Account:
         """Returns a reply's cost in dollars, if known. Its own figure overrides the price."""
         if reply.cost is None and self.price:
             input_tokens, output_tokens = _tokens_used(request, reply)
-            return self.price.of(input_tokens, output_tokens)
+            cached = (reply.cache_read_tokens or 0, reply.cache_write_tokens or 0)
+            return self.price.of(input_tokens, output_tokens, *cached)
         return reply.cost
 
 
@@ -63,8 +64,8 @@ class Budget:
         self._prices = prices
         self._max_cost = max_cost
 
-    def open(self, role: Role, model: str) -> Account:
-        account = Account(role, price_of(model, self._prices), self)
+    def open(self, setup: Setup) -> Account:
+        account = Account(setup.role, price_of(setup, self._prices), self)
         self.accounts.append(account)
         return account
 
@@ -88,16 +89,6 @@ class Budget:
             if accounts:
                 usage_by_role[role] = _total_usage(accounts)
         return usage_by_role
-
-
-def price_of(model: str, user_prices: Mapping[str, Price]) -> Price | None:
-    """Returns the price that the user gave for a model, or else an endpoint's list price."""
-    price = user_prices.get(model)
-    if price:
-        return price
-    if kind_of(model) is ModelKind.ENDPOINT:
-        return _list_price(model)
-    return None
 
 
 def token_counts(replies: Sequence[Reply]) -> dict[str, tuple[int, int]]:
@@ -135,24 +126,3 @@ def _tokens_used(request: Request, reply: Reply) -> tuple[int, int]:
     input_tokens = request.characters // _CHARACTERS_PER_TOKEN
     output_tokens = reply.output_tokens or characters_written // _CHARACTERS_PER_TOKEN
     return input_tokens, output_tokens
-
-
-@cache
-def _list_price(model: str) -> Price | None:
-    """Returns the maker's price for a short request, from the table that genai-prices ships."""
-    import genai_prices
-
-    candidates: list[tuple[str, str | None]] = [(model, None)]
-    provider, _, bare_name = model.partition("/")  # gateways call models "openai/gpt-4o"
-    if bare_name:
-        candidates.append((bare_name, provider))
-    usage = genai_prices.Usage(input_tokens=1000, output_tokens=1000)
-    for name, provider_id in candidates:
-        try:
-            quote = genai_prices.calc_price(usage, name, provider_id=provider_id)
-        except LookupError:
-            continue
-        if quote.total_price:
-            # The quote is for a thousand tokens, and a `Price` is for a million.
-            return Price(float(quote.input_price * 1000), float(quote.output_price * 1000))
-    return None

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from pytest_evalbench.models.blocking import function_to_blame
 from pytest_evalbench.models.messages import Messages, total_length
 from pytest_evalbench.results import Reply
 
@@ -24,9 +25,11 @@ FaultKind = Literal[
 # A change to a request that could avoid a fault.
 Remedy = Literal[
     "raise_cap",
+    "add_budget",  # raise the cap by the tokens that the model may think for
     "lower_cap",
     "rename_cap",
     "drop_temperature",
+    "set_top_p",
     "merge_system",
     "stream",  # start streaming
     "switch_streaming",  # start streaming, or stop if it was a streamed request that was refused
@@ -122,6 +125,11 @@ def merge_parameters(lower: Mapping[str, Any], upper: Mapping[str, Any]) -> dict
 
 
 def timeout_fault(timeout: float) -> Fault:
+    function = function_to_blame(timeout)
+    if function:
+        cause = f"no reply within --eval-timeout, because {function} blocked the event loop"
+        advice = "In that async function, await what takes time, or make it a plain function"
+        return Fault("temporary", cause, advice=advice)
     advice = "Raise --eval-timeout, or lower --eval-concurrency"
     return Fault("temporary", f"no reply within --eval-timeout, {timeout:g} s", advice=advice)
 

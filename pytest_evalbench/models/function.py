@@ -4,6 +4,7 @@ import asyncio
 import copy
 import inspect
 import pkgutil
+import re
 import sys
 import sysconfig
 import time
@@ -15,10 +16,12 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.models.base import Fault, Request, timeout_fault
+from pytest_evalbench.models.blocking import watched
 from pytest_evalbench.models.function_reply import reply_from
 from pytest_evalbench.models.loop import in_thread
 from pytest_evalbench.models.messages import Messages
 from pytest_evalbench.results import Reply
+from pytest_evalbench.settings.model_spec import model_name
 
 _PACKAGE_FOLDER = str(Path(__file__).parents[1])
 _LIBRARY_PREFIXES = (
@@ -32,12 +35,20 @@ _MAX_ERROR_CHARACTERS = 300
 _MAX_TRACEBACK_CHARACTERS = 20_000
 _TOOLS_NOT_GIVEN = "the function has no parameter named tools, so it was not given them"
 
+# How SQLite, asyncio, signal and greenlet complain of being used from another thread.
+_NEEDS_ITS_OWN_THREAD = re.compile(r"(?:same|main|different|event loop in) thread")
+_THREAD_ADVICE = (
+    "The function is called on several threads at once, and never on the main one. Create what it "
+    "needs within the call, or write marked tests, which run on pytest's own thread"
+)
+
 
 class FunctionModel:
     """Answers requests by calling the user's function, up to `concurrency` calls at a time."""
 
     def __init__(self, function: Callable[..., Any], concurrency: int) -> None:
         self._function = function
+        self._name = model_name(function)
         self._takes_tools = _has_tools_parameter(function)
         self._concurrency = concurrency
         # A thread cannot be stopped, so a call that has timed out keeps its place until it returns.
@@ -86,7 +97,7 @@ class FunctionModel:
                 thread = asyncio.create_task(in_thread(_call_and_catch, function, messages))
                 answer, error = await asyncio.shield(thread)
             if inspect.isawaitable(answer):
-                answer = await answer
+                answer = await watched(answer, self._name)
         except BaseException as raised:
             task = asyncio.current_task()
             if task and task.cancelling():
@@ -143,6 +154,7 @@ def _fault_from(error: BaseException) -> Fault:
         "rejected",
         f"the function raised {type(error).__name__}",
         str(error)[:_MAX_ERROR_CHARACTERS] + _location(frames),
+        _THREAD_ADVICE if _NEEDS_ITS_OWN_THREAD.search(str(error)) else "",
         traceback=traceback_text[-_MAX_TRACEBACK_CHARACTERS:],
     )
 

@@ -3,10 +3,12 @@
 import asyncio
 import json
 from dataclasses import replace
+from http import HTTPStatus
 
 from pytest_evalbench.models.accounts import Account
 from pytest_evalbench.models.base import MAX_REPLY_BYTES, Fault, Model, Request, reply_too_long
 from pytest_evalbench.models.endpoint.adaptations import Adaptations, Deviations
+from pytest_evalbench.models.endpoint.rules import RENEW_KEY
 from pytest_evalbench.models.limiter import Limiter
 from pytest_evalbench.models.messages import text_of
 from pytest_evalbench.models.reasoning import split_reasoning
@@ -19,6 +21,7 @@ from pytest_evalbench.text import Redactor, well_formed
 
 _MOST_ADAPTATIONS = 16  # of one request, whatever the server says
 _MOST_PROBE_RETRIES = 2
+_LONG_SPELL = 10  # failed requests, beyond the round that was in flight when the trouble began
 _MAX_MODEL_NAME_CHARACTERS = 200
 _MAX_FINISH_REASON_CHARACTERS = 50
 _SECRET_WARNING = "replied with a key or a header's value, which was redacted before scoring"
@@ -49,6 +52,8 @@ class Participant:
         self._settings = settings
         self._adaptations = Adaptations(setup.config, settings.stream and not setup.in_process)
         self._permanent_fault: Fault | None = None  # once it is set, nothing more is sent
+        self._has_answered = False
+        self._failures_in_a_row = 0  # requests that used up their retries since the last reply
         self._known_to_reason = False
         self._template_opens_reasoning = False
         # A loaded model needs no probe, since its template shows whether it reasons.
@@ -142,9 +147,22 @@ class Participant:
             if outcome.kind == "rejected" and deviations:  # our own change may be the cause
                 changes = "; ".join(deviations.values())
                 outcome.detail = f"({changes}) {outcome.detail}"
-            pause = retries.pause_after(outcome)
+            try:
+                pause = retries.pause_after(outcome)
+            except Fault as fault:
+                raise self._final_fault(fault) from None
             self.account.note_retry()
             await asyncio.sleep(pause)
+
+    def _final_fault(self, fault: Fault) -> Fault:
+        """Returns the fault that a request ends with. After a long spell of them, the run stops."""
+        if fault.kind in ("rejected", "filtered", "permanent"):
+            return fault
+        self._failures_in_a_row += 1
+        if self._failures_in_a_row < self._settings.concurrency + _LONG_SPELL:
+            return fault
+        cause = f"{fault.cause}, and {self._failures_in_a_row} requests in a row have failed"
+        return replace(fault, kind="permanent", cause=cause)
 
     def _has_new_adaptation(
         self, outcome: Reply | Fault, original: Request, sent: Request, is_probe: bool
@@ -169,8 +187,13 @@ class Participant:
             raw_reply = await model.complete(sent)
         except Fault as fault:
             self._note_fault(fault, sent)
+            if fault.status == HTTPStatus.UNAUTHORIZED and self._has_answered:
+                cause = "the key or token worked at first, and has expired (HTTP 401)"
+                return replace(fault, cause=cause, advice=RENEW_KEY)
             return self._adaptations.learn(fault, original, sent)
         self.loading = False
+        self._has_answered = True
+        self._failures_in_a_row = 0
         self.limiter.note_reply()
         self.account.note_reply(sent, raw_reply)
         self._adaptations.note_accepted(original, sent)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.accounts import Budget
@@ -17,7 +18,7 @@ from pytest_evalbench.models.retry import Retries
 from pytest_evalbench.models.setup import TITLES, Setup
 from pytest_evalbench.results import Role
 from pytest_evalbench.settings import Settings, flag_of
-from pytest_evalbench.settings.access import Access, secrets
+from pytest_evalbench.settings.access import Access, secrets, url_variable_is_empty
 from pytest_evalbench.settings.model_spec import ModelSpec
 from pytest_evalbench.text import Redactor
 
@@ -112,7 +113,7 @@ class Participants:
         if self._settings.max_cost is None:
             return
         members = self._members.values()
-        unpriced = [member.setup.name for member in members if not member.account.price]
+        unpriced = [member.setup.name for member in members if not _has_known_cost(member)]
         if not unpriced:
             return
         names = " or ".join(dict.fromkeys(unpriced))
@@ -135,7 +136,7 @@ class Participants:
             model = self._connect(setup)
             most_in_flight = self._connections
         limiter = self._limiters.setdefault(setup.url or setup.name, Limiter(most_in_flight))
-        account = self.budget.open(setup.role, setup.name)
+        account = self.budget.open(setup)
         return Participant(setup, model, limiter, account, self.redactor, self._settings)
 
     def _connect(self, setup: Setup) -> Model:
@@ -143,6 +144,11 @@ class Participants:
             EndpointModel,  # the SDK is slow to import
         )
 
+        if not setup.access and url_variable_is_empty():
+            raise UsageError(
+                f"{flag_of(setup.role)}: OPENAI_BASE_URL is set but empty, as when a variable in "
+                "CI is missing; give it the endpoint's address, or unset it for OpenAI's own API"
+            )
         if not setup.access:
             raise UsageError(
                 f"{flag_of(setup.role)}: no endpoint is given; set --eval-api-url or "
@@ -156,3 +162,9 @@ class Participants:
         if access.url not in self._endpoints:
             self._endpoints[access.url] = Endpoint(access)
         return self._endpoints[access.url]
+
+
+def _has_known_cost(member: Participant) -> bool:
+    host = urlsplit(member.setup.url or "").hostname or ""
+    states_its_costs = f".{host}".endswith(".openrouter.ai")
+    return states_its_costs or member.account.price is not None

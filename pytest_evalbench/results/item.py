@@ -55,6 +55,7 @@ class ItemResult:
     outside_sample: bool = False  # it ran only because it had to, so the figures leave it out
     samples: tuple[float | None, ...] = ()  # the score of each repeat; None for an unreadable one
     sample_results: "tuple[ItemResult, ...]" = ()  # kept only until the benchmark is summed up
+    advice: str | None = None  # what the user can do about an error
     flaws: tuple[Flaw, ...] = ()  # of the model's replies, whatever their score
     copy_of: str | None = None  # the id of the first of several identical rows
 

@@ -42,8 +42,10 @@ class Reply:
     label: str = ""
     latency: float | None = None  # in seconds; None for a reply from another run
     notes: tuple[str, ...] = ()  # what an application returned beside its text
-    cost: float | None = None  # in dollars, where an application gave it
+    cost: float | None = None  # in dollars, where the reply or an application gave it
     tool_calls: tuple[ToolCall, ...] = ()
+    cache_read_tokens: int | None = None  # of the input, in the provider's own cache
+    cache_write_tokens: int | None = None
     malformed: str | None = None  # what in it shows a broken deployment
 
     @property

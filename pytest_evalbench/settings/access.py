@@ -47,10 +47,16 @@ def model_access(settings: Settings) -> Access | None:
     """Returns how to reach the model's endpoint, or `None` if no endpoint is given."""
     if settings.api_url:
         return _make_access(settings.api_url, settings.api_key, settings.header)
+    if url_variable_is_empty():  # it was meant to name a server, whose key must not go to OpenAI
+        return None
     # Only OpenAI's own variable says that OpenAI is meant; any other key could be anyone's.
     if settings.api_key and settings.api_key == _openai_key():
         return _make_access(_OPENAI_URL, settings.api_key, settings.header)
     return None
+
+
+def url_variable_is_empty() -> bool:
+    return os.environ.get("OPENAI_BASE_URL") == ""
 
 
 def other_access(settings: Settings, role: str) -> Access | None:

@@ -47,10 +47,18 @@ class Price(NamedTuple):
 
     input: float
     output: float
+    # For input that the provider reads from its own cache, or writes to it. None is no discount.
+    cache_read: float | None = None
+    cache_write: float | None = None
 
-    def of(self, input_tokens: float, output_tokens: float) -> float:
-        """Returns the cost of these tokens, in dollars."""
-        return (self.input * input_tokens + self.output * output_tokens) / 1e6
+    def of(
+        self, input_tokens: float, output_tokens: float, read: int = 0, written: int = 0
+    ) -> float:
+        """Returns the cost in dollars. `read` and `written` are the cached parts of the input."""
+        cost = self.input * max(input_tokens - read - written, 0) + self.output * output_tokens
+        cost += read * (self.input if self.cache_read is None else self.cache_read)
+        cost += written * (self.input if self.cache_write is None else self.cache_write)
+        return cost / 1e6
 
 
 def text(value: Any, _: Path) -> str:

@@ -32,6 +32,7 @@ _REGRESSION_BOUND = -3.0
 # The last item clears by a 97% interval, since the earlier looks have used up some of the risk.
 _Z_TO_CLEAR = 2.17
 
+_OVERSHOOT = 15  # the items that simulated runs take beyond Wald's approximation
 _LARGEST_RATIO = 1e6  # keeps a count of items finite, however small the drop
 _LEAST_SQUARES_TO_REGRESS = 1e-3  # below this, the old scores are all alike and predict nothing
 
@@ -159,7 +160,7 @@ def items_to_clear(drop: float, spread: float) -> int:
 
 def usual_items(drop: float, spread: float) -> int:
     """Returns about how many items an equally good model takes: Wald's mean sample size."""
-    mean_count = 2 * _CLEAR_BOUND * _squared_ratio(spread, drop)
+    mean_count = 2 * _CLEAR_BOUND * _squared_ratio(spread, drop) + _OVERSHOOT
     # Under the floor on the variance, even identical answers take this many.
     least_count = math.sqrt(2 * _CLEAR_BOUND * _LEAST_SQUARES_TO_STOP * _squared_ratio(1, drop))
     return math.ceil(max(mean_count, least_count, FEWEST_ITEMS))

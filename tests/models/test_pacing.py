@@ -46,10 +46,8 @@ class Server:
 
     def ask(self, count=1, concurrency=16, **options):
         async def work():
-            settings, account = (
-                Settings(model="m", **options),
-                Budget({}, None).open("model", "py:"),
-            )
+            settings = Settings(model="m", **options)
+            account = Budget({}, None).open(model_setup(Settings(model="py:app:chat")))
             parts = (Limiter(concurrency), account, Redactor([]), settings)
             participant = Participant(model_setup(settings), self, *parts)
             asked = (participant.ask(REQUEST, rank) for rank in range(count))

@@ -357,3 +357,30 @@ def test_a_model_with_a_parser_is_given_tools_and_its_calls_are_read(build):
     reply = asyncio.run(model.complete(Request(messages, {"tools": WEATHER, **forced})))
     assert (reply.text, reply.input_tokens) == ("Sure.", start)
     assert [str(call) for call in reply.tool_calls] == ['weather({"city": "Oslo"})']
+
+
+def test_a_chat_model_that_also_takes_images_loads(tmp_path, tokenizer, evaluate):
+    import transformers
+
+    vision = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "head_dim": 8}
+    config = transformers.Mistral3Config(
+        text_config={"model_type": "mistral", "head_dim": 8, **SIZES},
+        vision_config={"model_type": "pixtral", "intermediate_size": 16, **vision},
+    )
+    transformers.AutoModelForImageTextToText.from_config(config).save_pretrained(tmp_path)
+    tokenizer.save_pretrained(tmp_path)
+    (tmp_path / "cases.csv").write_text("prompt,regex\nHello.,.\n")
+    options = {"cases": {"c": tmp_path / "cases.csv"}, "generation_config": {"max_tokens": 5}}
+    assert evaluate(model=f"hf:{tmp_path}", **options).passed
+
+
+@pytest.mark.parametrize(
+    ("worker", "workers", "gpus", "own"),
+    [(0, 1, 2, [0, 1]), (1, 2, 4, [1, 3]), (1, 2, 1, [0]), (3, 4, 2, [1])],
+)
+def test_workers_divide_up_the_gpus(monkeypatch, worker, workers, gpus, own):
+    from pytest_evalbench.models.local.hardware import own_gpus
+
+    monkeypatch.setenv("PYTEST_XDIST_WORKER", f"gw{worker}")
+    monkeypatch.setenv("PYTEST_XDIST_WORKER_COUNT", str(workers))
+    assert own_gpus(gpus) == own

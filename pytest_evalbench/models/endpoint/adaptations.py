@@ -1,5 +1,6 @@
 """Learns what a model cannot accept in our requests, and changes that for the rest of the run."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,8 +14,11 @@ Deviations = dict[Remedy, str]  # a description for the user of each change made
 
 _FIRST_RAISED_CAP = 8192  # leaves a model room to reason
 _SMALLEST_RAISED_CAP = 512
+_LARGEST_THINKING_BUDGET = 128_000
 _PARAMETERS_CHANGED_BY: dict[Remedy, tuple[str, ...]] = {
     "raise_cap": CAP_NAMES,
+    "add_budget": CAP_NAMES,
+    "set_top_p": ("top_p",),
     "lower_cap": CAP_NAMES,
     "drop_temperature": ("temperature",),
     "stream": ("stream",),
@@ -36,6 +40,7 @@ class Adaptations:
         self._refused_cap_name: str | None = None
         self._caps_to_raise: set[int | None] = set()  # those that reasoning has used up
         self._raised_cap = _FIRST_RAISED_CAP
+        self._thinking_budget = 0  # which the server counts within the cap
         self._server_caps = Caps()
 
     def apply(self, original: Request, force_raise: bool = False) -> tuple[Request, Deviations]:
@@ -49,6 +54,10 @@ class Adaptations:
             temperature = parameters.pop("temperature", None)
             if temperature is not None:
                 deviations["drop_temperature"] = "temperature was refused, so it was left out"
+        if "set_top_p" in self._remedies:
+            parameters["top_p"] = 1
+            deviations["set_top_p"] = "the server asked for it, so top_p was sent as 1"
+
         messages = original.messages
         if "merge_system" in self._remedies and messages[0]["role"] == "system":
             messages = _merge_system_messages(messages)
@@ -112,6 +121,9 @@ class Adaptations:
                 f"reasoning used up {name}, so it was raised from {cap} to {self._raised_cap}"
             )
             cap = self._raised_cap
+        if self._thinking_budget:
+            cap += self._thinking_budget
+            deviations["add_budget"] = f"{name} was raised to {cap}, above the thinking budget"
         fitted_cap, limit = self._server_caps.fit(cap, original)
         parameters[name] = fitted_cap
         if fitted_cap < cap:
@@ -142,6 +154,11 @@ class Adaptations:
             self._server_caps.learn(fault.detail, _with_original_messages(sent, original))
         elif remedy == "raise_cap":
             self.raise_cap(original)
+        elif remedy == "add_budget":
+            stated = _stated_budget(f"{self._user_parameters} {fault.detail}")
+            guessed = max(2 * (sent.cap or 0), _FIRST_RAISED_CAP)
+            budget = min(stated or guessed, _LARGEST_THINKING_BUDGET)
+            self._thinking_budget = max(self._thinking_budget, budget)
         elif remedy == "rename_cap":
             if self._refused_cap_name is None:
                 self._refused_cap_name = sent.cap_name
@@ -162,6 +179,12 @@ class Adaptations:
     def _would_change_user_parameter(self, remedy: Remedy) -> bool:
         names = _PARAMETERS_CHANGED_BY.get(remedy, ())
         return any(name in self._user_parameters for name in names)
+
+
+def _stated_budget(text: str) -> int:
+    """Returns the number in a text such as "budget_tokens: 8000", or 0 if there is none."""
+    match = re.search(r"budget(?:_tokens)?\W{1,5}(\d{3,6})\b", text)
+    return int(match[1]) if match else 0
 
 
 def _with_original_messages(sent: Request, original: Request) -> Request:

@@ -10,10 +10,10 @@ import urllib.request
 from collections.abc import AsyncIterator, Awaitable
 from dataclasses import replace
 from datetime import date
+from importlib import import_module
 from typing import Any
 
 import aiohttp
-import httpx2
 import openai
 
 from pytest_evalbench.errors import UsageError
@@ -21,6 +21,9 @@ from pytest_evalbench.models.base import Fault, Request, timeout_fault
 from pytest_evalbench.models.endpoint import rules, stream, wire
 from pytest_evalbench.results import Reply
 from pytest_evalbench.settings.access import Access
+
+# The SDK takes and gives objects of the HTTP library that it is built on, httpx or httpx2.
+_http: Any = import_module(type(openai.DEFAULT_CONNECTION_LIMITS).__module__.partition(".")[0])
 
 _MAX_ERROR_BYTES = 2**16
 _CONNECT_SECONDS = 30
@@ -36,10 +39,10 @@ class Endpoint:
             base_url=access.url,
             api_key="none",  # or the SDK would take OPENAI_API_KEY, whatever the address
             max_retries=0,
-            timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+            timeout=_http.Timeout(None, connect=_CONNECT_SECONDS),
             http_client=_http_client(access.url),
         )
-        logging.getLogger("httpx2").setLevel(logging.WARNING)  # it logs URLs, with any key in them
+        logging.getLogger(_http.__name__).setLevel(logging.WARNING)  # it logs URLs, keys and all
         self._withheld_headers = dict.fromkeys(self._unwanted_headers(access), openai.omit)
 
     async def complete(self, access: Access, model: str, request: Request) -> Reply:
@@ -96,7 +99,7 @@ class Endpoint:
         titled = {name.title(): value for name, value in headers.items()}
         return {
             "options": {"headers": titled, "params": access.query},
-            "cast_to": httpx2.Response,
+            "cast_to": _http.Response,
             "stream": True,
             "stream_cls": openai.AsyncStream[Any],
         }
@@ -133,7 +136,7 @@ def _is_shut_down(model: Any) -> bool:
 
 def _http_client(url: str) -> Any:
     """Returns an HTTP client for an address. Raises if its proxy or certificates are unusable."""
-    address = httpx2.URL(url)
+    address = _http.URL(url)
     proxy = _proxy_for(address)
     if proxy and proxy.lower().startswith("socks"):
         raise UsageError(
@@ -144,10 +147,10 @@ def _http_client(url: str) -> Any:
         proxy = f"http://{proxy}"
     try:
         # Reading the certificates is a tenth of the start-up, and http:// needs none.
-        verify = httpx2.create_ssl_context() if address.scheme == "https" else False
+        verify = _http.create_ssl_context() if address.scheme == "https" else False
         return openai.DefaultAioHttpClient(
             follow_redirects=False,
-            limits=httpx2.Limits(max_connections=0),  # no cap: the Limiter keeps that
+            limits=_http.Limits(max_connections=0),  # no cap: the Limiter keeps that
             verify=verify,
             trust_env=False,  # or a proxy that is meant for other addresses could fail this one
             proxy=proxy,
@@ -156,14 +159,14 @@ def _http_client(url: str) -> Any:
     except OSError as error:
         file = os.environ.get("SSL_CERT_FILE")
         raise UsageError(f"SSL_CERT_FILE: cannot read {file}: {error.strerror}") from None
-    except (ValueError, httpx2.InvalidURL):  # its message could repeat a password
+    except (ValueError, _http.InvalidURL):  # its message could repeat a password
         raise UsageError(
             f"{address.scheme.upper()}_PROXY or ALL_PROXY is no HTTP address; "
             "set it to one such as http://HOST:PORT, or unset it"
         ) from None
 
 
-def _proxy_for(address: httpx2.URL) -> str | None:
+def _proxy_for(address: Any) -> str | None:
     """Returns the proxy that the environment sets for an address, if any."""
     if urllib.request.proxy_bypass(address.netloc.decode()):
         return None
@@ -171,7 +174,7 @@ def _proxy_for(address: httpx2.URL) -> str | None:
     return proxies.get(address.scheme) or proxies.get("all")
 
 
-async def _raise_for_error(response: httpx2.Response) -> None:
+async def _raise_for_error(response: Any) -> None:
     """Raises `_Refused` if a response is an error.
 
     The SDK would read the error's body to its end, and some bodies never end.
@@ -208,7 +211,7 @@ async def _response_body(
             yield response.aiter_bytes()
     except _Refused as refused:
         raise refused.fault from None
-    except (openai.APIConnectionError, httpx2.HTTPError, aiohttp.ClientError) as error:
+    except (openai.APIConnectionError, _http.HTTPError, aiohttp.ClientError) as error:
         raise _connection_fault(error) from None
     except TimeoutError:
         raise timeout_fault(timeout) from None

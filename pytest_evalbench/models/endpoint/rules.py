@@ -38,12 +38,15 @@ _CAP = r"max(?:imum)?[_ ]?(?:completion|output|new)?[_ ]?tokens"
 _REFUSED = r"(?:not|n't|un)[ _-]?(?:be )?(?:support|allow|enabled|permitted|accept|recogni[sz]ed)"
 # "system message", "developer instruction", "role 'system'"
 _SYSTEM = r"(?:(?:system|developer)\W{1,3}(?:role|message|prompt|instruction)|role.{0,30}\bsystem)"
+# "per minute", "PerMinute", "TPM"
+_BY_THE_MINUTE = r"per[ _-]?(?:min|sec)|\b[TR]PM\b"
 
 # Advice.
 _ADD_CREDIT = "Add credit, or give another {key}"
 _SLOW_DOWN = "The provider is limiting the rate: lower --eval-concurrency, or raise the quota"
 _CHECK_SERVER = "The server is failing: look at its log or status page, and then use --eval-resume"
 _WIDEN_WINDOW = "Serve the model with a larger context window"
+RENEW_KEY = "Give a new one in {key}, and then use --eval-resume"
 _CHECK_CONFIG = "Check {config}"
 
 # "Supported parameters: max_tokens, stream", up to the end of the message.
@@ -60,13 +63,23 @@ ERRORS = (
     Rule("a budget for requests in flight", (402,), r"in.flight|retry-after",
          "rate_limit", "too much is in flight for the credit", _ADD_CREDIT),
     Rule("payment required", (402,), "", "permanent", "out of credit", _ADD_CREDIT),
-    Rule("one request is over a limit by the minute", (413,), r"per min|\bTPM\b",
+    Rule("one request is over a limit by the minute", (413,), _BY_THE_MINUTE,
          "rejected", _CAP_TOO_LARGE, _SLOW_DOWN, "lower_cap"),
-    Rule("a limit by the minute", (429,), r"per (?:min|sec)|\b[TR]PM\b",
-         "rate_limit", advice=_SLOW_DOWN),
+    Rule("one request is over a rate limit", (429,), r"request (?:is )?too large|must be reduced",
+         "rejected", _CAP_TOO_LARGE, _SLOW_DOWN, "lower_cap"),
+    Rule("a quota by the day or longer", (403, 429),
+         r"per[ _-]?(?:day|week|month)|\b[TR]PD\b|"
+         r"(?:daily|weekly|monthly).{0,30}(?:quota|allowance)|"
+         r"(?:daily|weekly)[ _-](?:\w+[ _-]){0,2}(?:limit|cap)|monthly (?:request|token) limit",
+         "permanent", "the quota is used up",
+         "Wait until it is renewed, or raise it, and then use --eval-resume"),
+    Rule("a limit by the minute", (429,), _BY_THE_MINUTE, "rate_limit", advice=_SLOW_DOWN),
     Rule("out of credit", _ANY,
          r"insufficient[_ ](?:quota|balance|credit|funds)|credit[_ ]balance|"
-         r"(?:more|any|no|out of) credit|(?:spend(?:ing)?|billing[_ ]hard|API usage)[_ ]limit|"
+         r"(?:more|any|no|out of) credit|"
+         r"(?:spend(?:ing)?|billing[_ ]hard|API usage)[_ ](?:limit|cap)|"
+         r"(?:credits?|balance|funds) (?:are|is|ha\w+ been) (?:depleted|exhausted|used up)|"
+         r"depleted.{0,30}credit|blocked_api_access|spend (?:alert|threshold)|"
          r"budget[_ ](?:has been |was )?exceeded|exceeded.{0,20}budget|"
          r"balance is (?:too low|insufficient)|exceeded_current_quota|arrearage",
          "permanent", "out of credit", _ADD_CREDIT),
@@ -75,6 +88,19 @@ ERRORS = (
          r"\A(?!.*(?:temperature|max_\w*tokens|top_p|parameter)).*\b(?:model|deployment)\b.{0,80}"
          r"(?:deprecated|retired|decommissioned|discontinued|shut down|sunset|no longer)",
          "permanent", "the model has been retired", "{successor}"),
+    Rule("only the Responses API", (*_BAD_REQUEST, 404, 405),
+         r"v1/responses|responses (?:API|endpoint)|chat.?completions? operation does not work|"
+         r"not a chat model|unsupported_api_for_model|OperationNotSupported|"
+         r"requested operation is unsupported",
+         "permanent", "the model is not served for chat completions",
+         "If it is served only by the Responses API, call that in a function, and name it with "
+         "{name}=py:MODULE:FUNCTION"),
+    Rule("a call that the server could not parse", _BAD_REQUEST,
+         r"tool_use_failed|output_parse_failed|failed to (?:call a function|parse tool call)",
+         "temporary", "the server could not parse the model's reply",
+         "Check the server's parser of tool calls, and that the model can call tools"),
+    Rule("an expired token", (401, 403), r"\A(?!.*\b(?:invalid|missing)\b).*expired",
+         "permanent", "the key or token has expired", RENEW_KEY),
     Rule("a bad key as a bad request", _BAD_REQUEST,
          r"api[_ -]?key[_ ](?:is |has )?(?:not valid|not found|invalid|expired|missing)|"
          r"(?:valid|incorrect|expired|missing)[_ -](?:x-)?api[_ -]?key",
@@ -89,6 +115,14 @@ ERRORS = (
          r"context size (?:has been|was) exceeded|kv cache",
          "rate_limit", "the server's context is full",
          "Lower --eval-concurrency, or give the server a larger context"),
+    Rule("the cap is within the thinking budget", _BAD_REQUEST,
+         rf"{_CAP}.{{0,40}}(?:greater|larger|higher|more) than.{{0,30}}(?:thinking|budget)|"
+         rf"budget.{{0,40}}(?:less|smaller|lower) than.{{0,20}}{_CAP}",
+         "rejected", "max_tokens is below the thinking budget", _CHECK_CONFIG, "add_budget"),
+    Rule("greedy sampling wants top_p", _BAD_REQUEST,
+         r"top[_ ]p.{0,40}(?:must|should|has to) (?:be|equal)\D{0,14}1(?:\.0)?\b(?! ?[\])])|"
+         r"top[_ ]p.{0,80}greedy|greedy.{0,80}top[_ ]p",
+         "rejected", "top_p must be 1", _CHECK_CONFIG, "set_top_p"),
     Rule("reasoning outlasts the cap", _BAD_REQUEST,
          rf"(?:not|n't|unable to) (?:be )?(?:finish|complete).{{0,80}}{_CAP}|"
          rf"(?:higher|larger|increas\w+)[ `']{{1,3}}{_CAP}|"
@@ -99,8 +133,8 @@ ERRORS = (
     Rule("only streams, or never does", _BAD_REQUEST, r"(?<!up)(?<!down)stream",
          "rejected", "stream was refused", "Check --eval-stream", "switch_streaming"),
     Rule("the prompt alone is too long", _NOT_A_RATE_LIMIT,
-         r"exceed_context|prompt is too long|input token count|range of input length|"
-         r"maximum (?:prompt|model|allowed) length|inputs` must have less",
+         r"exceed_context|prompt (?:is )?too long|input length exceeds|input token count|"
+         r"range of input length|maximum (?:prompt|model|allowed) length|inputs` must have less",
          "rejected", OVER_WINDOW, _WIDEN_WINDOW),
     Rule("the cap is too large", _BAD_REQUEST,
          rf"{_CAP}.{{0,80}}(?:too (?:large|high|big)|range|exceed|greater than|less than|between|"

@@ -1,5 +1,6 @@
 """Reads a reply's body as it comes, whether that is one JSON object or server-sent events."""
 
+import codecs
 import io
 import json
 from collections.abc import AsyncIterator
@@ -46,7 +47,18 @@ async def read_reply(chunks: AsyncIterator[bytes]) -> Reply:
 
 
 def _looks_like_events(body: bytearray) -> bool:
-    return body[:_BYTES_TO_INSPECT].lstrip().startswith(_EVENT_PREFIXES)
+    return (
+        body[:_BYTES_TO_INSPECT].removeprefix(codecs.BOM_UTF8).lstrip().startswith(_EVENT_PREFIXES)
+    )
+
+
+def _first_choice(event: dict[str, Any]) -> dict[str, Any]:
+    """Returns an event's part of the first choice. The parts of several come interleaved."""
+    choices = event.get("choices")
+    for choice in choices if isinstance(choices, list) else [choices]:
+        if not wire.as_object(choice).get("index"):
+            return wire.as_object(choice)
+    return {}
 
 
 class _Stream:
@@ -58,28 +70,38 @@ class _Stream:
         self._reasoning = io.StringIO()
         self._calls = StreamedCalls()
         self._has_content = False  # tells an empty text from a missing one
+        self._announced_error = False  # by a line "event: error", whose data follows
         self._finish_reason: object = None
         self._metadata: dict[str, Any] = {}
 
     def read_line(self, line: bytearray) -> None:
         """Adds a line's part of the reply. Raises a `Fault` if the line is broken or an error."""
-        field, _, data = line.decode(errors="replace").strip().partition(":")
+        field, _, data = line.decode("utf-8-sig", errors="replace").strip().partition(":")
         data = data.strip()
+        if field == "event" and data == "error":
+            self._announced_error = True
         if field not in ("data", "error") or not data:
             return
         if data == "[DONE]":
             self.is_done = True
             return
+        is_error = field == "error" or self._announced_error
         try:
             payload = json.loads(data)
         except (ValueError, RecursionError):  # to skip it would leave a hole in the answer
-            raise self._broken_stream("an event is not valid JSON") from None
-        event = {"error": payload} if field == "error" else wire.as_object(payload)
+            if not is_error:
+                raise self._broken_stream("an event is not valid JSON") from None
+            payload = data
+        event = wire.as_object(payload)
+        if is_error and not event.get("error"):
+            event = {"error": payload or "no message"}
         self._raise_if_error(event)
         self._add_event(event)
 
     def reply(self) -> Reply:
         """Returns the whole reply. Raises a `Fault` if the stream ended too soon."""
+        if self._announced_error:
+            raise self._broken_stream("it ended on an error")
         if not self._finish_reason:
             raise self._broken_stream("it ended with no finish reason")
         reasoning = self._reasoning.getvalue() or None
@@ -100,7 +122,7 @@ class _Stream:
         for key in ("model", "usage"):
             if event.get(key):
                 self._metadata[key] = event[key]
-        choice = wire.as_object(event.get("choices"))
+        choice = _first_choice(event)
         if choice.get("finish_reason"):
             self._finish_reason = choice["finish_reason"]
         part = choice.get("delta")

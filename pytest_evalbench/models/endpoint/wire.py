@@ -15,20 +15,22 @@ from pytest_evalbench.models.tool_calls import read_tool_calls
 from pytest_evalbench.results import Reply
 
 _MAX_DETAIL_CHARACTERS = 2000
-_IMPLAUSIBLE_TOKEN_COUNT = 10**9
+_IMPLAUSIBLE_COUNT = 10**9
+_CACHE_READ_NAMES = ("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens")
+_CACHE_WRITE_NAMES = ("cache_write_tokens", "cache_creation_tokens", "cache_creation_input_tokens")
 _ERROR_STATUS = r"[45]\d\d"
 _DURATION = r"[0-9]{1,12}(\.[0-9]+)?"  # "20" or "0.5"
 _ONLY_REASONING = Fault(
-    "rejected",
+    "temporary",  # sound servers do it now and then
     "the server put the whole reply in its reasoning field",
-    "its reasoning parser does not fit this model",
+    "if that lasts, its reasoning parser does not fit this model",
     "Check the server's reasoning parser, such as vLLM's --reasoning-parser",
 )
 
 
 def read_completion(body: bytes) -> Reply:
     """Returns the reply in a body that was not streamed. Raises a `Fault` if it has none."""
-    body_text = body.decode(errors="replace").strip().removesuffix("data: [DONE]")
+    body_text = body.decode("utf-8-sig", errors="replace").strip().removesuffix("data: [DONE]")
     try:
         payload = as_object(json.loads(body_text))
     except (ValueError, RecursionError):
@@ -59,7 +61,9 @@ def make_reply(
     ending = _as_string(finish_reason) or ""
     is_cut_off = re.search(rules.CUT_OFF, ending, re.IGNORECASE)
     stored_ending = "length" if is_cut_off else ending
-    input_tokens, output_tokens, reasoning_tokens = _read_usage(as_object(metadata.get("usage")))
+    usage = as_object(metadata.get("usage"))
+    input_tokens, output_tokens, reasoning_tokens = _read_usage(usage)
+    cache_read_tokens, cache_write_tokens = _read_cached_tokens(usage)
     reply = Reply(
         text or "",
         reasoning,
@@ -68,6 +72,9 @@ def make_reply(
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         reasoning_tokens=reasoning_tokens,
+        cache_read_tokens=cache_read_tokens,
+        cache_write_tokens=cache_write_tokens,
+        cost=_read_cost(usage),
     )
     rule = rules.first_fit(rules.ENDINGS, ending)
     if rule:
@@ -139,7 +146,7 @@ def read_error(
         message += f": {_error_text(provider_error)}"
     retry_after = _read_retry_after(headers)
 
-    clues = [error.get("type"), error.get("code"), error.get("param")]
+    clues = [error.get("type"), error.get("code"), error.get("param"), *_violated_quotas(error)]
     if retry_after is not None and retry_after <= LONGEST_RETRY_AFTER:
         clues.append("retry-after")
     clues.append(message)
@@ -180,6 +187,42 @@ def _read_usage(usage: Mapping[str, Any]) -> tuple[int | None, int | None, int |
             return input_tokens, total_tokens - input_tokens, unlisted_tokens
     details = as_object(usage.get("completion_tokens_details"))
     return input_tokens, output_tokens, _as_count(details.get("reasoning_tokens"))
+
+
+def _read_cached_tokens(usage: Mapping[str, Any]) -> tuple[int | None, int | None]:
+    """Returns how many input tokens the provider read from its own cache, and wrote to it."""
+    figures = {**usage, **as_object(usage.get("prompt_tokens_details"))}
+
+    def first_count(names: tuple[str, ...]) -> int | None:
+        return next(filter(None, (_as_count(figures.get(name)) for name in names)), None)
+
+    return first_count(_CACHE_READ_NAMES), first_count(_CACHE_WRITE_NAMES)
+
+
+def _read_cost(usage: Mapping[str, Any]) -> float | None:
+    """Returns the dollars that a reply says it cost, as OpenRouter's do."""
+    cost = _as_dollars(usage.get("cost"))
+    if cost is not None and usage.get("is_byok"):
+        # With the user's own key, `cost` is only the fee, and the maker bills the rest.
+        details = as_object(usage.get("cost_details"))
+        cost += _as_dollars(details.get("upstream_inference_cost")) or 0
+    return cost
+
+
+def _as_dollars(value: Any) -> float | None:
+    is_amount = type(value) in (int, float) and 0 <= value < _IMPLAUSIBLE_COUNT
+    return float(value) if is_amount else None
+
+
+def _violated_quotas(error: Mapping[str, Any]) -> list[object]:
+    """Returns the quotas' names, which alone tell Gemini's limit by the day from its others."""
+    details = error.get("details")
+    names = []
+    for detail in details if isinstance(details, list) else []:
+        violations = as_object(detail).get("violations")
+        if isinstance(violations, list):
+            names += [as_object(violation).get("quotaId") for violation in violations]
+    return names
 
 
 def _error_text(message: object) -> str:
@@ -242,6 +285,6 @@ def _as_string(value: object) -> str | None:
 
 def _as_count(value: object) -> int | None:
     # Not `isinstance`, which would let `True` through.
-    if type(value) is int and 0 <= value < _IMPLAUSIBLE_TOKEN_COUNT:
+    if type(value) is int and 0 <= value < _IMPLAUSIBLE_COUNT:
         return value
     return None

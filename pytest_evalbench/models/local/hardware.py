@@ -25,6 +25,27 @@ _OUT_OF_MEMORY_PHRASES = (
 )
 
 
+def placement() -> dict[str, Any]:
+    """Returns the arguments of `from_pretrained` that put a model on this process's devices."""
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    if accelerator is None:
+        return {"dtype": torch.float32}  # half precision is slow on most CPUs
+    if accelerator.type != "cuda":
+        return {"dtype": "auto", "device_map": accelerator.type}
+    gpus = own_gpus(torch.cuda.device_count())
+    if len(gpus) == 1:
+        return {"dtype": "auto", "device_map": gpus[0]}
+    free_bytes = {gpu: torch.cuda.mem_get_info(gpu)[0] for gpu in gpus}
+    return {"dtype": "auto", "device_map": "auto", "max_memory": free_bytes}
+
+
+def own_gpus(count: int) -> list[int]:
+    """Returns this process's share of the GPUs. xdist's workers divide them up."""
+    worker = int(re.sub(r"\D", "", os.environ.get("PYTEST_XDIST_WORKER", "")) or 0)
+    workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    return list(range(worker % workers, count, workers)) or [worker % count]
+
+
 def memory_for_caches(device: Any) -> float:
     """Returns how many bytes one model's attention caches may take.
 

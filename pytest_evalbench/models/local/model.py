@@ -14,7 +14,7 @@ from pytest_evalbench.models.base import CAP_NAMES, Fault, Request
 from pytest_evalbench.models.endpoint.rules import OVER_WINDOW
 from pytest_evalbench.models.local.batch import Batch
 from pytest_evalbench.models.local.generation import Generation, decoding_rules
-from pytest_evalbench.models.local.hardware import speed_up
+from pytest_evalbench.models.local.hardware import placement, speed_up
 from pytest_evalbench.models.local.markers import Decoder
 from pytest_evalbench.models.local.network import Network
 from pytest_evalbench.models.local.tools import ToolSupport
@@ -37,10 +37,7 @@ class LocalModel:
         if not self._tokenizer.chat_template:
             raise ValueError("it has no chat template; use an instruction-tuned model")
         self._decoder = Decoder(self._tokenizer)
-        device = torch.accelerator.current_accelerator(check_available=True)
-        dtype = "auto" if device else torch.float32  # half precision is slow on most CPUs
-        model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=dtype)
-        self._model = model.to(device or "cpu").eval()
+        model = self._model = _load(source)
         speed_up(self._model)
         text_config = model.config.get_text_config()
         self._window = getattr(text_config, "max_position_embeddings", None) or _DEFAULT_WINDOW
@@ -161,3 +158,12 @@ class LocalModel:
             detail = f"{tokens.shape[1]} tokens, and the model takes {self._window}"
             raise Fault("rejected", OVER_WINDOW, detail)
         return tokens.to(self._model.device)
+
+
+def _load(source: str) -> Any:
+    config = transformers.AutoConfig.from_pretrained(source)
+    loader = transformers.AutoModelForCausalLM
+    # Some chat models, such as Mistral 3, are known only as models that take images too.
+    if type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+        loader = transformers.AutoModelForImageTextToText
+    return loader.from_pretrained(source, **placement()).eval()
