@@ -21,6 +21,7 @@ from pytest_evalbench.settings import Settings
 from pytest_evalbench.stats.drift import drift, levels
 from pytest_evalbench.stats.intervals import mean_interval, pooled, rate_interval
 from pytest_evalbench.stats.sequential import ConfidenceSequence
+from pytest_evalbench.stats.steps import steps
 
 Run = Sequence[ItemResult]
 SIZES = {"eq_bench": (10, 25, 50, 100, 171), "arena_hard": (10, 25, 50, 100, 250, 500)}
@@ -160,12 +161,12 @@ def early_stop_spending(runs: dict[str, Run]) -> None:
 
 
 def steady_nights(runs: Sequence[Run], count: int) -> str:
-    """How often runs drift that each take every item from one of two neighbours at random."""
+    """How often either alarm is raised by runs that take each item from one of two neighbours."""
 
     def drifts(pair: tuple[Run, Run]) -> bool:
         nights = [[chance.choice(each) for each in zip(*pair, strict=True)] for _ in range(count)]
         tables = [{i.id: seen for i in night for seen in observations([i])} for night in nights]
-        return drift(*levels(tables)) != "none"
+        return drift(*levels(tables)) != "none" or bool(steps(tables))
 
     return percent(map(drifts, trials(list(itertools.pairwise(sorted(runs, key=score))), 1000)))
 
@@ -183,8 +184,8 @@ def main() -> None:
     sample_table("arena_hard", list(arena.values()))
     early_stop_table(list(arena.values()))
     early_stop_spending(arena)
-    for count in (5, 20):
-        print(f"{count} steady runs drift: {steady_nights(list(arena.values()), count)}")
+    for count in (2, 5, 20):
+        print(f"{count} steady runs raise an alarm: {steady_nights(list(arena.values()), count)}")
     time_taken(arena["gpt-4-0613"], arena["gpt-3.5-turbo-0125"])
 
 

@@ -108,7 +108,9 @@ def _count(text: str) -> int:
 
 
 def _compare(options: argparse.Namespace) -> None:
-    results = {file: Result.load(file) for file in [options.first, *options.others]}
+    if len(options.paths) == 1 and not options.paths[0].is_dir():
+        raise UsageError("compare needs two result files or more, or a folder of them")
+    results = _load_all(options.paths)
     rankings = ranking.rank(results)
     if options.format == "json":
         _print_json(ranking.as_json(rankings))
@@ -252,12 +254,11 @@ def _parser() -> argparse.ArgumentParser:
     label.set_defaults(command=_label)
 
     compare = commands.add_parser("compare", help="rank results, and pair each with the leader")
-    compare.add_argument("first", metavar="A.json")
-    compare.add_argument("others", metavar="B.json", nargs="+")
+    compare.add_argument("paths", metavar="FILE_OR_FOLDER", type=Path, nargs="+")
     compare.add_argument("--format", choices=("text", "json"), default="text")
     compare.set_defaults(command=_compare)
 
-    trend = commands.add_parser("history", help="put results in order of date, and test for drift")
+    trend = commands.add_parser("history", help="find the run at which the score changed")
     trend.add_argument("paths", metavar="FILE_OR_FOLDER", type=Path, nargs="+")
     trend.add_argument("-o", "--output", type=Path, help="an HTML page with the charts")
     trend.add_argument("--format", choices=("text", "json"), default="text")

@@ -12,7 +12,7 @@ import yaml
 
 from pytest_evalbench import cli
 from pytest_evalbench.settings import OPTIONS, flag_of
-from tests.support import data
+from tests.support import data, published
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -20,6 +20,7 @@ PAGES = {
     for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 BLOCK = re.compile(r"^```(sh|python|ini|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PLACEHOLDERS = {"my-judge", "new-judge", "maker/my-judge", "my-judge-deployment", "py:judge:judge"}
 APP = r"""
 import re
 def chat(messages):
@@ -29,13 +30,18 @@ def chat(messages):
 
 def commands(kind, block):
     if kind == "yaml":
-        steps = [step for job in yaml.safe_load(block)["jobs"].values() for step in job["steps"]]
-        block = "\n".join(step.get("run", "") for step in steps)
+        content = yaml.safe_load(block)
+        scripts = []
+        for job in content.get("jobs", content).values():  # GitHub's jobs, or GitLab's
+            scripts += job.get("script") or [step.get("run", "") for step in job["steps"]]
+        block = "\n".join(scripts).replace("exec pytest", "pytest")
     lines = [shlex.split(line, comments=True) for line in block.replace("\\\n", "").splitlines()]
     return [words for words in lines if words[:1] in (["pytest"], ["evalbench"])]
 
 
-@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if BLOCK.search(text)])
+@pytest.mark.parametrize(
+    "page", [name for name, text in PAGES.items() if BLOCK.search(text) and name != "tutorial.md"]
+)
 def test_the_examples_run(pytester, endpoint, here, monkeypatch, page):
     """In order, with every address turned to loopback and the starter set as the data."""
     monkeypatch.setattr(OPTIONS["data"], "default", "starter")
@@ -45,6 +51,11 @@ def test_the_examples_run(pytester, endpoint, here, monkeypatch, page):
     suite = pandas.read_csv(ROOT / "examples/support/prompts.csv")
     suite.assign(reference="A reference.").to_csv(here / "prompts.csv")
     suite.assign(contains="answer").to_csv(here / "cases.csv", index=False)
+    pair = {"prompt": "Prompt 1", "answer_a": "WIN", "answer_b": "No.", "winner": "A"}
+    pandas.DataFrame([pair]).to_csv(here / "labelled.csv", index=False)
+    endpoint.behave = lambda call: (
+        "Another answer." if call.model == "production" and call.kind == "arena" else None
+    )
     (here / "nightly").mkdir()
     shutil.copy(ROOT / "examples/support/criteria.txt", here)
     pandas.DataFrame([data.question(1)]).to_csv(here / "questions.csv")
@@ -64,6 +75,43 @@ def test_the_examples_run(pytester, endpoint, here, monkeypatch, page):
             missed = [line for line in run.outlines if line.startswith("gate FAILED")]
             assert run.ret == bool(missed)
             assert all(re.search(" is below |: undecided: ", line) for line in missed)
+
+
+def assert_shown(expected, output):
+    """Each line that the manual shows is in the real output, in that order."""
+    lines = iter(line.rstrip() for line in output)
+    assert [line for line in expected.splitlines() if line and line not in lines] == []
+
+
+def test_the_tutorial_shows_its_real_output(pytester, here, capfd):
+    shutil.copytree(ROOT / "examples/support", here, dirs_exist_ok=True)
+    steps = re.findall(
+        r"```sh\n([^`]*)```\n[^#]*?```text\n(.*?)```", PAGES["tutorial.md"], re.DOTALL
+    )
+    assert len(steps) == 5
+    for block, expected in steps:
+        ((program, *words),) = commands("sh", block)
+        if program == "pytest":
+            run = pytester.runpytest(*words)
+            assert run.ret == ("Do not ship" in expected)
+            assert_shown(expected, run.outlines)
+        else:
+            capfd.readouterr()
+            assert cli.main(words) == 0
+            assert_shown(expected, capfd.readouterr().out.splitlines())
+
+
+@published.needed
+def test_the_readme_shows_the_real_output_of_its_first_run(run_pytest):
+    with published.replay() as url:
+        options = [f"--eval-api-url={url}", f"--eval-data={published.OFFICIAL}"]
+        run = run_pytest(*options, "--model=gpt-4-0613", "--eval-limit=10")
+    assert_shown(re.search(r"```text\n(.*?)```", PAGES["README.md"], re.DOTALL)[1], run.outlines)
+
+
+def test_no_command_names_a_real_judge():
+    for page in PAGES.values():
+        assert set(re.findall(r"--eval-judge=([\w:/.-]+)", page)) <= PLACEHOLDERS
 
 
 def test_the_options_page_has_every_option_and_its_default():

@@ -49,7 +49,8 @@ async def rule_on(ask: Ask, kind: str, requirement: str, prompt: str | None, ans
     ruling = await _ask_for_ruling(ask, kind, requirement, prompt, answer)
     if ruling is None:
         cause = "judge: it gave neither [[PASS]] nor [[FAIL]], even when asked to finish"
-        raise Fault("rejected", cause, advice="Check --eval-judge and --eval-judge-config")
+        advice = "Check --eval-judge and --eval-judge-config"
+        raise Fault("rejected", cause, advice=advice, role="judge")
     return ruling
 
 

@@ -43,8 +43,14 @@ def chance_of_fall(change: Change) -> float:
     """Returns how often noise alone gives a change as low as this one."""
     if change.mean is None or change.ci_low is None or change.ci_high is None:
         return 1.0
-    estimate = Estimate(change.mean, change.ci_low, change.ci_high)
-    return intervals.chance_of_fall(estimate, change.paired)
+    return intervals.chance_of_fall(unbounded(change), change.paired)
+
+
+def unbounded(change: Change) -> Estimate:
+    """Returns a measured change with the interval that it had before one end met a bound."""
+    assert change.mean is not None and change.ci_low is not None and change.ci_high is not None
+    margin = max(change.mean - change.ci_low, change.ci_high - change.mean)
+    return Estimate(change.mean, change.mean - margin, change.mean + margin)
 
 
 def score_fell(change: Change, max_drop: float) -> bool:
@@ -110,11 +116,12 @@ def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str, pass_fa
         return change
     before, after = intervals.merged_by_name(old_scores), intervals.merged_by_name(new_scores)
     estimate = intervals.paired_change(before, after, pass_fail)
+    _, low, high = scale.within_bounds(estimate)
     return replace(
         change,
         mean=estimate.value,
-        ci_low=estimate.low,
-        ci_high=estimate.high,
+        ci_low=low,
+        ci_high=high,
         baseline_score=TIE_SCORE if scale.head_to_head else _baseline_score(items),
         detectable_drop=intervals.detectable_drop(estimate, len(before)),
     )

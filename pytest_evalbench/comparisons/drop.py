@@ -78,8 +78,9 @@ class DropEvidence:
         if not test.count:
             return None
         items_needed = test.items_needed() + self._pair_count - test.count
+        change = self._scale.within_bounds(test.estimate())
         return DropDecision(
-            self.verdict(last), test.estimate(), test.ruled_out(), items_needed, self._obstacle()
+            self.verdict(last), change, test.ruled_out(), items_needed, self._obstacle()
         )
 
     def _obstacle(self) -> str | None:
@@ -148,6 +149,11 @@ def with_drop_decision(
         items_needed=decision.items_needed if verdict == "undecided" else None,
         not_cleared_because=decision.not_cleared_because,
     )
+    if result.head_to_head and result.score is not None:
+        # The score and the lead are one quantity, so they get one interval.
+        mean, low, high = decision.change
+        low, high = max(result.score + low - mean, 0.0), min(result.score + high - mean, 100.0)
+        result = replace(result, ci_low=low, ci_high=high)
     return replace(result, change=change, sensitivity=None)
 
 

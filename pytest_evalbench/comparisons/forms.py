@@ -290,6 +290,9 @@ class HeadToHeadWithStored(HeadToHead):
     def other_flaws(self, item: ItemResult) -> Sequence[Flaw] | None:
         return self._flaws.get(item.id)
 
+    def reference(self, item: Item, result: ItemResult) -> str | None:
+        return self.stored_answers.get(item.id)
+
     async def _answer_to_beat(
         self, benchmark: PairwiseBenchmark[Any], item: Item, other: RecordingAsk | None
     ) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, ItemResult
-from pytest_evalbench.stats.intervals import Observation
+from pytest_evalbench.stats.intervals import Estimate, Observation
 
 
 class Pair(NamedTuple):
@@ -65,6 +65,13 @@ class Scale:
 
     def clip(self, observation: Observation) -> Observation:
         return Observation(min(max(observation.score, self.low), self.high), observation.weight)
+
+    def within_bounds(self, change: Estimate) -> Estimate:
+        """Cuts a change's interval off where no scores could take it."""
+        largest = max(self.high - self.low, abs(change.value))
+        if self.head_to_head:
+            largest = max(TIE_SCORE, abs(change.value))
+        return Estimate(change.value, max(change.low, -largest), min(change.high, largest))
 
     def pairs(self, items: Iterable[ItemResult]) -> Iterator[Pair]:
         """Yields a pair for each item that was evaluated in both runs."""

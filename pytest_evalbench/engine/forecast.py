@@ -34,7 +34,7 @@ class Forecaster:
         self._costs: dict[str, float] = defaultdict(float)  # by benchmark, in dollars
         self._sources_of_token_counts: set[str] = set()
         self._guessed = False
-        self._warnings: list[str] = []
+        self.too_few_items: dict[str, str] = {}  # a warning, by benchmark
         # What the run usually takes, given that it may stop early.
         self._usual_requests = 0.0
         self._usual_cost = 0.0
@@ -63,7 +63,7 @@ class Forecaster:
         if self._plan.settings.drop_to_rule_out and requests:
             usual_share = self._usual_requests / requests
 
-        warnings = list(self._warnings)
+        warnings = list(self.too_few_items.values())
         budget = self._plan.settings.max_cost
         if budget and self._usual_cost > budget:
             warnings.append(
@@ -161,7 +161,7 @@ class Forecaster:
         comparable = task.comparison.count_comparable(task.items)
         needed = items_to_clear(drop, spread)
         if comparable < needed:
-            self._warnings.append(
+            self.too_few_items[task.name] = (
                 f"{task.name} has {counted(comparable, 'item')} to compare, which is unlikely to "
                 f"be enough: unless most answers stay the same, it takes about {needed} to rule "
                 f"out a drop of {drop:g}"

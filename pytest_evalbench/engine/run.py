@@ -37,10 +37,10 @@ from pytest_evalbench.results import (
     item_node_id,
 )
 from pytest_evalbench.results.marked import Sample
+from pytest_evalbench.results.verdict import NO_MODEL
 from pytest_evalbench.settings.command import repeat_command
 
 _FIRST_ROUND_SECONDS = 0.5  # the first requests get this long to go out undisturbed
-_NO_MODEL = "the application"  # what a result calls whatever marked tests ran without a model
 _INTERRUPTED = "the run was interrupted"
 
 
@@ -180,11 +180,15 @@ class Run:
         stored_label = first_task.stored_answers.label if first_task.stored_answers else ""
         compared = [task.name for task in self._tasks if task.comparison.name]
         checked_gates = gates.check(benchmarks, compared, stopped, settings)
+        for name, warning in self._forecaster.too_few_items.items():
+            change = benchmarks[name].change
+            if change and change.verdict != "undecided" and warning in self._warnings:
+                self._warnings.remove(warning)  # they were enough after all
         passed = all(gate.passed for gate in checked_gates)
         if passed:
             self._warnings += remarks.fallen_topic_warnings(benchmarks)
         return Result(
-            model=first_task.model.name or _NO_MODEL,
+            model=first_task.model.name or NO_MODEL,
             passed=passed,
             gates=tuple(checked_gates),
             stopped=stopped,
@@ -195,7 +199,7 @@ class Run:
             started=self._started_at.isoformat(timespec="seconds"),
             seconds=time.monotonic() - self._start_time,
             versions=dict(provenance.versions()),
-            setup=provenance.setup(first_task),
+            setup=provenance.setup(self._plan),
             benchmarks=benchmarks,
             label=settings.label or stored_label,
             commit=self._commit,

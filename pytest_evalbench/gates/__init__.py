@@ -71,7 +71,8 @@ def _baseline_gate(
     message = f"written to {short_path(path)}"
     if problems:
         message = f"left as it was: {'; '.join(problems)}"
-    return Gate("the baseline is updated", not problems, message, kind="baseline")
+    title = "the baseline is updated"
+    return Gate(title, not problems, message, kind="baseline", undecided=bool(problems))
 
 
 def _is_comparison(gate: Gate) -> bool:

@@ -60,4 +60,5 @@ def _all_pass(title: str, name: str, items: Sequence[ItemResult]) -> Gate:
         message = f"not checked: {listed(unchecked)} got no result"
     else:
         message = f"{counted(len(items), 'case')} passed"
-    return Gate(title, not failed and not unchecked, message, name, kind="cases")
+    passed, undecided = not failed and not unchecked, bool(unchecked) and not failed
+    return Gate(title, passed, message, name, kind="cases", undecided=undecided)

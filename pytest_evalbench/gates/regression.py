@@ -19,7 +19,7 @@ def regression_gates(
     worth_reporting = not problem or (rule_out and not result.partial and not result.invalid)
     if change is None or change.mean is None or not worth_reporting:
         message = f"not checked: {problem or 'no item was scored in both runs'}"
-        return [Gate(title, False, message, name, kind="regression")]
+        return [Gate(title, False, message, name, kind="regression", undecided=True)]
 
     if rule_out:
         passed = change.verdict == "cleared"
@@ -29,7 +29,8 @@ def regression_gates(
         message = _describe_change(change, max_drop)
     if change.newly_failing:
         message += f"; {change.newly_failing} passed before and now fail"
-    gates = [Gate(title, passed, message, name, kind="regression")]
+    undecided = change.verdict == "undecided"
+    gates = [Gate(title, passed, message, name, kind="regression", undecided=undecided)]
     # Head to head and in cases, an answer that cannot be read has lost, and is not left out.
     if not problem and not result.head_to_head and result.kind not in ("cases", "tests"):
         gates.append(_readability_gate(name, change))

@@ -39,6 +39,7 @@ def threshold_fields(
 def threshold_gate(threshold: Threshold, result: BenchmarkResult) -> Gate:
     benchmark, field, bound, upper = threshold
     passed, message = _check(threshold, result)
+    value = None if why_unusable(result) else _value_of(threshold, result)
     return Gate(
         name=f"{benchmark}.{field} {'<=' if upper else '>='} {bound:.10g}",
         passed=passed,
@@ -48,6 +49,8 @@ def threshold_gate(threshold: Threshold, result: BenchmarkResult) -> Gate:
         minimum=None if upper else bound,
         maximum=bound if upper else None,
         kind="threshold",
+        value=value if value is not None and math.isfinite(value) else None,
+        undecided=value is None,
     )
 
 

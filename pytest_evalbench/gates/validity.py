@@ -22,11 +22,11 @@ def validity_gates(
     # A plain pytest run may skip all of its marked tests. Whoever names a model expects a result.
     if not ran and has_model:
         message = "no benchmark item was evaluated"
-        return [Gate("the run is not empty", False, message, kind="validity")]
+        return [Gate("the run is not empty", False, message, kind="validity", undecided=True)]
 
     gates = []
     if stopped:
-        gates.append(Gate("the run finishes", False, stopped, kind="validity"))
+        gates.append(Gate("the run finishes", False, stopped, kind="validity", undecided=True))
     for name, result in ran.items():
         # One cause gets one gate, so a benchmark that was only cut short adds none.
         only_cut_short = stopped and not result.complete and not result.errors
@@ -42,8 +42,11 @@ def _benchmark_gate(name: str, result: BenchmarkResult) -> Gate:
         message = f"invalid: {result.invalid}"
     else:
         message = f"{result.scored} of {result.selected} items scored"
+        if result.early_stop:
+            message = f"all {result.early_stop.after} items that it took to decide were evaluated"
     passed = result.complete and not result.invalid
-    return Gate(f"{name} is complete and valid", passed, message, name, kind="validity")
+    title = f"{name} is complete and valid"
+    return Gate(title, passed, message, name, kind="validity", undecided=not passed)
 
 
 def _what_is_missing(result: BenchmarkResult) -> str:

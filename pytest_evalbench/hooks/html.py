@@ -44,6 +44,8 @@ class HtmlReport:
         properties = _our_properties(report)
         if report.passed and report.nodeid.startswith("evalbench::"):
             lines = [f"{name}: {value}" for name, value in properties.items()]
+            if "score" in properties:
+                lines.insert(0, "It passed because it was scored. The gates decide on the scores.")
             data[:] = [html.escape(printable(line)) for line in lines]
 
 

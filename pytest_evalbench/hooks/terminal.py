@@ -80,7 +80,7 @@ class Terminal:
                 terminalreporter.write_sep("-")
                 self._write(terminal.item(self.result, name, item))
         terminalreporter.section(f"evalbench: {one_line(self.result.label)}")
-        self._write(terminal.summary(self.result))
+        self._write(terminal.summary(self.result, verbose=terminalreporter.verbosity > 0))
 
     def _write(self, lines: Iterable[terminal.Line]) -> None:
         reporter = self._config.pluginmanager.get_plugin("terminalreporter")

@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 from pytest_evalbench.models.blocking import function_to_blame
 from pytest_evalbench.models.messages import Messages, total_length
-from pytest_evalbench.results import Reply
+from pytest_evalbench.results import Reply, Role
 
 _MEGABYTE = 2**20
 MAX_REPLY_BYTES = _MEGABYTE  # for the answer, and again for the reasoning
@@ -89,6 +89,7 @@ class Fault(Exception):
     remedy: Remedy | None = None
     retry_after: float | None = None  # the seconds that the server asked us to wait
     paid_for: Reply | None = None  # what the model wrote before the fault
+    role: Role | None = None  # whose request it was
     status: int | None = None  # the HTTP status, if the fault is an error from a server
 
     def __str__(self) -> str:

@@ -278,6 +278,7 @@ class Participant:
             self._redactor.redact_to_line(fault.detail),
             advice.format(**self.setup.options),
             traceback,
+            role=self.setup.role,
             status=fault.status,
         )
 

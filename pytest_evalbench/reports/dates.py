@@ -7,5 +7,5 @@ def parse_started(started: str) -> datetime | None:
     """Returns `Result.started` as a time in UTC, or `None` if it is empty or not a date."""
     try:
         return datetime.fromisoformat(started).astimezone(UTC)
-    except ValueError:
+    except (ValueError, OverflowError):
         return None

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from pytest_evalbench.models.setup import TITLES
 from pytest_evalbench.reports import games, wording
-from pytest_evalbench.reports.items import movement
+from pytest_evalbench.reports.items import fell, movement
 from pytest_evalbench.reports.outcome import fallen_topics
-from pytest_evalbench.results import BenchmarkResult, Metric, Result
+from pytest_evalbench.results import FLAWS, LEAST_TOPIC, BenchmarkResult, Change, Metric, Result
 from pytest_evalbench.results.records import EarlyStop, Resumed, Sensitivity
 from pytest_evalbench.text import counted, listed
 
@@ -19,6 +19,8 @@ _EARLY_STOP_MEANINGS = {
     "threshold": "the score's interval is the anytime-valid one, for what all would score",
     "drop": "its figures are of those alone, and stopping makes intervals approximate",
 }
+_DETAILED_METRICS = ("elo", "style_controlled")
+_ROUNDING = 0.1  # points
 _WHOLE_SCALE = 100  # in points
 _SHORT_RUN_ID = 8  # characters
 
@@ -27,6 +29,7 @@ class Fact(NamedTuple):
     label: str
     text: str
     caution: bool = False  # it changes what the score means
+    detail: bool = False  # few readers need it
 
 
 def benchmark_facts(benchmark: BenchmarkResult) -> list[Fact]:
@@ -37,14 +40,17 @@ def benchmark_facts(benchmark: BenchmarkResult) -> list[Fact]:
         return []
     facts = list(_scope_facts(benchmark))
     if benchmark.scored:
-        facts += [_metric_fact(metric) for metric in benchmark.metrics.values()]
+        facts += [_metric_fact(name, metric) for name, metric in benchmark.metrics.items()]
     facts += _repeat_facts(benchmark)
+    flaws = [f"{getattr(benchmark, flaw)} {flaw}" for flaw in FLAWS if getattr(benchmark, flaw)]
+    if flaws:
+        facts.append(Fact("flawed replies", ", ".join(flaws).replace("_", " ")))
     facts += _comparison_facts(benchmark)
     facts += _model_and_judge_facts(benchmark)
     if benchmark.latency_p50 is not None:
         p50 = wording.number(benchmark.latency_p50)
         p95 = wording.number(benchmark.latency_p95)
-        facts.append(Fact("latency", f"p50 {p50} s, p95 {p95} s"))
+        facts.append(Fact("latency", f"p50 {p50} s, p95 {p95} s", detail=True))
     facts += [Fact("note", note) for note in benchmark.notes]
     facts += [Fact("deviation", deviation, caution=True) for deviation in benchmark.deviations]
     facts += [Fact("warning", warning, caution=True) for warning in benchmark.warnings]
@@ -131,7 +137,7 @@ def _resumed_fact(resumed: Resumed) -> Fact:
     return Fact("resumed", text, caution=resumed.finished)
 
 
-def _metric_fact(metric: Metric) -> Fact:
+def _metric_fact(name: str, metric: Metric) -> Fact:
     text = wording.number(metric.value, ".1f")
     if text == wording.MISSING:
         text = f"none: {metric.reason}"
@@ -140,7 +146,7 @@ def _metric_fact(metric: Metric) -> Fact:
         text += f" {interval}"
     if metric.note:
         text += f"; {metric.note}"
-    return Fact(metric.label, text)
+    return Fact(metric.label, text, detail=name in _DETAILED_METRICS)
 
 
 def _comparison_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
@@ -163,11 +169,50 @@ def _comparison_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
         )
     if change:
         yield Fact("changes", movement(benchmark))
+        yield from _mismatch_facts(benchmark, change)
+        yield from _small_topic_facts(benchmark)
     for name in fallen_topics(benchmark):
         topics = counted(len(benchmark.topics), "topic")
         fall = wording.change_of(benchmark.topics[name])
         text = f"{name} fell beyond noise, allowing for {topics}: {fall}"
         yield Fact("topic", text, caution=True)
+
+
+def _mismatch_facts(benchmark: BenchmarkResult, change: Change) -> Iterator[Fact]:
+    """Says why the change is not simply the difference of the two scores, where it is not."""
+    if change.mean is None or change.baseline_score is None or benchmark.score is None:
+        return
+    difference = benchmark.score - change.baseline_score
+    if abs(change.mean - difference) < _ROUNDING:
+        return
+    both_runs = [*benchmark.items, *(item.baseline for item in benchmark.items if item.baseline)]
+    low, high = benchmark.score_range or (-100, 100)
+    reasons = []
+    if any(item.score is not None and not low <= item.score <= high for item in both_runs):
+        reasons.append(f"clips item scores to {low:g} to {high:g}")
+    if any(games.lacks_a_verdict(item) for item in both_runs):
+        reasons.append("counts a game without a verdict as a heavy loss")
+    elif change.rule_out and change.became_unreadable:
+        reasons.append("counts a reply that became unreadable as 0")
+    if change.paired < benchmark.scored:
+        reasons.append("takes only the items that both runs scored")
+    if change.rule_out and not benchmark.head_to_head and change.paired < benchmark.available:
+        reasons.append("allows for these items having been easier or harder than the others")
+    text = f"the scores differ by {difference:+.1f}, and the change is {change.mean:+.1f}"
+    yield Fact("the difference", f"{text}, as it {' and '.join(reasons or ['pairs the items'])}")
+
+
+def _small_topic_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
+    topics = {item.topic for item in benchmark.items if item.topic and item.evaluated}
+    fallen = [item for item in benchmark.items if item.topic and fell(benchmark, item)]
+    if benchmark.topics or len(topics) < 2 or not fallen:
+        return
+    spread = len({item.topic for item in fallen})
+    yield Fact(
+        "topics",
+        f"each has under {LEAST_TOPIC} items, too few to rank; the falls are spread over {spread} "
+        f"of the {len(topics)}",
+    )
 
 
 def _model_and_judge_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
@@ -180,4 +225,4 @@ def _model_and_judge_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
         yield Fact("judge", text)
     health = games.judges_health(benchmark.judge_health)
     if health:
-        yield Fact("judge's health", health)
+        yield Fact("judge's health", health, detail=True)

@@ -13,6 +13,11 @@ COUNTING = (
     "heavily) counts as three battles, and any other as one. The score is the share won, with a "
     "tie as half."
 )
+# The properties of an item that did not go to the judge, each in words.
+UNJUDGED = {
+    "equal_answers": "the answers are equal, so the judge was not asked",
+    "forfeited": "the answer is empty, so the judge was not asked",
+}
 _OUTCOME_BY_MARGIN = {3: "won heavily", 1: "won", 0: "tied", -1: "lost", -3: "lost heavily"}
 _HEALTH_PHRASES = {
     "agreement": "the two games agree on {:.0f}%",
@@ -51,10 +56,17 @@ def played(item: ItemResult) -> Games | None:
         else:
             outcomes.append(_OUTCOME_BY_MARGIN[side * MARGINS[verdict]])
             labels.append(verdict)
+    for name, words in UNJUDGED.items():
+        if name in item.properties:
+            labels = [words]
     weight = None
     if item.score is not None:
         weight = counted(int(item.weight), "battle")
     return Games(", ".join(outcomes), ", ".join(labels), weight)
+
+
+def lacks_a_verdict(item: ItemResult) -> bool:
+    return played(item) is not None and None in item.properties[PROPERTY]
 
 
 def judges_health(health: Mapping[str, float | None]) -> str:

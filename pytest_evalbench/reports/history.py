@@ -1,4 +1,4 @@
-"""Puts runs in order of date and tests them for drift, for `evalbench history`."""
+"""Puts runs in order of date and finds where the score changed, for `evalbench history`."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from pytest_evalbench.reports.series import Entry, benchmark_names, difference, 
 from pytest_evalbench.reports.terminal import columns
 from pytest_evalbench.results import Result
 from pytest_evalbench.stats.drift import FEWEST_RUNS, Drift, drift, levels
+from pytest_evalbench.stats.steps import Step, steps
 from pytest_evalbench.text import counted, one_line
 
 _SHORT_COMMIT = 8  # characters
@@ -20,17 +21,50 @@ class Series(NamedTuple):
 
     runs: list[Entry]  # by date
     drift: Drift
+    steps: Sequence[Step] = ()
     apart: str | None = None  # why it is kept apart from the main series
 
     @property
     def finding(self) -> str:
-        """The outcome of the test for drift, in words."""
+        """What the tests for steps and for drift found, in words."""
         runs = counted(len(self.runs), "run")
+        found = []
+        for index, change in self.steps:
+            size = f"{'fell' if change.value < 0 else 'rose'} by {abs(change.value):.1f}"
+            found.append(f"{size} at {self._name_of(self.runs[index])}")
+        if self.drift != "none":
+            found.append(f"{self.drift}, a drift beyond noise over {runs}")
+        if found:
+            return "; ".join(found)
         if len(self.runs) < FEWEST_RUNS:
-            return f"no drift can be told from {runs}; it takes {FEWEST_RUNS}"
-        if self.drift == "none":
-            return f"no drift beyond noise over {runs}"
-        return f"{self.drift}, a drift beyond noise over {runs}"
+            return f"no step, and no drift can be told from {runs}; it takes {FEWEST_RUNS}"
+        return f"no step and no drift beyond noise over {runs}"
+
+    @property
+    def direction(self) -> Drift:
+        if not self.steps:
+            return self.drift
+        return "falling" if self.steps[-1].change.value < 0 else "rising"
+
+    def marks(self, run: Entry) -> list[str]:
+        """Returns what makes one of the runs notable."""
+        marks = []
+        for index, change in self.steps:
+            if self.runs[index] is run:
+                marks.append(f"{'fell' if change.value < 0 else 'rose'} {abs(change.value):.1f}")
+        by_score = sorted(self.runs, key=lambda each: each.benchmark.score or 0)
+        if by_score[0].benchmark.score != by_score[-1].benchmark.score:
+            if run is by_score[-1]:
+                marks.append("best")
+            elif run is by_score[0]:
+                marks.append("worst")
+        return marks
+
+    def _name_of(self, run: Entry) -> str:
+        """Returns a run's label and, if others have it too, its file."""
+        label = run.result.label
+        is_shared = sum(each.result.label == label for each in self.runs) > 1
+        return f"{label} in {run.file}" if is_shared else label
 
 
 class History(NamedTuple):
@@ -56,7 +90,7 @@ def by_benchmark(results: Mapping[str, Result]) -> dict[str, History]:
             apart = None
             if runs is not groups[0]:
                 apart = difference(groups[0], runs[-1]) or "other items"
-            series.append(Series(runs, _drift(runs), apart))
+            series.append(_analyse(runs, apart))
         histories[name] = History(series, left_out | undated)
     return histories
 
@@ -93,8 +127,8 @@ def _in_order_of_date(results: Mapping[str, Result]) -> dict[str, Result]:
     return {file: results[file] for file in files}
 
 
-def _drift(runs: Sequence[Entry]) -> Drift:
-    """Returns the direction in which the runs' scores drift.
+def _analyse(runs: list[Entry], apart: str | None) -> Series:
+    """Returns the runs as a series, with its drift and its steps.
 
     Each run is measured against its items' own means, so that a change of items is not a drift.
     """
@@ -109,11 +143,20 @@ def _drift(runs: Sequence[Entry]) -> Drift:
                 observations[item.key] = observation
         observations_by_run.append(observations)
     run_levels, standard_error = levels(observations_by_run)
-    return drift(run_levels, standard_error)
+    pass_fail = all(run.benchmark.pass_fail for run in runs)
+    return Series(
+        runs, drift(run_levels, standard_error), steps(observations_by_run, pass_fail), apart
+    )
 
 
 def _series_as_json(series: Series) -> dict[str, Any]:
-    return {"runs": [_run_as_json(run) for run in series.runs], "drift": series.drift}
+    found = []
+    for index, (mean, low, high) in series.steps:
+        run = series.runs[index]
+        where = {"label": run.result.label, "file": run.file}
+        found.append({**where, "mean": mean, "ci_low": low, "ci_high": high})
+    runs = [_run_as_json(run) for run in series.runs]
+    return {"runs": runs, "drift": series.drift, "steps": found}
 
 
 def _run_as_json(run: Entry) -> dict[str, Any]:
@@ -136,14 +179,14 @@ def _render_history(name: str, history: History) -> str:
             title += f", kept apart ({series.apart})"
         lines.append(one_line(f"{title}: {series.finding}", limit=wording.LONGEST_LINE))
         header = ["started", "score", "95% interval", "scored", "commit", "run"]
-        rows = [_table_row(run) for run in series.runs]
+        rows = [_table_row(run, series.marks(run)) for run in series.runs]
         lines += columns([header, *rows])
     for file, reason in history.left_out.items():
         lines.append(one_line(f"{name}, left out: {file}: {reason}", limit=wording.LONGEST_LINE))
     return "\n".join(lines)
 
 
-def _table_row(run: Entry) -> list[str]:
+def _table_row(run: Entry, marks: list[str]) -> list[str]:
     commit = run.result.commit or "-"
     return [
         run.result.started,
@@ -151,5 +194,5 @@ def _table_row(run: Entry) -> list[str]:
         wording.interval(run.benchmark.ci_low, run.benchmark.ci_high),
         str(run.benchmark.scored),
         commit[:_SHORT_COMMIT],
-        wording.with_caveats(run.result.label, run.benchmark),
+        "  ".join([wording.with_caveats(run.result.label, run.benchmark), *marks]),
     ]

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 from pytest_evalbench.reports import games
 from pytest_evalbench.results import (
-    TIE_SCORE,
     BenchmarkResult,
     ItemResult,
     Reply,
@@ -14,6 +13,8 @@ from pytest_evalbench.results import (
     Role,
 )
 from pytest_evalbench.text import counted, one_line
+
+REFERENCE = "Reference"  # the series of ratings that the others are held against
 
 _LISTED_ITEMS = 5
 _LISTED_TOPICS = 3
@@ -37,7 +38,7 @@ def change(benchmark: BenchmarkResult, item: ItemResult) -> float | None:
     at least one point, so that it counts as a fall even from 0.
     """
     if benchmark.head_to_head:
-        return None if item.score is None else item.score - TIE_SCORE
+        return item.lead
     if item.became_unreadable:
         return -max(item.baseline_score or 0, 1)
     return item.change
@@ -189,7 +190,9 @@ def facts(item: ItemResult) -> Iterator[tuple[str, str]]:
         yield "baseline score", f"{item.baseline_score:.1f}"
 
 
-def passages(result: Result, benchmark: BenchmarkResult, item: ItemResult) -> Iterator[Passage]:
+def passages(
+    result: Result, benchmark: BenchmarkResult, item: ItemResult, with_notes: bool = False
+) -> Iterator[Passage]:
     """Yields an item's prompt, the answers to it, the judge's replies and any traceback."""
     if item.prompt:
         yield Passage("prompt", "Prompt", item.prompt)
@@ -200,22 +203,45 @@ def passages(result: Result, benchmark: BenchmarkResult, item: ItemResult) -> It
         )
         for note in reply.notes:
             yield Passage("notes", "Its note", note)
+        if with_notes and not reply.notes:
+            yield Passage("notes", "Its notes", "none")
 
     baseline_model = benchmark.change.baseline_model if benchmark.change else ""
     for reply in replies_of(item.baseline, "model"):
         title = _reply_title(f"The baseline, {baseline_model}", reply)
         yield Passage("baseline", title, reply.output.as_text())
 
-    if item.reference is not None:
+    reference = item.reference
+    if reference is None and replies_of(item, "against"):  # the judge failed, or never saw it
+        reference = replies_of(item, "against")[-1].output.as_text()
+    if reference is not None:
         title = f"The opponent, {benchmark.opponent}" if benchmark.opponent else "The reference"
-        yield Passage("opponent", title, item.reference)
+        yield Passage("opponent", title, reference)
 
     judge = f"The judge, {benchmark.judge.name}" if benchmark.judge else "The judge"
     for reply in replies_of(item, "judge"):
         yield Passage("judge", _reply_title(judge, reply), reply.output.as_text())
-
-    if item.traceback:
+    if item.blamed == "judge":
+        error = "\n\n".join(filter(None, (item.reason, item.traceback)))
+        yield Passage("judge", f"{judge}; it failed", error)
+    elif item.traceback:
         yield Passage("traceback", "Traceback", item.traceback)
+
+
+def has_notes(benchmark: BenchmarkResult) -> bool:
+    """Says whether the model gives notes, so that their absence from a reply is worth showing."""
+    return any(reply.notes for item in benchmark.items for reply in replies_of(item, "model"))
+
+
+def rating_misses(item: ItemResult, series: str) -> dict[str, float]:
+    """Returns how far each of a series' ratings is from the reference."""
+    reference = item.ratings.get(REFERENCE, {})
+    ratings = item.ratings[series].items()
+    return {label: value - reference[label] for label, value in ratings if label in reference}
+
+
+def largest_miss(misses: dict[str, float]) -> str | None:
+    return max(misses, key=lambda label: abs(misses[label])) if any(misses.values()) else None
 
 
 def replies_of(item: ItemResult | None, role: Role) -> list[Reply]:
@@ -260,10 +286,16 @@ def _score_facts(item: ItemResult) -> Iterator[tuple[str, str]]:
 
 
 def _describe_ratings(item: ItemResult, series: str) -> str:
-    values = ", ".join(f"{label} {value:g}" for label, value in item.ratings[series].items())
-    if series == item.counted:
-        return f"{series} (counted): {values}"
-    return f"{series}: {values}"
+    misses = rating_misses(item, series) if series != REFERENCE else {}
+    parts = []
+    for label, value in item.ratings[series].items():
+        part = f"{label} {value:g}"
+        if misses.get(label):
+            mark = ", the largest miss" if label == largest_miss(misses) else ""
+            part += f" ({misses[label]:+g}{mark})"
+        parts.append(part)
+    is_one_of_several = series == item.counted and len(item.ratings) > 2
+    return f"{series}{' (gives the score)' if is_one_of_several else ''}: {', '.join(parts)}"
 
 
 def _reply_title(author: str, reply: Reply) -> str:
@@ -272,6 +304,8 @@ def _reply_title(author: str, reply: Reply) -> str:
         parts.append(reply.label)
     if reply.cut_off:
         parts.append("cut off at the token limit")
+    if reply.malformed:
+        parts.append(f"malformed: {reply.malformed}")
     return "; ".join(parts)
 
 

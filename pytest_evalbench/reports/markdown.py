@@ -36,6 +36,7 @@ _ICONS: dict[outcome.Level, str] = {
     "passed": "\N{WHITE HEAVY CHECK MARK}",
     "inconclusive": "\N{WARNING SIGN}\N{VARIATION SELECTOR-16}",
     "ungated": "\N{BALLOT BOX WITH CHECK}\N{VARIATION SELECTOR-16}",
+    "undecided": "\N{BLACK QUESTION MARK ORNAMENT}",
     "failed": "\N{CROSS MARK}",
 }
 
@@ -44,13 +45,11 @@ def render(result: Result) -> str:
     banner = outcome.banner(result)
     blocks = [
         f"## {_ICONS[banner.level]} {_escape(result.label)}: {banner.title.lower()}",
+        _escape(result.headline),
         _escape(" ".join(banner.not_shown)),
         _table(wording.score_table(result)),
         _gate_list(result),
     ]
-    hint = wording.resume_hint(result)
-    if hint:
-        blocks.append(_escape(hint))
     for name, benchmark in result.benchmarks.items():
         blocks += _benchmark_blocks(name, benchmark)
     if result.command:
@@ -63,13 +62,18 @@ def _gate_list(result: Result) -> str:
     lines = []
     for gate in sorted(result.gates, key=lambda gate: gate.passed):
         icon = _ICONS[outcome.level_of(gate, result)]
-        lines.append(f"- {icon} **{_escape(gate.name)}**: {_escape(gate.message)}")
+        if gate.passed:
+            lines.append(f"- {icon} **{_escape(gate.name)}**: {_escape(gate.message)}")
+        else:
+            heading = _escape(result.verdict.what_happened(gate))
+            lines.append(f"- {icon} **{heading}.** {_escape(gate.name)}: {_escape(gate.message)}")
     return "\n".join(lines)
 
 
 def _benchmark_blocks(name: str, benchmark: BenchmarkResult) -> list[str]:
     blocks = []
-    facts = benchmark_facts(benchmark)
+    details = [fact for fact in benchmark_facts(benchmark) if fact.detail]
+    facts = [fact for fact in benchmark_facts(benchmark) if not fact.detail]
     if facts:
         blocks += [f"### {_escape(name)}: {_escape(benchmark.title)}", _fact_list(facts)]
     topics = wording.topic_table(benchmark)
@@ -84,6 +88,8 @@ def _benchmark_blocks(name: str, benchmark: BenchmarkResult) -> list[str]:
     falls = items.largest_falls(name, benchmark)
     if falls:
         blocks += ["The items that fell most:", _code_block("\n".join(falls))]
+    if details:
+        blocks += ["Details:", _fact_list(details)]
     return blocks
 
 

@@ -4,14 +4,16 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from pytest_evalbench.results import BenchmarkResult, Gate, Result
+from pytest_evalbench.results.verdict import QUALITY_GATES
 from pytest_evalbench.text import counted
 
-Level = Literal["passed", "inconclusive", "ungated", "failed"]
-WORST_FIRST: tuple[Level, ...] = ("failed", "inconclusive", "passed", "ungated")
+Level = Literal["passed", "inconclusive", "ungated", "undecided", "failed"]
+WORST_FIRST: tuple[Level, ...] = ("failed", "undecided", "inconclusive", "passed", "ungated")
 _TITLES: dict[Level, str] = {
     "passed": "Passed",
     "inconclusive": "Inconclusive",
     "ungated": "Measured, not gated",
+    "undecided": "No verdict",
     "failed": "Failed",
 }
 
@@ -21,26 +23,26 @@ class Banner(NamedTuple):
 
     level: Level
     title: str
-    shown: list[str]  # a sentence for each thing that the run has shown
-    not_shown: list[str]  # and for each that a reader might wrongly conclude
+    not_shown: list[str]  # a sentence for each thing that a reader might wrongly conclude
 
 
 def banner(result: Result) -> Banner:
     level = _worst_level(result.gates, result)
     if level == "ungated" and not result.passed:
         level = "failed"
-    shown = []
     not_shown = []
     for name in result.benchmarks:
-        shown += _shown(result, name)
         not_shown += _not_shown(result, name)
-    return Banner(level, _TITLES[level], shown, not_shown)
+    file, day = result.setup.get("baseline_file"), result.setup.get("baseline_date")
+    if file:
+        not_shown.append(f"It was compared with {file}, from {day or 'an unknown date'}.")
+    return Banner(level, _TITLES[level], not_shown)
 
 
 def level_of(gate: Gate, result: Result) -> Level:
     """Returns a gate's level. One that passes but says nothing of quality is "ungated"."""
     if not gate.passed:
-        return "failed"
+        return "undecided" if gate.undecided else "failed"
     if gate.kind == "regression":
         benchmark = result.benchmarks.get(gate.benchmark or "")
         if benchmark and benchmark.change and benchmark.change.inconclusive:
@@ -69,7 +71,7 @@ def verdict(result: Result, name: str) -> str:
     if change_verdict in ("regressed", "undecided"):
         return str(change_verdict)
     level = benchmark_level(result, name)
-    word = "not gated" if level == "ungated" else level
+    word = {"ungated": "not gated", "undecided": "no verdict"}.get(level, level)
     if change_verdict:
         return f"{word}, {change_verdict}"
     return word
@@ -84,30 +86,6 @@ def fallen_topics(benchmark: BenchmarkResult) -> list[str]:
     return names
 
 
-def _shown(result: Result, name: str) -> list[str]:
-    """Returns a sentence for each thing that the run has shown about a benchmark."""
-    benchmark = result.benchmarks[name]
-    sentences = []
-    for gate in _quality_gates(result, name):
-        if gate.passed and gate.field:
-            sentences.append(f"{gate.name}.")
-    change = benchmark.change
-    if change:
-        baseline = change.baseline_model
-        if change.verdict == "cleared":
-            sentences.append(f"{name} is not {change.rule_out:g} points worse than {baseline}.")
-        elif change.verdict == "improved":
-            sentences.append(f"{name} is better than {baseline}.")
-        elif change.verdict in ("regressed", "worse"):
-            sentences.append(f"{name} is worse than {baseline}.")
-        if change.newly_failing:
-            cases = counted(change.newly_failing, "case")
-            sentences.append(f"In {name}, {cases} passed before and failed now.")
-    for topic in fallen_topics(benchmark):
-        sentences.append(f"On {name}, the topic {topic} fell.")
-    return sentences
-
-
 def _not_shown(result: Result, name: str) -> list[str]:
     """Returns a sentence for each limit to what the run has shown about a benchmark."""
     benchmark = result.benchmarks[name]
@@ -115,10 +93,15 @@ def _not_shown(result: Result, name: str) -> list[str]:
     change = benchmark.change
     if change and change.inconclusive:
         drop = f"a drop of under about {change.detectable_drop:.1f} points"
-        sentences.append(f"{name} is not shown to be safe: {drop} could have been missed.")
+        sentences.append(f"On {name}, {drop} could have been missed.")
     elif change and change.verdict == "undecided":
         sentences.append(f"On {name}, a drop of {change.rule_out:g} is not ruled out.")
 
+    elif change and change.verdict == "cleared":
+        sentences.append(f"On {name}, a drop of under {change.rule_out:g} is still possible.")
+    if benchmark.early_stop:
+        count = f"{benchmark.early_stop.after} of {counted(benchmark.selected, 'item')}"
+        sentences.append(f"{name} stopped after {count}, since those decided its gate.")
     if benchmark.not_run:
         sentences.append(f"{name} did not run.")
     elif benchmark.selected and result.gates and not _quality_gates(result, name):
@@ -145,4 +128,4 @@ def _quality_gates(result: Result, name: str) -> list[Gate]:
 
 def _checks_quality(gate: Gate) -> bool:
     """Returns whether the gate is about how good the model is, not whether the run is sound."""
-    return gate.kind in ("regression", "threshold", "cases")
+    return gate.kind in QUALITY_GATES

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pytest_evalbench.benchmarks.scoring import observations
-from pytest_evalbench.comparisons.change import chance_of_fall, compare
+from pytest_evalbench.comparisons.change import compare, unbounded
 from pytest_evalbench.reports import wording
 from pytest_evalbench.reports.facts import benchmark_facts
 from pytest_evalbench.reports.series import Entry, benchmark_names, difference, group_into_series
 from pytest_evalbench.reports.terminal import columns
 from pytest_evalbench.results import BenchmarkResult, Result
-from pytest_evalbench.stats.intervals import pooled, sign_test
+from pytest_evalbench.stats.intervals import Estimate, pooled, sign_test, widened
 from pytest_evalbench.text import counted, one_line
 
 _FALSE_ALARM_RATE = 0.05
@@ -20,7 +20,7 @@ class Place(NamedTuple):
     """One run's place in a ranking."""
 
     entry: Entry
-    against_best: BenchmarkResult  # the run, with the best run as its baseline
+    from_best: Estimate | None  # with an interval that allows for the number of runs
     tied_with_best: bool
 
 
@@ -71,13 +71,14 @@ def _places(entries: list[Entry]) -> list[Place]:
 
     places = []
     for entry in ranked:
-        against_best = compare(best.benchmark, entry.benchmark, best.result.label)
-        change = against_best.change
+        change = compare(best.benchmark, entry.benchmark, best.result.label).change
         assert change
-        p_score = chance_of_fall(change)
+        from_best = None
+        if change.mean is not None:
+            from_best = widened(unbounded(change), change.paired, significance)
+        scores_lower = from_best is not None and from_best.high < 0
         p_readability = sign_test(change.became_unreadable, change.became_readable)
-        tied = min(p_score, p_readability) > significance
-        places.append(Place(entry, against_best, tied))
+        places.append(Place(entry, from_best, not scores_lower and p_readability > significance))
     return places
 
 
@@ -124,7 +125,7 @@ def _render_ranking(name: str, ranking: Ranking) -> str:
 
 
 def _table(places: list[Place]) -> list[list[str]]:
-    rows = [["run", "score", "95% interval", "scored", "from the best, 95% interval", "verdict"]]
+    rows = [["run", "score", "95% interval", "scored", "from the best", "verdict"]]
     for position, place in enumerate(places, start=1):
         entry = place.entry
         benchmark = entry.benchmark
@@ -137,14 +138,23 @@ def _table(places: list[Place]) -> list[list[str]]:
         if position == 1:
             row += [wording.MISSING, "the best"]
         else:
-            verdict = "cannot be told from the best" if place.tied_with_best else "behind"
-            row += [wording.change_of(place.against_best), verdict]
+            row += _distance_and_verdict(place)
         rows.append(row)
     return rows
 
 
+def _distance_and_verdict(place: Place) -> list[str]:
+    verdict = "cannot be told from the best" if place.tied_with_best else "behind"
+    if place.from_best is None:
+        return [wording.MISSING, verdict]
+    mean, low, high = place.from_best
+    if not place.tied_with_best and high >= 0:
+        verdict = "behind, for its unreadable replies"
+    return [f"{mean:+.1f} {wording.interval(low, high, '+.1f')}", verdict]
+
+
 def _footnotes(places: list[Place]) -> list[str]:
-    lines = [f"The verdicts allow for there being {counted(len(places), 'run')}."]
+    lines = [f"The distances and verdicts allow for there being {counted(len(places), 'run')}."]
     entries = [place.entry for place in places]
     shared = len(_shared_item_keys(entries))
     most_items = max(len(entry.benchmark.items) for entry in entries)

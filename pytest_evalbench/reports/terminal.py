@@ -16,8 +16,10 @@ _GATE_STYLES: dict[outcome.Level, tuple[str, Style]] = {
     "passed": ("passed", "green"),
     "ungated": ("passed", None),
     "inconclusive": ("passed, but inconclusive", "yellow"),
+    "undecided": ("FAILED", "yellow"),
     "failed": ("FAILED", "red"),
 }
+_MOST_TOPICS = 8
 
 
 class Line(NamedTuple):
@@ -25,11 +27,13 @@ class Line(NamedTuple):
     style: Style = None
 
 
-def summary(result: Result) -> list[Line]:
-    """Returns a run's summary. The details come first, so that the output ends on the verdicts."""
+def summary(result: Result, verbose: bool = False) -> list[Line]:
+    """Returns a run's summary. The details come first, so that the output ends on the headline."""
     lines: list[Line] = []
     for name, benchmark in result.benchmarks.items():
         facts = benchmark_facts(benchmark)
+        if not verbose:
+            facts = [fact for fact in facts if _is_worth_a_line(fact)]
         for fall in items.largest_falls(name, benchmark):
             facts.append(Fact("fell", fall))
         for case in items.failed_cases(name, benchmark, _MOST_FAILED_CASES):
@@ -37,9 +41,13 @@ def summary(result: Result) -> list[Line]:
         for disagreement in items.disagreements(name, benchmark):
             facts.append(Fact("disagreed", disagreement))
         lines += _section(f"{name}: {benchmark.title}", facts)
-        for row in columns(wording.topic_table(benchmark)):
-            lines.append(Line(f"  {row}"))
-    lines += _section("this run", run_facts(result))
+        if verbose or len(benchmark.topics) <= _MOST_TOPICS:  # a fact names any that fell
+            lines += [Line(f"  {row}") for row in columns(wording.topic_table(benchmark))]
+    facts = run_facts(result)
+    file, day = result.setup.get("baseline_file"), result.setup.get("baseline_date")
+    if file:
+        facts.insert(0, Fact("compared with", f"{file}, from {day or 'an unknown date'}"))
+    lines += _section("this run", facts)
 
     header, *rows = columns(wording.score_table(result))
     lines += [Line(), Line(header, "bold")]
@@ -49,10 +57,8 @@ def summary(result: Result) -> list[Line]:
     for gate in result.gates:
         word, style = _GATE_STYLES[outcome.level_of(gate, result)]
         lines.append(Line(f"gate {word}  {_safe(gate.name)}: {_safe(gate.message)}", style))
-    hint = wording.resume_hint(result)
-    if hint:
-        lines.append(Line(hint, "yellow"))
-    return lines
+    _, style = _GATE_STYLES[outcome.banner(result).level]
+    return [*lines, Line(), Line(_safe(result.headline), style or "bold")]
 
 
 def forecast(coming: Forecast, verb: str = "will") -> list[Line]:
@@ -92,7 +98,7 @@ def item(result: Result, name: str, shown: ItemResult) -> list[Line]:
     lines = [Line(_safe(benchmark.node_id(name, shown.id)), "bold")]
     for label, text in items.facts(shown):
         lines.append(Line(_with_label(label, text)))
-    for passage in items.passages(result, benchmark, shown):
+    for passage in items.passages(result, benchmark, shown, items.has_notes(benchmark)):
         # Indented, so that no line that a model wrote can pass for one of the report's own.
         text = textwrap.indent(printable(passage.text or "(empty)"), "  ")
         lines += [Line(), Line(_safe(passage.title), "bold"), Line(text)]
@@ -119,6 +125,10 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
         cells.append(last)
         lines.append("  ".join(cells).rstrip())
     return lines
+
+
+def _is_worth_a_line(fact: Fact) -> bool:
+    return fact.label not in ("style-controlled", "opponent")
 
 
 def _section(title: str, facts: Sequence[Fact]) -> list[Line]:

@@ -38,6 +38,11 @@ def change_of(scored: BenchmarkResult | Topic) -> str:
     return f"{change.mean:+.1f} {interval(change.ci_low, change.ci_high, '+.1f')}"
 
 
+def is_partial_score(benchmark: BenchmarkResult) -> bool:
+    """Says whether the score lacks items that should have counted."""
+    return benchmark.score is not None and not benchmark.complete
+
+
 def with_caveats(name: str, benchmark: BenchmarkResult) -> str:
     """Returns the name with whatever makes the score unusual, such as "eq_bench (sample)"."""
     caveats: list[str] = []
@@ -45,6 +50,8 @@ def with_caveats(name: str, benchmark: BenchmarkResult) -> str:
         caveats.append(benchmark.data.source)
     if benchmark.sample:
         caveats.append("sample")
+    if is_partial_score(benchmark):
+        caveats.append("partial")
     if benchmark.head_to_head:
         caveats.append(f"against {benchmark.opponent}")
     if benchmark.early_stop:
@@ -128,13 +135,3 @@ def spending(usage: Usage) -> str:
     tokens = f"{about}{usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
     cost = "cost unknown" if usage.cost is None else about + dollars(usage.cost)
     return f"{requests}, {tokens}, {cost}"
-
-
-def resume_hint(result: Result) -> str | None:
-    """Returns how to continue a run that stopped or had errors, or `None` for any other run."""
-    has_errors = any(benchmark.errors for benchmark in result.benchmarks.values())
-    if not result.stopped and not has_errors:
-        return None
-    if not result.resumable:
-        return "This run left nothing in a cache, so --eval-resume cannot continue it."
-    return "To resume, run the same command with --eval-resume: it asks only for what is missing."

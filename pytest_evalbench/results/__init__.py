@@ -1,12 +1,19 @@
 """Frozen records of what a run found. docs/results.md describes their JSON form."""
 
-from pytest_evalbench.results.item import FLAWS, Check, Flaw, ItemResult, Key, item_node_id
+from pytest_evalbench.results.item import (
+    FLAWS,
+    TIE_SCORE,
+    Check,
+    Flaw,
+    ItemResult,
+    Key,
+    item_node_id,
+)
 from pytest_evalbench.results.progress import Forecast, Progress
 from pytest_evalbench.results.records import (
     LEAST_TOPIC,
     MOST_EXCLUDED,
     OWN_NUMBERS,
-    TIE_SCORE,
     BenchmarkKind,
     BenchmarkResult,
     Change,

@@ -10,6 +10,8 @@ Status = Literal["scored", "unreadable", "error", "skipped"]
 Flaw = Literal["malformed", "cut_off", "empty"]
 FLAWS: tuple[Flaw, ...] = ("malformed", "cut_off", "empty")
 Key = tuple[str, str]  # a benchmark's name and an item's id
+TIE_SCORE = 50.0  # the win rate of a model that is as good as its opponent
+
 # Properties of a marked test.
 SKIPPED_ITSELF = "skipped_itself"
 XFAILED = "xfailed"
@@ -55,6 +57,7 @@ class ItemResult:
     outside_sample: bool = False  # it ran only because it had to, so the figures leave it out
     samples: tuple[float | None, ...] = ()  # the score of each repeat; None for an unreadable one
     sample_results: "tuple[ItemResult, ...]" = ()  # kept only until the benchmark is summed up
+    blamed: Role | None = None  # whose request failed
     advice: str | None = None  # what the user can do about an error
     flaws: tuple[Flaw, ...] = ()  # of the model's replies, whatever their score
     copy_of: str | None = None  # the id of the first of several identical rows
@@ -88,6 +91,13 @@ class ItemResult:
     def topic(self) -> str | None:
         topic = self.properties.get("topic")
         return str(topic) if topic else None
+
+    @property
+    def lead(self) -> float | None:
+        """How far a judged item is above a tie. One without any verdict has lost."""
+        if not self.evaluated:
+            return None
+        return (self.score or 0) - TIE_SCORE
 
     @property
     def change(self) -> float | None:

@@ -15,7 +15,6 @@ BenchmarkKind = Literal["benchmark", "suite", "cases", "tests"]
 
 OWN_NUMBERS = ("score", "ci_low", "ci_high", "selected", "scored", "unreadable", "errors")
 LATENCIES = ("latency_p50", "latency_p95")
-TIE_SCORE = 50.0  # the win rate of a model that is as good as its opponent
 MOST_SKIPPED = 0.1  # the share of a benchmark's marked tests that may skip themselves
 MOST_EXCLUDED = 0.05  # the share of a benchmark's items that --eval-exclude may leave out
 LEAST_TOPIC = 5  # a topic with fewer items has no score of its own
@@ -246,6 +245,8 @@ class Gate:
     minimum: float | None = None
     maximum: float | None = None
     kind: GateKind | None = None
+    value: float | None = None  # of a threshold's field
+    undecided: bool = False  # it was missed for want of a result, and says nothing of the model
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from pytest_evalbench.errors import UsageError
 from pytest_evalbench.results.item import ItemResult
 from pytest_evalbench.results.records import BenchmarkResult, Gate, Usage
 from pytest_evalbench.results.stored import FORMAT, read_result, to_json
+from pytest_evalbench.results.verdict import Outcome, RunVerdict
 
 if TYPE_CHECKING:
     import pandas
@@ -41,13 +42,34 @@ class Result:
     def __post_init__(self) -> None:
         object.__setattr__(self, "label", self.label or self.model)
 
+    @property
+    def verdict(self) -> RunVerdict:
+        has_stored_answers = bool(self.setup.get("stored_answers"))
+        facts = (self.gates, self.benchmarks, self.stopped, self.resumable, has_stored_answers)
+        return RunVerdict(self.label, self.passed, *facts)
+
+    @property
+    def outcome(self) -> Outcome:
+        """It is "no verdict" for a run that is only incomplete, invalid or undecided."""
+        return self.verdict.outcome
+
+    @property
+    def headline(self) -> str:
+        """The plain sentences with which every report opens."""
+        return self.verdict.headline
+
     def failing(self, gate: Gate) -> "Result":
         """Returns this result with one more gate, which was missed."""
         return replace(self, passed=False, gates=(*self.gates, gate))
 
     def to_dict(self) -> dict[str, Any]:
         """The result file's content."""
-        return {"format": FORMAT, **to_json(self)}
+        return {
+            "format": FORMAT,
+            "outcome": self.outcome,
+            "headline": self.headline,
+            **to_json(self),
+        }
 
     def to_frame(self) -> "pandas.DataFrame":
         """A row for each item. The tokens and the latency are the model's, not the judge's."""

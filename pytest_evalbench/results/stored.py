@@ -144,6 +144,9 @@ def _upgrade(content: dict[str, Any], version: int) -> None:
     if version == 1:
         for gate in content.get("gates", ()):
             gate["kind"] = _kind_of_format_1_gate(gate)
+    if version < 3:
+        for gate in content.get("gates", ()):
+            gate["undecided"] = not gate["passed"] and _was_undecided(gate)
 
 
 def _read_item(stored: dict[str, Any], version: int) -> dict[str, Any]:
@@ -164,6 +167,11 @@ def _kind_of_format_1_gate(gate: dict[str, Any]) -> str | None:
     if gate["name"].endswith("does not regress"):
         return "regression"
     return None
+
+
+def _was_undecided(gate: dict[str, Any]) -> bool:
+    openings = ("not checked", "undecided", "incomplete", "invalid", "left as it was")
+    return gate["name"].startswith("the run ") or str(gate["message"]).startswith(openings)
 
 
 def _well_formed(content: dict[str, Any]) -> dict[str, Any]:

@@ -11,7 +11,9 @@ from pytest_evalbench.stats.student import t_below
 
 Drift = Literal["falling", "rising", "none"]
 FEWEST_RUNS = 4
-_FALSE_ALARMS = 0.04  # both sides together; under 5%, since scores are not quite normal
+# Both sides together. The floor on the noise makes real false alarms rarer, and so leaves room
+# under 5% for those of steps.py.
+_FALSE_ALARMS = 0.04
 _NOISE_FLOOR = 1e-6  # so that scores on an exact line do not divide by zero
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from pytest_evalbench.stats.beta import beta_quantile
-from pytest_evalbench.stats.student import Z, t_below, t_critical
+from pytest_evalbench.stats.student import Z, t_below, t_critical, t_with_tail
 
 # One imagined item at this distance from the mean joins every sample. It is about the spread of
 # real item scores: it barely changes a large sample, and a few equal scores still get a width.
@@ -119,6 +119,13 @@ def chance_of_fall(estimate: Estimate, count: int) -> float:
     degrees = _degrees(count)
     standard_error = (estimate.value - estimate.low) / t_critical(degrees)
     return t_below(estimate.value / standard_error, degrees)
+
+
+def widened(estimate: Estimate, count: int, tail: float) -> Estimate:
+    """Turns a paired change's 95% interval into one that leaves out `tail` at each end."""
+    degrees = _degrees(count)
+    margin = (estimate.value - estimate.low) * t_with_tail(tail, degrees) / t_critical(degrees)
+    return Estimate(estimate.value, estimate.value - margin, estimate.value + margin)
 
 
 def significant_by_holm(chances: Mapping[str, float], level: float) -> set[str]:

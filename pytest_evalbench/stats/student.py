@@ -29,6 +29,19 @@ def t_critical(degrees: int) -> float:
     return low
 
 
+@cache
+def t_with_tail(tail: float, degrees: int) -> float:
+    """Returns the t above which this share of the distribution lies."""
+    low, high = 0.0, math.pi / 2  # as angles, so that any t lies between them
+    for _ in range(_BISECTIONS):
+        middle = (low + high) / 2
+        if t_below(-math.tan(middle), degrees) > tail:
+            low = middle
+        else:
+            high = middle
+    return math.tan(high)
+
+
 def t_below(t: float, degrees: int) -> float:
     """Returns the share of the distribution that lies below `t`."""
     mass = _mass_within(abs(t), degrees)

@@ -119,8 +119,8 @@ def _topics(
     items: Sequence[ItemResult], scoring: Scoring, comparison: Comparison
 ) -> dict[str, Topic]:
     items_by_topic = defaultdict(list)
-    for item in evaluated_only(items):
-        if item.topic and not item.outside_sample:
+    for item in items:
+        if item.topic and item.status != "skipped" and not item.outside_sample:
             items_by_topic[item.topic].append(item)
 
     topics = {}

@@ -102,7 +102,7 @@ def test_outcomes_and_properties(run_pytest, endpoint, here):
     datasets = f"--eval-datasets={data.questions(here, 3)},arena_hard"
     run = run_pytest(datasets, "--eval-limit=3", "--eval-order=file", "--junitxml=r.xml")
     run.assert_outcomes(passed=1 + 3 + 1, xfailed=1, failed=1 + 1)
-    run.stdout.fnmatch_lines(["model: HTTP 400: Bad prompt.", "To resume, *--eval-resume*"])
+    run.stdout.fnmatch_lines(["model: HTTP 400: Bad prompt.", "*has no verdict.*--eval-resume."])
     suite = ElementTree.parse(here / "r.xml").find("testsuite")
 
     def properties(element):
@@ -131,7 +131,7 @@ def test_without_a_judge_arena_hard_is_skipped_unless_it_was_asked_for(
         assert (run_pytest(asked).ret, endpoint.calls) == (4, [])
     run = run_pytest("--eval-limit=2")
     run.assert_outcomes(passed=3, skipped=2)
-    run.stdout.fnmatch_lines(["  not run *name one with --eval-judge=MODEL"])
+    run.stdout.fnmatch_lines(["  not run *name one with --eval-judge=MODEL*"])
 
 
 def test_an_odd_id_is_a_working_node_id(run_pytest, here):

@@ -3,12 +3,14 @@
 import platform
 import subprocess
 from collections.abc import Mapping
+from datetime import date
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from pytest_evalbench.engine.planning.task import Task
+from pytest_evalbench.engine.planning.plan import Plan
+from pytest_evalbench.engine.planning.stored_run import StoredRun
 from pytest_evalbench.settings.access import public_url
 from pytest_evalbench.settings.command import short_path
 from pytest_evalbench.version import __version__
@@ -25,16 +27,12 @@ def versions() -> Mapping[str, str]:
 
 def commit_of(folder: Path) -> str | None:
     """Returns the git commit that is checked out in a folder, if there is one."""
-    command = ["git", "-C", str(folder), "rev-parse", "--verify", "--quiet", "HEAD"]
-    try:
-        process = subprocess.run(command, capture_output=True, text=True, timeout=10)
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return process.stdout.strip() or None
+    return _git(folder, "rev-parse", "--verify", "--quiet", "HEAD")
 
 
-def setup(task: Task) -> dict[str, Any]:
-    """Returns the run's main settings, without secrets. Any of its tasks gives the same."""
+def setup(plan: Plan) -> dict[str, Any]:
+    """Returns the run's main settings, without secrets."""
+    task = plan.tasks[0]  # any of them gives the same
     settings, comparison = task.settings, task.comparison
     recorded: dict[str, Any] = {}
     for name in _URL_OPTIONS:
@@ -48,4 +46,31 @@ def setup(task: Task) -> dict[str, Any]:
     recorded["stored_answers"] = (
         short_path(task.stored_answers.path) if task.stored_answers else None
     )
+    if plan.compared:
+        recorded["baseline_file"] = short_path(plan.compared.path)
+        recorded["baseline_date"] = _date_of(plan.compared)
     return recorded
+
+
+def _date_of(run: StoredRun) -> str | None:
+    """Returns the day of a stored run. A baseline records none, so it goes by its file."""
+    if run.result.started:
+        return run.result.started[:10]
+    folder, name = run.path.parent, run.path.name
+    if not _git(folder, "status", "--porcelain", "--", name):  # a checkout renews a file's time
+        committed = _git(folder, "log", "-1", "--format=%cs", "--", name)
+        if committed:
+            return committed
+    try:
+        return date.fromtimestamp(run.path.stat().st_mtime).isoformat()
+    except OSError:
+        return None
+
+
+def _git(folder: Path, *arguments: str) -> str | None:
+    command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
+    try:
+        process = subprocess.run(command, capture_output=True, text=True, timeout=10)
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return None
+    return process.stdout.strip() or None

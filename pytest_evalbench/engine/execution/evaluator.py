@@ -159,5 +159,6 @@ def _failed(item: Item, fault: Fault) -> ItemResult:
         reason=one_line(str(fault), limit=600),
         properties={FILTERED: True} if fault.kind == "filtered" else {},
         traceback=fault.traceback,
+        blamed=fault.role,
         advice=fault.advice or None,
     )

@@ -131,26 +131,28 @@ def _change_gauge(benchmark: BenchmarkResult, gates: list[Gate]) -> Gauge | None
     change = benchmark.change
     if not change or change.mean is None:
         return None
-    if benchmark.head_to_head:
-        label = "Lead"
-        marks = [Mark("level", "level", 0)]
-    else:
-        label = "Change"
-        marks = [Mark("level", "no change", 0)]
+    if benchmark.head_to_head and not _threshold_marks(gates, _CHANGE_FIELDS):
+        return None  # the score's own gauge shows the lead
+    marks = [Mark("level", "no change", 0)]
     marks += _threshold_marks(gates, _CHANGE_FIELDS)
     if change.rule_out:
         kind = _pass_or_fail(change.verdict == "cleared")
         marks.append(Mark(kind, f"drop of {change.rule_out:g} to rule out", -change.rule_out))
     mark_values = [mark.value for mark in marks]
     axis = Axis.close_to([change.mean, change.ci_low, change.ci_high, *mark_values, -1, 1])
-    return Gauge(label, axis, change.mean, change.ci_low, change.ci_high, marks, "+.1f")
+    return Gauge("Change", axis, change.mean, change.ci_low, change.ci_high, marks, "+.1f")
 
 
 def _comparison_marks(benchmark: BenchmarkResult) -> list[Mark]:
     """Returns the mark of a tie with the opponent, or of the baseline's score, if there is one."""
-    if benchmark.head_to_head:
-        return [Mark("level", f"level with {benchmark.opponent}", TIE_SCORE)]
     change = benchmark.change
+    if benchmark.head_to_head:
+        marks = [Mark("level", f"level with {benchmark.opponent}", TIE_SCORE)]
+        if change and change.rule_out:
+            kind = _pass_or_fail(change.verdict == "cleared")
+            label = f"drop of {change.rule_out:g} to rule out"
+            marks.append(Mark(kind, label, TIE_SCORE - change.rule_out))
+        return marks
     if change and change.baseline_score is not None:
         label = f"baseline, {change.baseline_model}: {change.baseline_score:.1f}"
         return [Mark("baseline", label, change.baseline_score)]

@@ -1,13 +1,13 @@
 """Arranges what an open item shows, so that the baseline's evidence stands beside the model's."""
 
 import json
+from collections import defaultdict
 from typing import NamedTuple
 
 from pytest_evalbench.reports import games, items
 from pytest_evalbench.results import BenchmarkResult, ItemResult, Reply, Result
 
 _TOP_RATING = 10
-_REFERENCE = "Reference"
 _PANEL_KINDS = ("model", "baseline", "opponent", "judge", "prompt", "traceback")
 
 
@@ -24,8 +24,9 @@ class Column(NamedTuple):
 
     side: str  # "model", "baseline" or "opponent", which decides its colour
     title: str
-    counted: bool  # the score is based on this series
+    counted: bool  # it is the one of several that the score is based on
     values: dict[str, float]
+    misses: dict[str, float]  # how far each is from the reference
 
 
 class Ratings(NamedTuple):
@@ -53,6 +54,14 @@ def panels(result: Result, benchmark: BenchmarkResult, item: ItemResult) -> dict
         reply = replies.pop(0) if replies else None
         panels_by_kind[passage.kind].append(Panel(passage.title, passage.text, reply))
     return panels_by_kind
+
+
+def judges_games(judge_panels: list[Panel]) -> list[list[Panel]]:
+    """Groups the judge's panels by their game. Its error, which has no reply, stands alone."""
+    by_label = defaultdict(list)
+    for panel in judge_panels:
+        by_label[panel.reply.label if panel.reply else None].append(panel)
+    return list(by_label.values())
 
 
 def baseline_item(item: ItemResult) -> ItemResult | None:
@@ -83,7 +92,7 @@ def properties(item: ItemResult) -> dict[str, str]:
     """Returns, as text, the item's properties that the page does not show in another way."""
     shown_elsewhere = {"topic"}
     if games.played(item):
-        shown_elsewhere.add(games.PROPERTY)
+        shown_elsewhere.update((games.PROPERTY, "empty_answer", *games.UNJUDGED))
     texts = {}
     for name, value in item.properties.items():
         if name in shown_elsewhere or value is None:
@@ -108,14 +117,19 @@ def _rating_columns(item: ItemResult) -> list[Column]:
     """Returns a column for the reference, then the model's columns, then the baseline's."""
     baseline = item.baseline or ItemResult(item.id, "skipped")  # which has no ratings
     columns = []
-    reference = item.ratings.get(_REFERENCE) or baseline.ratings.get(_REFERENCE)
+    reference = item.ratings.get(items.REFERENCE) or baseline.ratings.get(items.REFERENCE)
     if reference:
-        columns.append(Column("opponent", _REFERENCE, False, reference))
-    for name, values in item.ratings.items():
-        if name != _REFERENCE:
-            columns.append(Column("model", name, name == item.counted, values))
-    for name, values in baseline.ratings.items():
-        if name != _REFERENCE:
+        columns.append(Column("opponent", items.REFERENCE, False, reference, {}))
+    for name in item.ratings:
+        if name != items.REFERENCE:
+            columns.append(_column("model", name, item, name))
+    for name in baseline.ratings:
+        if name != items.REFERENCE:
             title = "Baseline" if name == "Model" else f"Baseline, {name.lower()}"
-            columns.append(Column("baseline", title, name == baseline.counted, values))
+            columns.append(_column("baseline", title, baseline, name))
     return columns
+
+
+def _column(side: str, title: str, item: ItemResult, series: str) -> Column:
+    counted = series == item.counted and len(item.ratings) > 2
+    return Column(side, title, counted, item.ratings[series], items.rating_misses(item, series))

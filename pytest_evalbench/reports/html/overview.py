@@ -1,6 +1,6 @@
 """How the page names a benchmark and its score, and where it sends the reader first."""
 
-from pytest_evalbench.reports import items, outcome
+from pytest_evalbench.reports import items, outcome, wording
 from pytest_evalbench.reports.dates import parse_started
 from pytest_evalbench.reports.html import listing
 from pytest_evalbench.reports.outcome import Level
@@ -27,6 +27,8 @@ def caveats(benchmark: BenchmarkResult) -> list[str]:
         labels.append(f"{benchmark.data.source} data, not the official benchmark")
     if benchmark.sample or benchmark.partial:
         labels.append("sample")
+    if wording.is_partial_score(benchmark):
+        labels.append("partial score")
     if benchmark.early_stop:
         labels.append("stopped itself")
     return labels
@@ -46,7 +48,7 @@ def gates(result: Result) -> list[tuple[Level, Gate]]:
 
 def likely_causes(result: Result, name: str) -> list[listing.Row]:
     """Returns the items most likely to explain a benchmark's failed gate, if it has one."""
-    if outcome.benchmark_level(result, name) != "failed":
+    if outcome.benchmark_level(result, name) not in ("failed", "undecided"):
         return []
     benchmark = result.benchmarks[name]
     rows = [row for row in listing.rows(benchmark) if row.item.status != "skipped"]

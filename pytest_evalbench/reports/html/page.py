@@ -1,11 +1,12 @@
 """Fills the templates. They escape every value, so nobody's text can become markup."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from pytest_evalbench.reports import games, items, outcome, wording
 from pytest_evalbench.reports.facts import benchmark_facts, run_facts
@@ -68,6 +69,7 @@ def _environment() -> jinja2.Environment:
         one_line=one_line,
         timeline=timeline,
     )
+    environment.filters["unbroken"] = _with_unbroken_options
     return environment
 
 
@@ -76,3 +78,9 @@ def _make_printable(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return printable(value)
     return value
+
+
+def _with_unbroken_options(text: str) -> Markup:
+    """Escapes a text, and keeps a line from breaking within an option such as --eval-resume."""
+    escaped = str(escape(printable(text)))
+    return Markup(re.sub(r"--[a-z][a-z-]{0,28}", r'<span class="eb-option">\g<0></span>', escaped))

@@ -7,8 +7,11 @@ from pytest_evalbench.reports.dates import parse_started
 from pytest_evalbench.reports.history import Series
 from pytest_evalbench.reports.html.axis import Axis
 from pytest_evalbench.reports.series import Entry
+from pytest_evalbench.text import one_line
 
 _MIDDLE = 50
+_MOST_LABELS = 12
+_LONGEST_LABEL = 24  # characters
 _SPAN_FOR_WHOLE_DAYS = timedelta(days=2)  # a shorter chart shows the time of day
 
 
@@ -20,6 +23,7 @@ class Point(NamedTuple):
     y: float
     top: float
     bottom: float
+    label: str
 
 
 class Timeline(NamedTuple):
@@ -46,9 +50,18 @@ def timeline(series: Series) -> Timeline:
         y = _y(axis, benchmark.score)
         top = y if benchmark.ci_high is None else _y(axis, benchmark.ci_high)
         bottom = y if benchmark.ci_low is None else _y(axis, benchmark.ci_low)
-        points.append(Point(run, x, y, top, bottom))
+        points.append(Point(run, x, y, top, bottom, _label(series, run)))
     score_ticks = {_y(axis, tick): tick for tick in axis.ticks()}
     return Timeline(points, score_ticks, _date_ticks(first, span))
+
+
+def _label(series: Series, run: Entry) -> str:
+    """Returns a point's label. In a long series, only the notable runs have room for one."""
+    marks = series.marks(run)
+    label = one_line(run.result.label, _LONGEST_LABEL)
+    if marks:
+        return f"{label} ({', '.join(marks)})"
+    return label if len(series.runs) <= _MOST_LABELS else ""
 
 
 def _start_date(run: Entry) -> datetime:

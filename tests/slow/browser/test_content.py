@@ -23,6 +23,7 @@ def test_the_verdict_and_its_cause_come_first(report, evaluate, endpoint):
     drawn = [percent(mark) for mark in (".eb-point", ".eb-failed", ".eb-baseline")]
     assert drawn == pytest.approx([100 * 5 / 12, 45, 50], abs=1)
     assert page.texts("#items-2 [data-key=change]")[:3] == ["-50.0", "-50.0", "0"]
+    page.click("#benchmark-2 .eb-details summary")
     text = page.one("#evalbench").text
     for part in ("20 ties", "three battles", "total cost", "pytest --eval-model=", "deviation"):
         assert part in text
@@ -35,6 +36,7 @@ def test_only_a_run_that_has_shown_something_is_green(page, evaluate, here):
         "Inconclusive": {"baseline": "b.json"},
         "Passed": {"min": "eq_bench=50"},
         "Failed": {"min": "eq_bench=101"},
+        "No verdict": {"baseline": "b.json", "rule_out": 10},
     }
     colours = set()
     for title, options in runs.items():
@@ -43,7 +45,7 @@ def test_only_a_run_that_has_shown_something_is_green(page, evaluate, here):
         colours.add(colour := badge.value_of_css_property("background-color"))
         red, green, blue = map(int, colour.partition("(")[2].split(",")[:3])
         assert (badge.text, green > max(red, blue)) == (title, title == "Passed")
-    assert len(colours) == 4
+    assert len(colours) == 5
 
 
 def test_an_item_has_old_beside_new(page, red_gate):
@@ -76,7 +78,8 @@ def test_ratings_off_the_scale_keep_their_lengths(report, endpoint, here):
     page.click(".eb-row")
     joy, fear, *_ = (bar.rect["width"] for bar in page.all(".eb-ratings .eb-model i"))
     assert joy / fear == pytest.approx(21 / 36, abs=0.02)
-    assert page.texts(".eb-ratings th")[:2] == ["Reference", "Model counted"]
+    assert page.texts(".eb-ratings th")[:2] == ["Reference", "Model"]
+    assert page.texts(".eb-ratings mark") == ["+34"]
 
 
 def test_head_to_head_is_not_taken_for_the_official_score(report):
@@ -100,7 +103,7 @@ def test_the_standalone_page_is_the_same_page(page, red_gate, here):
     embedded = page.visit(red_gate).texts("header, main")
     assert main(["report", "result.json", "-o", "alone.html"]) == 0
     assert page.visit(here / "alone.html").texts("header, main") == embedded
-    assert page.driver.title == "Failed: my-model"
+    assert page.driver.title == "No verdict: my-model"
     page.click(".eb-leads a:last-child")
     assert len(page.opened()) == 1
 

@@ -22,7 +22,7 @@ def test_ratings_and_several_benchmarks_fit_too(report, evaluate, here):
     page = report("--eval-baseline=b.json", "--eval-min=eq_bench=1")
     for width, dark in SCREENS:
         page.visit(f"{(here / 'report.html').as_uri()}#item-eq_bench-1", width, dark)
-        assert "Baseline counted" in page.texts(".eb-ratings th")
+        assert "Baseline" in page.texts(".eb-ratings th")
         assert_readable(page, width, dark)
 
 

@@ -102,3 +102,52 @@ def test_the_keyboard_opens_items_and_copies_the_command(page, red_gate):
     page.until(lambda: page.texts("[data-copy=command]") == ["Copied"])
     page.one("[name=text]").send_keys(Keys.CONTROL, "v")
     assert page.one("[name=text]").get_property("value") == page.one(".eb-command pre").text
+
+
+def test_a_row_stays_in_place_when_a_long_item_above_it_closes(page, red_gate):
+    def top():
+        return page.run("return arguments[0].getBoundingClientRect().top", page.one(below))
+
+    page.visit(red_gate).click("#item-support-1 .eb-row")
+    below = "#item-support-1 + .eb-item"
+    page.run("arguments[0].scrollIntoView({block: 'center'})", page.one(below))
+    before = top()
+    page.one(f"{below} .eb-row").click()
+    assert top() == pytest.approx(before, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("search", "expected"),
+    [
+        ("evalbench::support[4]", {"4"}),
+        ('"5 about a refund"', {"5", "15", "25"}),
+        ("“refund about”", set()),
+        ("“won, won”", {"9"}),
+    ],
+)
+def test_search_takes_ids_phrases_and_a_rows_own_words(page, red_gate, search, expected):
+    page.visit(red_gate).one("[name=text]").send_keys(search)
+    assert (set(page.ids()), bool(page.texts(".eb-none"))) == (expected, not expected)
+
+
+def test_search_takes_either_apostrophe(report, endpoint, here):
+    endpoint.behave = lambda call: "An answer, isn't it?" if call.number == 2 else None
+    page = report(f"--eval-cases={data.cases(here, 3)}")
+    page.one("[name=text]").send_keys("isn’t")
+    assert page.ids() == ["p2"]
+
+
+def test_the_counts_follow_the_search_and_the_topic(page, red_gate):
+    page.visit(red_gate).select("topic", "law & order")
+    page.one("[name=text]").send_keys("parcel")
+    assert {"fell 4", "rose 0"} <= set(page.texts(".eb-moves label"))
+    assert page.one("option[value=billing]").text == "billing (11)"
+
+
+def test_the_ends_of_the_list_and_an_unknown_item(page, red_gate):
+    page.visit(f"{red_gate.as_uri()}#item-support-9?support.show=rose", width=400)
+    assert [button.is_enabled() for button in page.all("[data-step]")] == [False] * 4
+    assert page.texts("[data-step='1']") == ["Next", "Next"]
+    assert page.texts("#eb-unknown") == []
+    assert page.visit(f"{red_gate.as_uri()}#item-support-99").in_sight("#eb-unknown")
+    assert page.visit(red_gate, media="print").texts("#evalbench :is(button, input, select)") == []

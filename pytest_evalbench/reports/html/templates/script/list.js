@@ -8,6 +8,13 @@ const dataNodes = (item) =>
     .flatMap((holder) => [...holder.childNodes])
     .filter((node) => node.nodeType === Node.TEXT_NODE);
 
+// Keyboards and word processors give other quotation marks than models do.
+const plain = (text) => text.replace(/[‘’]/g, "'").replace(/[“”]/g, '"').replace(/\s/g, " ");
+
+// The words of a search, and its phrases in quotes.
+const termsOf = (search) =>
+  [...plain(search).toLowerCase().matchAll(/"([^"]+)"|[^ "]+/g)].map(([word, phrase]) => phrase ?? word);
+
 // One benchmark's items, filtered and sorted as the address says.
 class List {
   #texts = new Map();
@@ -29,15 +36,21 @@ class List {
     const chosen = (name) => choices.get(this.key(name)) ?? "";
     const [text, show, status, topic] = FILTERS.map((name) => this.#set(name, chosen(name)));
     const { aside } = this.section.dataset;
-    this.words = text.toLowerCase().split(/\s+/).filter(Boolean);
+    this.words = termsOf(text);
     this.#sort(chosen("sort"));
-    this.found = [...this.rows.children].filter(
-      (item) =>
-        (status ? item.dataset.status === status : item.dataset.status !== aside) &&
-        (!topic || item.dataset.topic === topic) &&
-        (!show || item.dataset.moves.includes(show)) &&
-        this.words.every((word) => this.#text(item).includes(word)),
+    const searched = [...this.rows.children].filter((item) =>
+      this.words.every((word) => this.#text(item).includes(word)),
     );
+    const fitting = ({ show, status, topic }) =>
+      searched.filter(
+        ({ dataset }) =>
+          (status ? dataset.status === status : dataset.status !== aside) &&
+          (!topic || dataset.topic === topic) &&
+          (!show || dataset.moves.includes(show)),
+      );
+    this.found = fitting({ show, status, topic });
+    this.#count((name, value) => fitting({ show, status, topic, [name]: value }).length);
+    this.section.querySelector(".eb-none").hidden = this.found.length > 0;
     const most = chosen("rows") ? Infinity : Math.max(FIRST_ROWS, this.found.indexOf(kept) + 1);
     const shown = new Set(this.found.slice(0, most));
     for (const item of this.items) item.hidden = !shown.has(item) && item !== kept;
@@ -49,6 +62,16 @@ class List {
     this.section.querySelector("[data-clear]").hidden = !(text || show || status || topic);
     this.section.querySelector("output").value =
       `${count} of ${this.items.length}` + (more.hidden ? "" : `, the first ${shown.size} shown`);
+  }
+
+  // Each choice says how many items it would leave, given the search and the other filters.
+  #count(itemsWith) {
+    for (const count of this.form.querySelectorAll(".eb-moves small")) {
+      count.textContent = itemsWith("show", count.previousElementSibling.value);
+    }
+    for (const option of this.form.querySelectorAll("option[data-label]")) {
+      option.text = `${option.dataset.label} (${itemsWith(option.parentElement.name, option.value)})`;
+    }
   }
 
   // Gives back what the field then holds, so that no filter is applied without being shown.
@@ -66,7 +89,7 @@ class List {
 
   #text(item) {
     if (!this.#texts.has(item)) {
-      this.#texts.set(item, dataNodes(item).map((node) => node.data).join("\n").toLowerCase());
+      this.#texts.set(item, dataNodes(item).map((node) => plain(node.data)).join("\n").toLowerCase());
     }
     return this.#texts.get(item);
   }
@@ -95,7 +118,7 @@ function highlight(item, words) {
   const ranges = [];
   for (const node of item && words.length ? dataNodes(item) : []) {
     const pattern = words.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
-    for (const { index, 0: found } of node.data.matchAll(new RegExp(pattern, "gi"))) {
+    for (const { index, 0: found } of plain(node.data).matchAll(new RegExp(pattern, "gi"))) {
       const ends = { startOffset: index, endOffset: index + found.length };
       ranges.push(new StaticRange({ startContainer: node, endContainer: node, ...ends }));
     }

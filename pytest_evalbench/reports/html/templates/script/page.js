@@ -1,6 +1,8 @@
 const lists = [...page.querySelectorAll(".eb-items")].map((section) => new List(section));
 const listOf = (element) => lists.find((list) => list.section.contains(element));
 const tools = document.getElementById("eb-tools").content.firstElementChild;
+const toolsBelow = tools.cloneNode(true); // on a phone, an item is many screens long
+toolsBelow.classList.add("eb-below");
 
 // Makes the page match the address, and gives the element that it names.
 function apply(kept) {
@@ -12,9 +14,18 @@ function apply(kept) {
   if (open) {
     open.open = true;
     open.querySelector(".eb-evidence").prepend(tools);
+    open.querySelector(".eb-evidence").append(toolsBelow);
+    for (const button of open.querySelectorAll("[data-step]")) button.disabled = !neighbour(button);
   }
+  const unknown = document.getElementById("eb-unknown");
+  unknown.hidden = Boolean(target) || !place.startsWith("item-");
   highlight(open, listOf(open)?.words);
-  return target;
+  return unknown.hidden ? target : unknown;
+}
+
+function neighbour(button) {
+  const { found } = listOf(button);
+  return found[found.indexOf(button.closest(".eb-item")) + Number(button.dataset.step)];
 }
 
 function reveal(target) {
@@ -38,8 +49,9 @@ function toggle(item) {
   const before = row.getBoundingClientRect().top;
   choose(listOf(item), {}, item.open ? {} : { place: item.id });
   apply(item);
-  // Another item may have closed above it.
-  scrollBy(0, row.getBoundingClientRect().top - before);
+  // Another item may have closed above it. An open item's row sticks to the top of the window, so
+  // only the item itself tells where it is.
+  scrollBy(0, item.getBoundingClientRect().top + item.clientTop - before);
 }
 
 // A link to a section keeps the filters. One with filters of its own, or to an item, starts afresh.
@@ -52,11 +64,11 @@ function follow(link) {
 
 function step(button) {
   const list = listOf(button);
-  const next = list.found[list.found.indexOf(button.closest(".eb-item")) + +button.dataset.step];
+  const next = neighbour(button);
   if (!next) return;
   choose(list, {}, { place: next.id });
   reveal(apply());
-  button.focus({ preventScroll: true });
+  if (!button.disabled) button.focus({ preventScroll: true });
 }
 
 function sort(button) {
