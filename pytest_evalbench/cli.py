@@ -88,6 +88,7 @@ def _label(options: argparse.Namespace) -> None:
     _print(
         f"Wrote {counted(len(sheet), 'pair')}. Put A, B or tie in the column winner, and then run\n"
         f"pytest --model=YOUR_JUDGE --eval-datasets=judge_agreement={shlex.quote(str(output))}\n"
+        "If the run had criteria, add --eval-criteria=judge_agreement=PATH.\n"
     )
 
 

@@ -58,7 +58,10 @@ def choose(
     for option, own_class, own_paths in own_files:
         for name, path in own_paths.items():
             if name in RESERVED_NAMES or name in chosen:
-                raise UsageError(f"{option}: the name {name} is taken; choose another")
+                raise UsageError(
+                    f"{option}: the name {name} is taken by a benchmark or a suite, perhaps in "
+                    "the ini file; choose another"
+                )
             chosen[name] = Chosen(own_class(settings, name), path)
     for name in settings.criteria:
         if name not in (*settings.suite, judge_agreement.NAME):

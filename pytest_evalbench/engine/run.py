@@ -22,6 +22,7 @@ from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.engine.forecast import Forecaster
 from pytest_evalbench.engine.planning.judges import find_judges, needs_listing
 from pytest_evalbench.engine.planning.plan import Plan, in_process_models
+from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import TaskCache
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.cache import Cache
@@ -233,7 +234,7 @@ class Run:
     def _make_evaluators(self, caches: dict[str, TaskCache]) -> None:
         for task in self._tasks:
             if task.not_run and self._plan.requires(task):
-                raise UsageError(f"{task.name} has {task.not_run}")
+                raise UsageError(f"{task.name} has {task.not_run}{_origin_of(task)}")
             if task.not_run or not task.items:
                 continue
             if self._plan.compared:
@@ -321,3 +322,11 @@ class Run:
 def _judge_failed(result: BenchmarkResult) -> bool:
     """Says whether the answers are still to be judged, once the judge has been repaired."""
     return bool(result.invalid and result.judge)
+
+
+def _origin_of(task: Task) -> str:
+    """Explains a suite that the user did not type, and may not expect to run."""
+    settings = task.settings
+    if task.name in settings.suite and settings.typed and "suite" not in settings.typed:
+        return f". The suite {task.name} comes from your pytest configuration"
+    return ""

@@ -29,6 +29,8 @@ def regression_gates(
         message = _describe_change(change, max_drop)
     if change.newly_failing:
         message += f"; {change.newly_failing} passed before and now fail"
+        if passed:
+            message += f", which --eval-max={name}.change.newly_failing=0 would forbid"
     undecided = change.verdict == "undecided"
     gates = [Gate(title, passed, message, name, kind="regression", undecided=undecided)]
     # Head to head and in cases, an answer that cannot be read has lost, and is not left out.
@@ -51,7 +53,7 @@ def _describe_change(change: Change, max_drop: float) -> str:
     finding = "no detectable change"
     if score_fell(change, 0):
         finding = f"worse, but not shown to exceed the allowed drop of {max_drop:g}"
-    caveat = f"a drop of under about {change.detectable_drop:.1f} points could have been missed"
+    caveat = f"{change.missable_drop} could have been missed"
     return f"{finding}: {figures}; {caveat}"
 
 
@@ -71,10 +73,10 @@ def _describe_drop_test(result: BenchmarkResult, change: Change) -> str:
     if change.not_cleared_because:
         return f"{message}; {change.not_cleared_because}"
     more = (change.items_needed or 0) - change.paired
-    return (
-        f"{message}; it could rule out a drop of {change.ruled_out:.1f}; "
-        f"it would take about {counted(more, 'more item')}: {_how_to_get_items(result, more)}"
-    )
+    if change.ruled_out is not None and change.ruled_out < 100:
+        message += f"; it could rule out a drop of {change.ruled_out:.1f}"
+    advice = _how_to_get_items(result, more)
+    return f"{message}; it would take about {counted(more, 'more item')}: {advice}"
 
 
 def _how_to_get_items(result: BenchmarkResult, more: int) -> str:

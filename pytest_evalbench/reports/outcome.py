@@ -92,8 +92,7 @@ def _not_shown(result: Result, name: str) -> list[str]:
     sentences = []
     change = benchmark.change
     if change and change.inconclusive:
-        drop = f"a drop of under about {change.detectable_drop:.1f} points"
-        sentences.append(f"On {name}, {drop} could have been missed.")
+        sentences.append(f"On {name}, {change.missable_drop} could have been missed.")
     elif change and change.verdict == "undecided":
         sentences.append(f"On {name}, a drop of {change.rule_out:g} is not ruled out.")
 

@@ -75,7 +75,7 @@ def forecast(coming: Forecast, verb: str = "will") -> list[Line]:
     parts = [f"evalbench {verb} make {requests}", cost]
     if coming.guessed:
         parts.append("reasoning is not counted")
-    if coming.usual_share is not None:
+    if coming.usual_share is not None and coming.usual_share < 1:
         parts.append(f"--eval-rule-out usually takes {coming.usual_share:.0%} of that")
     lines = [Line("; ".join(parts), "bold")]
     for warning in coming.warnings:

@@ -17,6 +17,7 @@ OWN_NUMBERS = ("score", "ci_low", "ci_high", "selected", "scored", "unreadable",
 LATENCIES = ("latency_p50", "latency_p95")
 MOST_SKIPPED = 0.1  # the share of a benchmark's marked tests that may skip themselves
 MOST_EXCLUDED = 0.05  # the share of a benchmark's items that --eval-exclude may leave out
+_WHOLE_SCALE = 100  # points
 LEAST_TOPIC = 5  # a topic with fewer items has no score of its own
 
 
@@ -53,6 +54,13 @@ class Change:
     newly_failing: int | None = None
     newly_passing: int | None = None
     not_cleared_because: str | None = None  # where the interval alone would have cleared it
+
+    @property
+    def missable_drop(self) -> str:
+        """In words, the drop that this comparison could have missed."""
+        if self.detectable_drop is None or self.detectable_drop >= _WHOLE_SCALE:
+            return "a drop of any size"
+        return f"a drop of under about {self.detectable_drop:.1f} points"
 
     @property
     def inconclusive(self) -> bool:

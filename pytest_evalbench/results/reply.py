@@ -48,6 +48,11 @@ class Reply:
     cache_write_tokens: int | None = None
     malformed: str | None = None  # what in it shows a broken deployment
 
+    def __repr__(self) -> str:
+        """Shows only the answer, since pytest prints this in a failed assertion."""
+        calls = f", tool_calls={self.tool_calls!r}" if self.tool_calls else ""
+        return f"Reply(text={self.text!r}{calls})"
+
     @property
     def cut_off(self) -> bool:
         return self.finish_reason == "length"

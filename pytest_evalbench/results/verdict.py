@@ -80,18 +80,19 @@ class RunVerdict:
         gated = {gate.benchmark for gate in self.gates if gate.kind in QUALITY_GATES}
         changes = [each.change for each in self._scored.values() if each.change]
         if any(gate.kind == "baseline" for gate in self.gates) and not changes:
-            not_shown = "It was compared with no other run, so it could be worse than before"
+            not_shown = "It was compared with no other run, and later runs can be compared with it"
             return [f"{self._subject} was stored as the baseline", findings, not_shown]
         if not gated:
             not_shown = "No gate was applied to its score, so any score would have passed"
             return [f"{self._subject} was measured, and not gated", findings, not_shown]
 
-        missable = [each.detectable_drop or 0 for each in changes if each.inconclusive]
+        inconclusive = [each for each in changes if each.inconclusive]
         ruled_out = [each.rule_out for each in changes if each.rule_out]
         opening = f"{self._subject} passed"
-        if missable:
+        if inconclusive:
             opening += ", but is not shown to be safe"
-            not_shown = f"A drop of up to about {max(missable):.0f} points could have been missed"
+            weakest = max(inconclusive, key=lambda change: change.detectable_drop or 0)
+            not_shown = f"{weakest.missable_drop.capitalize()} could have been missed"
         elif ruled_out:
             not_shown = f"A drop of {ruled_out[0]:g} points is ruled out, but a smaller one is not"
         elif changes:

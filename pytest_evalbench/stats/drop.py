@@ -101,12 +101,13 @@ class DropTest:
 
     def items_needed(self) -> int:
         """Returns about how many items in all would decide it, if the change stays what it is."""
-        change, variance = self._change_and_variance(_LEAST_SQUARES)
-        margin = _Z_TO_CLEAR * math.sqrt(variance)
+        change, variance = self._change_and_variance(least_squares=0)
         # The widest margin at which one of the two decisions would hold.
         deciding_margin = max(change + self._drop, -change)
-        needed = math.ceil(self.count * _squared_ratio(margin, deciding_margin))
-        return max(needed, self.count + 1, FEWEST_ITEMS)
+        margin = _Z_TO_CLEAR * math.sqrt(variance)
+        for_the_spread = self.count * _squared_ratio(margin, deciding_margin)
+        for_the_floor = 1 + math.sqrt(_LEAST_SQUARES * _squared_ratio(_Z_TO_CLEAR, deciding_margin))
+        return math.ceil(max(for_the_spread, for_the_floor, self.count + 1, FEWEST_ITEMS))
 
     def _change_and_variance(self, least_squares: float) -> tuple[float, float]:
         """Returns the change in the pooled score, and the variance of that estimate."""

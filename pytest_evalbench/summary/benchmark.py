@@ -166,7 +166,7 @@ def _with_judge_check(
 ) -> BenchmarkResult:
     evaluated = evaluated_only(each_sample(result.items))
     if check == "passed" and scoring.doubt_judge(evaluated):
-        return replace(result, notes=(*result.notes, "the judge was in doubt, and passed a check"))
+        return replace(result, notes=(*result.notes, "the judge passed a check on known pairs"))
     if check != "failed" and (result.invalid or not result.complete):
         return result
     return replace(result, invalid=judge_problem(scoring, evaluated, check))

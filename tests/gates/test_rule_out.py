@@ -134,3 +134,9 @@ def test_a_rise_in_unreadable_replies_is_a_regression_however_small_the_drop(rul
     )
     assert found.change.ci_low > -30
     assert found.change.verdict == "regressed"
+
+
+def test_three_equal_items_are_told_how_many_it_takes(rule_out):
+    _, found = rule_out(noisy(1), limit=3)
+    assert rule_out(noisy(1), limit=found.change.items_needed)[0].passed
+    assert found.change.items_needed == 39

@@ -25,6 +25,8 @@ class Page:
             "Emulation.setEmulatedMedia", {"media": media, "features": [scheme]}
         )
         self.driver.get(address if isinstance(address, str) else address.as_uri())
+        # Until it has drawn a frame, Chromium can report the content of an open item as hidden.
+        self.driver.execute_async_script("requestAnimationFrame(() => setTimeout(arguments[0]))")
         return self
 
     def one(self, selector):
