@@ -24,7 +24,9 @@ def unguarded(cell: str) -> str:
 
 def _needs_guard(text: str) -> bool:
     # Apostrophes are ignored, so that a text that has one of its own keeps it.
-    bare = text.lstrip("'").strip()
+    bare = text.lstrip("'").rstrip()
+    if bare[:1].isspace():  # readers of CSV drop it, and in code it is an indent
+        return True
     if bare.startswith(_FORMULA_STARTS) or bare.lower() in _TRUTH_VALUES:
         return True
     return len(bare) <= _LONGEST_VALUE and _VALUE.fullmatch(bare) is not None

@@ -43,6 +43,10 @@ class Collection:
         keys = generated_keys(session.items)
         for item, test in selected.items():
             keys[item.nodeid] = (test.benchmark, test.id)
+        if self._config.pluginmanager.has_plugin("rerunfailures"):
+            # Trying again until a test passes would turn a failure into a pass.
+            for item in selected:
+                item.add_marker(pytest.mark.flaky(reruns=0), append=False)
         if selected:
             instructions = instructions._replace(marked=self._rules_for(selected, instructions))
             runner = MarkedRunner(selected, instructions, self._get_link())

@@ -27,6 +27,7 @@ from pytest_evalbench.reports.files import append_step_summary, write_files, wri
 from pytest_evalbench.reports.paths import check_paths
 from pytest_evalbench.results import Gate, Key, Result
 from pytest_evalbench.results.marked import Listing, Sample
+from pytest_evalbench.results.verdict import PYTEST_GATE
 from pytest_evalbench.text import counted, one_line
 
 _RERUNS_ARE_IDLE = (
@@ -193,7 +194,7 @@ class Session:
                 message += f": {counted(len(self._failed_tests), 'test')} failed"
             elif session.exitstatus == pytest.ExitCode.TESTS_FAILED:
                 message += ", though no test failed; another plugin, such as pytest-cov, failed it"
-            self._fail("pytest succeeds", message)
+            self._fail(PYTEST_GATE, message)
 
     def _fail(self, gate: str, message: str) -> None:
         assert self.result

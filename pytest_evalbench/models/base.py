@@ -89,7 +89,8 @@ class Fault(Exception):
     remedy: Remedy | None = None
     retry_after: float | None = None  # the seconds that the server asked us to wait
     paid_for: Reply | None = None  # what the model wrote before the fault
-    role: Role | None = None  # whose request it was
+    role: Role | None = None  # who is to blame
+    is_own: bool = True  # False if another model made this one's request fail
     status: int | None = None  # the HTTP status, if the fault is an error from a server
 
     def __str__(self) -> str:
@@ -130,7 +131,7 @@ def timeout_fault(timeout: float) -> Fault:
     if function:
         cause = f"no reply within --eval-timeout, because {function} blocked the event loop"
         advice = "In that async function, await what takes time, or make it a plain function"
-        return Fault("temporary", cause, advice=advice)
+        return Fault("temporary", cause, advice=advice, is_own=False)
     advice = "Raise --eval-timeout, or lower --eval-concurrency"
     return Fault("temporary", f"no reply within --eval-timeout, {timeout:g} s", advice=advice)
 

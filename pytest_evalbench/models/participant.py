@@ -274,11 +274,11 @@ class Participant:
             traceback = self._redactor.redact(traceback)
         return Fault(
             fault.kind,
-            f"{whose}: {fault.cause}",
+            f"{whose}: {fault.cause}" if fault.is_own else fault.cause,
             self._redactor.redact_to_line(fault.detail),
             advice.format(**self.setup.options),
             traceback,
-            role=self.setup.role,
+            role=self.setup.role if fault.is_own else None,
             status=fault.status,
         )
 

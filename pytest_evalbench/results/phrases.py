@@ -7,7 +7,10 @@ from pytest_evalbench.results.item import ItemResult
 from pytest_evalbench.results.records import BenchmarkResult, Gate
 from pytest_evalbench.text import counted, listed
 
+FIELDS_OF_A_FALL = ("change", "change.mean", "change.newly_failing")
 _FIELD_NAMES = {
+    "paired": "compared items",
+    "scored": "scored items",
     "ci_low": "lowest likely score",
     "ci_high": "highest likely score",
     "change": "change",
@@ -36,7 +39,7 @@ class Phrases:
     def score(self) -> str:
         """Such as "scored 84.8 on eq_bench"."""
         benchmark = self._benchmark
-        if benchmark.pass_fail and all(item.checks for item in self._scored()):
+        if benchmark.pass_fail and all(_is_pass_or_failure(item) for item in self._scored()):
             passed = sum(not item.failed_checks for item in self._scored())
             return f"passed {passed} of {self._count(benchmark.scored)}{self._in_benchmark}"
         return f"scored {benchmark.score or 0:.1f} on {self._name}"
@@ -111,7 +114,7 @@ class Phrases:
 
     def _missed_threshold(self, gate: Gate) -> str:
         field, benchmark = gate.field or "", self._benchmark
-        if field.startswith("change") and (benchmark.head_to_head or benchmark.pass_fail):
+        if field in FIELDS_OF_A_FALL and (benchmark.head_to_head or benchmark.pass_fail):
             return f"{self.change()}, which is more than is allowed"
         if gate.minimum is None:
             limit = f"above the maximum of {gate.maximum:g}"
@@ -150,3 +153,8 @@ def noun_for_items(benchmark: BenchmarkResult) -> str:
     if benchmark.kind in ("cases", "tests"):
         return benchmark.kind.removesuffix("s")
     return "prompt" if benchmark.opponent else "item"
+
+
+def _is_pass_or_failure(item: ItemResult) -> bool:
+    """A marked test can pass with a score of its own, which a count of passes would hide."""
+    return bool(item.failed_checks or (item.checks and item.score == 100))

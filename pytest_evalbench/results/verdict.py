@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_evalbench.results.phrases import Phrases, noun_for_items
+from pytest_evalbench.results.phrases import FIELDS_OF_A_FALL, Phrases, noun_for_items
 from pytest_evalbench.results.records import BenchmarkResult, Gate
 from pytest_evalbench.results.usable import why_unusable
 from pytest_evalbench.text import counted, one_line
@@ -14,6 +14,7 @@ from pytest_evalbench.text import counted, one_line
 Outcome = Literal["passed", "failed", "no verdict"]
 
 NO_MODEL = "the application"  # what a result calls whatever marked tests ran without a model
+PYTEST_GATE = "pytest succeeds"
 QUALITY_GATES = ("regression", "threshold", "cases")  # the others ask only if the run is sound
 _MOST_TELLING_FIRST = ("cases", "form", "readability", "regression", "threshold")
 _LONGEST_CAUSE = 400  # characters
@@ -112,16 +113,27 @@ class RunVerdict:
                 if gate.kind == kind and gate.benchmark and gate.benchmark in self.benchmarks:
                     by_benchmark.setdefault(gate.benchmark, gate)
         if not by_benchmark:
-            cause = f"{missed[0].name}, {missed[0].message}" if missed else "none is recorded"
-            return [opening, f"Its run failed a check that is not about scores: {_clause(cause)}"]
+            return [opening, self._other_failure(missed)]
 
         findings = [self._phrases(name).miss(gate) for name, gate in by_benchmark.items()]
         name, gate = next(iter(by_benchmark.items()))
         return [opening, f"It {_joined(findings)}", self._why_that_fails(name, gate)]
 
+    def _other_failure(self, missed: Sequence[Gate]) -> str:
+        """Says why a run failed whose gates on the scores all hold."""
+        for name, benchmark in self._scored.items():
+            if benchmark.is_ungated_part and any(item.failed_checks for item in benchmark.items):
+                return f"It {self._phrases(name).score()}, which ran as ordinary tests"
+        if not missed:
+            return "Its result does not record why it failed"
+        if missed[0].name == PYTEST_GATE:
+            return f"It met its gates, but pytest failed: {_clause(missed[0].message)}"
+        cause = _clause(missed[0].message)
+        return f'It met its gates on scores, but not the gate "{missed[0].name}": {cause}'
+
     def _why_that_fails(self, name: str, gate: Gate) -> str:
         change = self.benchmarks[name].change
-        gave_the_change = gate.kind == "regression" or (gate.field or "").startswith("change")
+        gave_the_change = gate.kind == "regression" or gate.field in FIELDS_OF_A_FALL
         if change and change.newly_failing and not gave_the_change:
             return f"It {self._phrases(name).change()}"
         if gate.kind != "regression" or not change or not change.rule_out:

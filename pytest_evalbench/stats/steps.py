@@ -14,6 +14,7 @@ Run = Mapping[str, Observation]  # by item
 _FALSE_ALARMS = 0.02  # for all the tests of one series together
 _FEWEST_CHANGES = 4  # fewer changes between runs say too little of how large one usually is
 _SPREAD_PER_MEDIAN = 1.4826  # of a normal distribution, for the median of absolute values
+_MOST_SHARED_NOISE = 25.0  # points; without a limit, several outages would hide one another
 _FEWEST_RUNS_TO_SPLIT = 4
 
 
@@ -89,7 +90,8 @@ class _StepFinder:
         if len(others) < _FEWEST_CHANGES:
             return 0
         spread = _SPREAD_PER_MEDIAN * median(abs(change) for change in others)
-        return spread * t_with_tail(self._tail, len(others) + _FEWEST_CHANGES)
+        margin = spread * t_with_tail(self._tail, len(others) + _FEWEST_CHANGES)
+        return min(margin, _MOST_SHARED_NOISE)
 
     def _paired_change(
         self, before: Sequence[Run], after: Sequence[Run]

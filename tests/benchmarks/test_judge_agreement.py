@@ -76,7 +76,7 @@ def test_the_sheet_is_blind_and_its_texts_come_back(evaluate, endpoint, here, sa
     filled = [header, *([*row[:5], "a"] for row in rows)]
     if saved_as == "csv":
         with (here / "pairs.csv").open("w", encoding="utf-8", newline="") as file:
-            csv.writer(file, delimiter=";", quoting=csv.QUOTE_ALL).writerows(filled)
+            csv.writer(file, delimiter=";").writerows(filled)
         assert cli.main(["label", "r.json", "-o", "pairs.csv"]) == 4
     else:
         book = openpyxl.Workbook()

@@ -54,6 +54,12 @@ def test_repeats_and_further_attempts_are_replayed(evaluate, endpoint, options):
     assert (scores(evaluate(model="r.json", **options)), endpoint.calls) == (scores(first), [])
 
 
+def test_a_judges_own_replies_are_replayed(evaluate, endpoint):
+    endpoint.behave = lambda call: "Hm." if len(call.body["messages"]) == 2 else None
+    first = evaluate("judge_agreement", **STORE)
+    assert scores(evaluate(model="b.json")) == scores(first)
+
+
 def test_answers_under_another_protocol_are_refused(evaluate):
     evaluate("eq_bench", **STORE)
     with pytest.raises(UsageError, match="another protocol"):

@@ -74,6 +74,15 @@ def test_a_bad_judge_is_found_out_and_resuming_judges_again(contest, candidate, 
     assert (result.usage["model"].requests, found.resumed.finished) == (0, False)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_coin_is_found_out_even_if_its_games_agree_on_over_half(contest, seed):
+    def coin(call):
+        return random.Random(f"{seed}{call.prompt}").choice(["[[A>B]]", "[[B>A]]"])
+
+    _, found = contest(lambda n: right(n).replace("Reply", "Wrong"), coin, min="support=0")
+    assert found.invalid
+
+
 @pytest.mark.parametrize(
     ("candidate", "production"),
     [

@@ -46,6 +46,7 @@ def test_an_async_function_that_blocks_is_named(evaluate, here):
     options = {"cases": data.cases(here, 1), "timeout": 0.3, "retries": 0}
     (item,) = evaluate(model=blocker, against=other, **options).benchmarks["support"].items
     assert "blocker blocked the event loop" in item.reason
+    assert "model to beat" not in item.reason
 
 
 def test_shuffled_tests_run_in_the_order_of_work(pytester, run_pytest):

@@ -100,7 +100,10 @@ def test_cases_count_what_newly_fails_and_a_critical_one_decides(evaluate, endpo
     ("gate", "words"),
     [
         ({"min": "eq_bench=101"}, "It scored 100.0 on eq_bench, below the minimum of 101."),
-        ({"max": "eq_bench.scored=2"}, "It had 3 for scored on eq_bench, above the maximum of 2."),
+        (
+            {"max": "eq_bench.scored=2"},
+            "It had 3 for scored items on eq_bench, above the maximum of 2.",
+        ),
         ({"min": "eq_bench=50"}, "it could still be worse than before."),
         ({}, "any score would have passed."),
     ],

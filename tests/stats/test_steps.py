@@ -22,10 +22,19 @@ def nights(scores, chance, shared_noise=0):
         ([60] * 7 + [0], {7: -60}),
         ([60, 30], {1: -30}),
         ([60, 60, 60, 30, 60, 60, 60], {3: -30, 4: 30}),
+        ([86, 87, 0, 87, 86, 0], {2: -87, 3: 87, 5: -86}),
         ([60] * 10 + [54] * 10, {10: -6}),
         ([70 - n for n in range(20)], {}),
     ],
-    ids=["a fall", "a last run of 0", "two runs", "one bad night", "a small step", "a drift"],
+    ids=[
+        "a fall",
+        "a last run of 0",
+        "two runs",
+        "one bad night",
+        "two",
+        "a small step",
+        "a drift",
+    ],
 )
 def test_the_run_and_the_size_are_named(scores, expected):
     runs = []

@@ -145,9 +145,8 @@ class TwoGames(PairwiseBenchmark[ItemT]):
             return Doubt(_BY_POSITION, strong=True)
         if tallies.seldom_decided(games):
             return Doubt("the judge nearly always ties, or picks one position")
-        agreement = tallies.judge_health(games)["agreement"]
-        if agreement is not None and agreement <= 50:
-            return Doubt("the judge's two games agree on half of the prompts or fewer")
+        if tallies.agrees_like_a_coin(games):
+            return Doubt("the judge's two games agree on only about half of the prompts, or fewer")
         if _lengths_are_uneven(_sent_to_judge(evaluated)):
             return Doubt("one side's answers are twice as long, which can sway the judge")
         return None

@@ -9,6 +9,7 @@ from pytest_evalbench.stats.intervals import Estimate
 
 Games = Sequence[Sequence[str | None]]  # the two verdicts of each prompt
 _MIN_VERDICTS = 8  # fewer say nothing about the judge
+_ENOUGH_PROMPTS = 30
 _ONE_POSITION_SHARE = 0.9
 _SELDOM_DECIDED_SHARE = 0.2
 _OPPONENT_ELO = 1000
@@ -78,6 +79,15 @@ def seldom_decided(games: Games) -> bool:
     pairs = _margin_pairs(games)
     decided = sum(_same_winner(first, second) for first, second in pairs)
     return decided <= _SELDOM_DECIDED_SHARE * len(pairs)
+
+
+def agrees_like_a_coin(games: Games) -> bool:
+    """Returns whether the two games agree no more often than two tosses of a coin might."""
+    agreement = judge_health(games)["agreement"]
+    if agreement is None:
+        return False
+    # A coin gives over 50% half the time. With enough prompts, it seldom gives 60%.
+    return agreement <= 50 or (len(games) >= _ENOUGH_PROMPTS and agreement < 60)
 
 
 def only_ties(games: Games) -> bool:

@@ -123,7 +123,7 @@ class ItemAsk:
         self._lookups.append(lookup)
 
         if setup.is_stored:
-            reply = self._stored_reply(request, label)
+            reply = self._stored_reply(label)
         else:
             reply = await self._cached_or_new_reply(lookup)
         malformed = None
@@ -133,11 +133,12 @@ class ItemAsk:
         self._replies[number] = replace(reply, role=setup.role, label=label, malformed=malformed)
         return reply
 
-    def _stored_reply(self, request: Request, label: str) -> Reply:
+    def _stored_reply(self, label: str) -> Reply:
         assert self.item and self.task.stored_answers
+        first_request = next(each.request for each in self._lookups if each.setup.is_stored)
         earlier = sum(reply.role == "model" and reply.label == label for reply in self.replies)
         try:
-            return self.task.stored_answers.reply(self.item, request, label, earlier)
+            return self.task.stored_answers.reply(self.item, first_request, label, earlier)
         except Fault as fault:
             self.failure = fault
             raise

@@ -32,9 +32,9 @@ class StoredAnswers:
         self._by_prompt = {item.prompt: item for item in answered}
 
     def reply(self, item: Item, request: Request, label: str, earlier: int) -> Reply:
-        """Returns the stored reply to a request, or raises a `Fault`.
+        """Returns an item's next stored reply with this label, or raises a `Fault`.
 
-        `earlier` says how many replies with this label the item has had.
+        `request` is the item's first. `earlier` says how many such replies the item has had.
         """
         stored = self._find(item, request)
         labels = [f"Sample {request.sample}, {label}" if label else f"Sample {request.sample}"]

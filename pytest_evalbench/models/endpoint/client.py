@@ -121,7 +121,7 @@ class EndpointModel:
 
 
 class _Refused(openai.OpenAIError):
-    """Carries a fault out through the SDK, which lets only its own errors pass."""
+    """Carries a fault out through the SDK."""
 
     def __init__(self, fault: Fault) -> None:
         super().__init__(fault)
@@ -209,16 +209,17 @@ async def _response_body(
     try:
         async with asyncio.timeout(timeout), contextlib.aclosing(await pending) as response:
             yield response.aiter_bytes()
-    except _Refused as refused:
-        raise refused.fault from None
-    except (openai.APIConnectionError, _http.HTTPError, aiohttp.ClientError) as error:
-        raise _connection_fault(error) from None
+    except (openai.OpenAIError, _http.HTTPError, aiohttp.ClientError) as error:
+        raise _fault_from(error) from None
     except TimeoutError:
         raise timeout_fault(timeout) from None
 
 
-def _connection_fault(error: BaseException) -> Fault:
-    """Returns the fault for a connection that could not be made, or that broke."""
+def _fault_from(error: BaseException) -> Fault:
+    """Returns the fault for a refusal, or for a connection that could not be made or that broke."""
+    for raised in (error, error.__cause__):  # the SDK may have wrapped it
+        if isinstance(raised, _Refused):
+            return raised.fault
     # The SDK calls a refused connection a timeout; the transport's own error tells them apart.
     while error.__cause__ and not isinstance(error, aiohttp.ClientError):
         error = error.__cause__

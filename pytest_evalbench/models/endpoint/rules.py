@@ -39,7 +39,16 @@ _REFUSED = r"(?:not|n't|un)[ _-]?(?:be )?(?:support|allow|enabled|permitted|acce
 # "system message", "developer instruction", "role 'system'"
 _SYSTEM = r"(?:(?:system|developer)\W{1,3}(?:role|message|prompt|instruction)|role.{0,30}\bsystem)"
 # "per minute", "PerMinute", "TPM"
-_BY_THE_MINUTE = r"per[ _-]?(?:min|sec)|\b[TR]PM\b"
+_BY_THE_MINUTE = r"(?:per[ _-]?|/ ?)(?:min|sec)|\b[TR]PM\b"
+# "per day", "TPD", "1000 requests/day", "monthly usage limit"
+_BY_THE_DAY = (
+    r"(?:per[ _-]?|/ ?)(?:day|week|month)|\b[TR]PD\b|"
+    r"(?:daily|weekly|monthly)(?!.{0,10}spend).{0,30}(?:quota|allowance|allocation|limit|cap)"
+)
+_RETIRED = (
+    r"deprecated|retired|decommissioned|discontinued|shut down|sunset|end.of.(?:its )?life|"
+    r"no longer (?:available|supported|served)"
+)
 
 # Advice.
 _ADD_CREDIT = "Add credit, or give another {key}"
@@ -65,36 +74,39 @@ ERRORS = (
     Rule("payment required", (402,), "", "permanent", "out of credit", _ADD_CREDIT),
     Rule("one request is over a limit by the minute", (413,), _BY_THE_MINUTE,
          "rejected", _CAP_TOO_LARGE, _SLOW_DOWN, "lower_cap"),
-    Rule("one request is over a rate limit", (429,), r"request (?:is )?too large|must be reduced",
+    Rule("one request is over a rate limit", (429,),
+         r"request (?:is )?(?:too large|larger than|exceeds)|must be reduced|exceeds? .{0,20}alone",
          "rejected", _CAP_TOO_LARGE, _SLOW_DOWN, "lower_cap"),
+    # A message can name a plan's other limits after the one that was met.
     Rule("a quota by the day or longer", (403, 429),
-         r"per[ _-]?(?:day|week|month)|\b[TR]PD\b|"
-         r"(?:daily|weekly|monthly).{0,30}(?:quota|allowance)|"
-         r"(?:daily|weekly)[ _-](?:\w+[ _-]){0,2}(?:limit|cap)|monthly (?:request|token) limit",
+         rf"\A(?:(?!{_BY_THE_MINUTE}).)*(?:{_BY_THE_DAY})|PerDayPer",
          "permanent", "the quota is used up",
          "Wait until it is renewed, or raise it, and then use --eval-resume"),
-    Rule("a limit by the minute", (429,), _BY_THE_MINUTE, "rate_limit", advice=_SLOW_DOWN),
+    Rule("a limit by the minute", (429,), rf"{_BY_THE_MINUTE}|concurren",
+         "rate_limit", advice=_SLOW_DOWN),
     Rule("out of credit", _ANY,
          r"insufficient[_ ](?:quota|balance|credit|funds)|credit[_ ]balance|"
-         r"(?:more|any|no|out of) credit|"
-         r"(?:spend(?:ing)?|billing[_ ]hard|API usage)[_ ](?:limit|cap)|"
-         r"(?:credits?|balance|funds) (?:are|is|ha\w+ been) (?:depleted|exhausted|used up)|"
+         r"(?:more|any|no|out of|all (?:of )?your) credit|"
+         r"(?:spend(?:ing)?|billing[_ ]hard|API usage|budget)[_ ](?:limit|cap)|"
+         r"(?:credits?|balance|funds) .{0,12}(?:depleted|exhausted|used up|run out)|"
          r"depleted.{0,30}credit|blocked_api_access|spend (?:alert|threshold)|"
          r"budget[_ ](?:has been |was )?exceeded|exceeded.{0,20}budget|"
          r"balance is (?:too low|insufficient)|exceeded_current_quota|arrearage",
          "permanent", "out of credit", _ADD_CREDIT),
-    Rule("the model is retired", (*_BAD_REQUEST, 403, 404, 410),
-         r"model[_ ]?(?:decommissioned|deprecated|retired)|end.of.(?:its )?life|"
-         r"\A(?!.*(?:temperature|max_\w*tokens|top_p|parameter)).*\b(?:model|deployment)\b.{0,80}"
-         r"(?:deprecated|retired|decommissioned|discontinued|shut down|sunset|no longer)",
-         "permanent", "the model has been retired", "{successor}"),
     Rule("only the Responses API", (*_BAD_REQUEST, 404, 405),
-         r"v1/responses|responses (?:API|endpoint)|chat.?completions? operation does not work|"
+         r"/responses\b|responses (?:API|endpoint)|chat.?completions? operation does not work|"
          r"not a chat model|unsupported_api_for_model|OperationNotSupported|"
          r"requested operation is unsupported",
          "permanent", "the model is not served for chat completions",
          "If it is served only by the Responses API, call that in a function, and name it with "
          "{name}=py:MODULE:FUNCTION"),
+    Rule("the model is gone", (404, 410), _RETIRED,
+         "permanent", "the model has been retired", "{successor}"),
+    # In a bad request, it can also be a parameter that is deprecated.
+    Rule("the model is retired", (*_BAD_REQUEST, 403),
+         rf"model[_ ]?(?:decommissioned|deprecated|retired)|"
+         rf"\b(?:model|deployment)(?: \S+){{0,2}} (?:is|was|has)(?: been| now)? (?:{_RETIRED})",
+         "permanent", "the model has been retired", "{successor}"),
     Rule("a call that the server could not parse", _BAD_REQUEST,
          r"tool_use_failed|output_parse_failed|failed to (?:call a function|parse tool call)",
          "temporary", "the server could not parse the model's reply",
@@ -116,12 +128,11 @@ ERRORS = (
          "rate_limit", "the server's context is full",
          "Lower --eval-concurrency, or give the server a larger context"),
     Rule("the cap is within the thinking budget", _BAD_REQUEST,
-         rf"{_CAP}.{{0,40}}(?:greater|larger|higher|more) than.{{0,30}}(?:thinking|budget)|"
-         rf"budget.{{0,40}}(?:less|smaller|lower) than.{{0,20}}{_CAP}",
+         rf"{_CAP}.{{0,80}}budget|budget.{{0,80}}{_CAP}",
          "rejected", "max_tokens is below the thinking budget", _CHECK_CONFIG, "add_budget"),
     Rule("greedy sampling wants top_p", _BAD_REQUEST,
          r"top[_ ]p.{0,40}(?:must|should|has to) (?:be|equal)\D{0,14}1(?:\.0)?\b(?! ?[\])])|"
-         r"top[_ ]p.{0,80}greedy|greedy.{0,80}top[_ ]p",
+         r"top[_ ]p.{0,80}greedy|greedy.{0,80}top[_ ]p|requires? .{0,4}top[_ ]p\D{1,12}1\b",
          "rejected", "top_p must be 1", _CHECK_CONFIG, "set_top_p"),
     Rule("reasoning outlasts the cap", _BAD_REQUEST,
          rf"(?:not|n't|unable to) (?:be )?(?:finish|complete).{{0,80}}{_CAP}|"
@@ -134,7 +145,7 @@ ERRORS = (
          "rejected", "stream was refused", "Check --eval-stream", "switch_streaming"),
     Rule("the prompt alone is too long", _NOT_A_RATE_LIMIT,
          r"exceed_context|prompt (?:is )?too long|input length exceeds|input token count|"
-         r"range of input length|maximum (?:prompt|model|allowed) length|inputs` must have less",
+         r"prompt must be no longer|range of input length|maximum (?:prompt|model|allowed) length|inputs` must have less",
          "rejected", OVER_WINDOW, _WIDEN_WINDOW),
     Rule("the cap is too large", _BAD_REQUEST,
          rf"{_CAP}.{{0,80}}(?:too (?:large|high|big)|range|exceed|greater than|less than|between|"

@@ -149,6 +149,8 @@ def read_error(
     clues = [error.get("type"), error.get("code"), error.get("param"), *_violated_quotas(error)]
     if retry_after is not None and retry_after <= LONGEST_RETRY_AFTER:
         clues.append("retry-after")
+    if _asks_for_more_than_the_limit(message):
+        clues.append("request too large")
     clues.append(message)
     text = " ".join(str(clue)[:_MAX_DETAIL_CHARACTERS] for clue in clues if clue)
     rule = rules.first_fit(rules.ERRORS, text, status) or rules.ERRORS[-1]
@@ -212,6 +214,12 @@ def _read_cost(usage: Mapping[str, Any]) -> float | None:
 def _as_dollars(value: Any) -> float | None:
     is_amount = type(value) in (int, float) and 0 <= value < _IMPLAUSIBLE_COUNT
     return float(value) if is_amount else None
+
+
+def _asks_for_more_than_the_limit(message: str) -> bool:
+    """Recognises "Limit 30000, Requested 36000", for which no wait would be long enough."""
+    figures = re.search(r"Limit (\d{1,12}), Requested (\d{1,12})", message, re.IGNORECASE)
+    return figures is not None and int(figures[2]) > int(figures[1])
 
 
 def _violated_quotas(error: Mapping[str, Any]) -> list[object]:
