@@ -142,7 +142,7 @@ def test_an_ending_that_is_none(finish, cut):
 
 @pytest.mark.parametrize(("name", "error"), CONNECTIONS, ids=[name for name, _ in CONNECTIONS])
 def test_a_connection(name, error):
-    assert client._connection_fault(error).advice == row(rules.CONNECTIONS, name).advice
+    assert client._fault_from(error).advice == row(rules.CONNECTIONS, name).advice
 
 
 def test_a_402_that_says_when_to_retry_passes():

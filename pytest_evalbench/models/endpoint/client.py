@@ -42,7 +42,10 @@ class Endpoint:
             timeout=_http.Timeout(None, connect=_CONNECT_SECONDS),
             http_client=_http_client(access.url),
         )
-        logging.getLogger(_http.__name__).setLevel(logging.WARNING)  # it logs URLs, keys and all
+        # These would log each request's address and headers, with any key in them.
+        for logger in (_http.__name__, "openai._base_client"):
+            logging.getLogger(logger).setLevel(logging.WARNING)
+        self._sdk_spellings = {name.lower(): name for name in self._sdk.default_headers}
         self._withheld_headers = dict.fromkeys(self._unwanted_headers(access), openai.omit)
 
     async def complete(self, access: Access, model: str, request: Request) -> Reply:
@@ -81,9 +84,8 @@ class Endpoint:
         Its telemetry costs time in every request. Its headers from OPENAI_* variables are meant
         for the model's address only.
         """
-        default_names = {name.lower() for name in self._sdk.default_headers}
         unwanted = []
-        for name in default_names - _HARMLESS_HEADERS:
+        for name in self._sdk_spellings.keys() - _HARMLESS_HEADERS:
             if access.separate or name.startswith("x-stainless"):
                 unwanted.append(name)
         unwanted.append("x-stainless-retry-count")
@@ -96,9 +98,10 @@ class Endpoint:
             "authorization": openai.omit,
             **access.headers,
         }
-        titled = {name.title(): value for name, value in headers.items()}
+        # A header replaces one of the SDK's only if it is spelt the same.
+        spelt = {self._sdk_spellings.get(name, name.title()): headers[name] for name in headers}
         return {
-            "options": {"headers": titled, "params": access.query},
+            "options": {"headers": spelt, "params": access.query},
             "cast_to": _http.Response,
             "stream": True,
             "stream_cls": openai.AsyncStream[Any],

@@ -145,7 +145,8 @@ ERRORS = (
          "rejected", "stream was refused", "Check --eval-stream", "switch_streaming"),
     Rule("the prompt alone is too long", _NOT_A_RATE_LIMIT,
          r"exceed_context|prompt (?:is )?too long|input length exceeds|input token count|"
-         r"prompt must be no longer|range of input length|maximum (?:prompt|model|allowed) length|inputs` must have less",
+         r"prompt must be no longer|range of input length|"
+         r"maximum (?:prompt|model|allowed) length|inputs` must have less",
          "rejected", OVER_WINDOW, _WIDEN_WINDOW),
     Rule("the cap is too large", _BAD_REQUEST,
          rf"{_CAP}.{{0,80}}(?:too (?:large|high|big)|range|exceed|greater than|less than|between|"
