@@ -269,9 +269,10 @@ def test_ask_and_judge_share_the_runs_limit_and_cache(ten, served, endpoint, wor
 @WORKERS
 def test_a_budget_stops_them(ten, served, endpoint, workers):
     ten("evalbench.ask(f'Prompt {n}', max_tokens=10)")
-    run = served("--eval-price=m=0,10000", "--eval-max-cost=0.35", workers)
+    # One at a time, since a budget lets through what is already in flight.
+    run = served("--eval-price=m=0,10000", "--eval-max-cost=0.35", "--eval-concurrency=1", workers)
     assert (run.ret, "the run finishes" in run.missed) == (1, True)
-    assert 0 < len(endpoint.calls) <= 4
+    assert len(endpoint.calls) == 4
 
 
 def test_a_failed_request_is_a_fault_even_if_the_test_hides_it(write, served, endpoint):
