@@ -40,8 +40,6 @@ def _isolated(request, monkeypatch, tmp_path_factory):
             ("OPENAI_", "GITHUB_", "EVALBENCH_JUDGE", "EVALBENCH_AGAINST", "PYTEST_XDIST")
         ) or (name.lower().endswith("_proxy") and "real_model" not in request.keywords):
             monkeypatch.delenv(name)
-    # The runs that tests start have no ini file, and pytest-asyncio warns unless this is set.
-    monkeypatch.setenv("PYTEST_ADDOPTS", "-o asyncio_default_fixture_loop_scope=function")
     monkeypatch.setenv("EVALBENCH_DATA_URL", "http://127.0.0.1:1")
     monkeypatch.setattr("platformdirs.user_cache_path", lambda _: tmp_path_factory.getbasetemp())
     monkeypatch.setattr("pytest_evalbench.models.retry._FIRST_PAUSE", 0.002)

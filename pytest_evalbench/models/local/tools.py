@@ -27,6 +27,8 @@ class ToolSupport:
             raise Fault("permanent", cause, advice=_ADVICE)
         converted = []
         for message in messages:
+            if message.get("content") is None and not message.get("tool_calls"):
+                raise Fault("rejected", "a message has neither content nor tool calls")
             copy = {**message, "content": text_of(message)}
             if message.get("tool_calls"):
                 if "tool_calls" not in template:
