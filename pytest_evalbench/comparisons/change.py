@@ -96,8 +96,10 @@ def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str, pass_fa
     became_unreadable = became_readable = 0
     for item in items:
         if item.baseline and is_paired(item):
-            became_unreadable += is_readable(item.baseline) and not is_readable(item)
-            became_readable += is_readable(item) and not is_readable(item.baseline)
+            if is_readable(item.baseline) and not is_readable(item):
+                became_unreadable += 1
+            elif is_readable(item) and not is_readable(item.baseline):
+                became_readable += 1
 
     change = Change(
         mean=None,

@@ -121,6 +121,7 @@ class DropEvidence:
         original_id, old = self._became_unreadable.pop()
         zero = _as_zero(old)
         all_old, all_new = self._in_test[original_id]
+        # Merging in a negative weight takes back the zero that stood for the unreadable reply.
         without_zero = Observation(zero.score, -zero.weight)
         self._put(original_id, all_old, merged([all_new, without_zero, new]))
 

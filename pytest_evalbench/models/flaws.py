@@ -15,7 +15,7 @@ _SPECIAL_TOKEN = re.compile(
 _QUOTED = re.compile(r"```.*?```|~~~.*?~~~|`[^`\n]+`|<s>[^<\n]{1,200}</s>", re.DOTALL)
 _REPLACEMENT_CHARACTER = "\ufffd"
 
-# A loop is a stretch of at least this many characters, or most of a shorter reply.
+# A loop is a stretch of at least this many characters, or half of a shorter reply.
 _LONG_LOOP = 600
 _SHORTEST_LOOP = 100
 _FEWEST_REPETITIONS = 6

@@ -72,8 +72,9 @@ def _gate_list(result: Result) -> str:
 
 def _benchmark_blocks(name: str, benchmark: BenchmarkResult) -> list[str]:
     blocks = []
-    details = [fact for fact in benchmark_facts(benchmark) if fact.detail]
-    facts = [fact for fact in benchmark_facts(benchmark) if not fact.detail]
+    all_facts = benchmark_facts(benchmark)
+    details = [fact for fact in all_facts if fact.detail]
+    facts = [fact for fact in all_facts if not fact.detail]
     if facts:
         blocks += [f"### {_escape(name)}: {_escape(benchmark.title)}", _fact_list(facts)]
     topics = wording.topic_table(benchmark)
