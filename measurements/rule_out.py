@@ -25,15 +25,15 @@ from measurements.simulation import (
     trials,
 )
 from pytest_evalbench.benchmarks import ItemResult, Settings, registry
-from pytest_evalbench.benchmarks.arena_hard.verdicts import MARGINS, battles
 from pytest_evalbench.benchmarks.cases import Cases
+from pytest_evalbench.benchmarks.judging.verdicts import MARGINS, battles
 from pytest_evalbench.benchmarks.scoring import observations
 from pytest_evalbench.comparisons import Baseline, HeadToHead
-from pytest_evalbench.comparisons.drop import DropEvidence
+from pytest_evalbench.comparisons.rule_out import DropEvidence
 from pytest_evalbench.engine.execution.stopping import DropRule
 from pytest_evalbench.engine.planning.sampling import load_task
 from pytest_evalbench.engine.planning.task import Task
-from pytest_evalbench.results import BenchmarkResult
+from pytest_evalbench.records import BenchmarkResult
 
 DROP = 10
 TRIALS = 4000

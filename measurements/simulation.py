@@ -15,8 +15,9 @@ import pytest_evalbench
 from measurements.fixtures import FOLDER, OFFICIAL, replay
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard
 from pytest_evalbench.benchmarks.scoring import observations
-from pytest_evalbench.comparisons.change import compare, unreadable_rose
-from pytest_evalbench.results import BenchmarkResult, Change, ItemResult
+from pytest_evalbench.comparisons.change import compare
+from pytest_evalbench.decision.significance import unreadable_rose
+from pytest_evalbench.records import BenchmarkResult, Change, ItemResult
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.stats.drift import drift, levels
 from pytest_evalbench.stats.intervals import mean_interval, pooled, rate_interval

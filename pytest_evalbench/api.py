@@ -2,24 +2,25 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from pytest_evalbench.engine.planning.plan import make_plan
 from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.reports import terminal
-from pytest_evalbench.reports.files import append_step_summary, write_files
-from pytest_evalbench.reports.paths import check_paths, set_old_reports_aside
+from pytest_evalbench.reports.paths import set_old_reports_aside, validate_paths
 from pytest_evalbench.reports.progress import Ticker
+from pytest_evalbench.reports.writing import append_step_summary, write_files
 from pytest_evalbench.results import Result
 from pytest_evalbench.settings import values
+from pytest_evalbench.settings.keywords import Keywords
 from pytest_evalbench.settings.model_spec import ModelSpec
 from pytest_evalbench.settings.parsing import Given, parse
 
 _DEFAULT_CACHE = ".pytest_cache/d/evalbench"  # the plugin's, so that either resumes the other's run
 
 
-def run(model: ModelSpec | Path, **options: Any) -> Result:
+def run(model: ModelSpec | Path, **options: Unpack[Keywords]) -> Result:
     """Evaluates a model, and returns the result whether or not its gates hold.
 
     `model` is what `--model` takes, or a function, sync or async, from chat messages to text.
@@ -37,7 +38,7 @@ def run(model: ModelSpec | Path, **options: Any) -> Result:
     set_old_reports_aside(given)
     settings = parse(given)
     html = _html_path(given_html) if given_html else None
-    check_paths(settings, {"html": html} if html else {})
+    validate_paths(settings, {"html": html} if html else {})
 
     evaluation = Run(make_plan(settings, folder, folder / _DEFAULT_CACHE))
     with Ticker(evaluation.progress, sys.stderr):

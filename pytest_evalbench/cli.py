@@ -14,6 +14,7 @@ from pytest_evalbench.benchmarks import registry
 from pytest_evalbench.datasets import read_rows
 from pytest_evalbench.datasets.store import download
 from pytest_evalbench.errors import UsageError, suggest
+from pytest_evalbench.records import ItemResult
 from pytest_evalbench.reports import (
     history,
     html,
@@ -23,8 +24,8 @@ from pytest_evalbench.reports import (
     spreadsheet,
     terminal,
 )
-from pytest_evalbench.reports.files import write_atomically
-from pytest_evalbench.results import ItemResult, Result
+from pytest_evalbench.reports.writing import write_atomically
+from pytest_evalbench.results import Result
 from pytest_evalbench.results.baseline import with_answers
 from pytest_evalbench.settings import values
 from pytest_evalbench.settings.parsing import Given, parse

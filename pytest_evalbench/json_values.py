@@ -15,7 +15,7 @@ def parse_strict_json(text: str) -> Any:
         value = json.loads(text, parse_constant=finite_number, parse_float=finite_number)
     except RecursionError:
         raise ValueError(f"nested more than {MAX_DEPTH} levels deep") from None
-    check_depth(value)
+    validate_depth(value)
     # An escape such as \ud800 gives a lone surrogate, which no file can hold.
     return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
 
@@ -36,7 +36,7 @@ def same_json(first: Any, second: Any) -> bool:
     return isinstance(first, bool) == isinstance(second, bool) and bool(first == second)
 
 
-def check_depth(value: object) -> None:
+def validate_depth(value: object) -> None:
     """Raises `ValueError` for JSON that is nested further than any real data."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):

@@ -5,6 +5,8 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 
+CHARACTERS_PER_TOKEN = 4  # for estimates, where no tokenizer is at hand
+
 _REDACTED = "[redacted]"
 _SHORT_SECRET_LENGTH = 8  # a secret below this length can be a part of an ordinary word
 _LONG_SECRET_LENGTH = 12  # a secret of this length is unlikely to be a word, even if all letters

@@ -56,6 +56,13 @@ def endpoint():
 
 
 @pytest.fixture
+def pytester(pytester, monkeypatch):
+    """The projects that tests make up lack this key, which pytest-asyncio would warn of."""
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-o asyncio_default_fixture_loop_scope=function")
+    return pytester
+
+
+@pytest.fixture
 def here(pytester):
     """An empty folder, which is the current one."""
     return pytester.path

@@ -1,10 +1,15 @@
 import json
+import re
 import subprocess
 from importlib.resources import files
+from pathlib import Path
 
 import pytest
 
+import pytest_evalbench
 from pytest_evalbench import Result, UsageError
+from pytest_evalbench.settings import OPTIONS
+from pytest_evalbench.settings.keywords import Keywords
 from tests.support import data
 
 
@@ -70,3 +75,28 @@ def test_a_result_has_its_label_and_commit(evaluate, here):
         subprocess.check_output([*git, "rev-parse", "HEAD"], text=True),
     )
     assert (result.label, result.commit) == ("v2", head.strip())
+
+
+def test_the_typed_keywords_are_the_options():
+    assert Keywords.__annotations__.keys() == OPTIONS.keys() - {"model"} | {"html"}
+
+
+def test_a_type_checker_knows_the_public_names_and_finds_misspelt_ones(here):
+    mypy = pytest.importorskip("mypy.api", reason="it comes with the lint extra")
+    (here / "mine.py").write_text(
+        "import pytest_evalbench\n"
+        "from pytest_evalbench.benchmarks import Check, Messages, Output, Role\n"
+        "def test_it(evalbench: pytest_evalbench.Evalbench) -> None:\n"
+        "    reply: pytest_evalbench.Reply = evalbench.ask('Hi')\n"
+        "pytest_evalbench.run('m', limit=10, min={'eq_bench': 70}, datasets=['eq_bench'])\n"
+        "pytest_evalbench.run('m', limt=10)\n"
+        "pytest_evalbench.run('m', limit='ten')\n"
+        "pytest_evalbench.rnu()\n"
+    )
+    root = Path(pytest_evalbench.__file__).parents[1]
+    (here / "mypy.ini").write_text(
+        f"[mypy]\nstrict = true\nfollow_imports = silent\nno_site_packages = true\n"
+        f"mypy_path = {root}"
+    )
+    report, _, _ = mypy.run(["mine.py"])
+    assert re.findall(r"mine.py:(\d+): error", report) == ["6", "7", "8"]

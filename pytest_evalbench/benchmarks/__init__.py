@@ -10,13 +10,15 @@ from pytest_evalbench.benchmarks.base import (
     PairwiseBenchmark,
 )
 from pytest_evalbench.datasets import DataStore, Row, read_rows
-from pytest_evalbench.results import ItemResult, Metric, Reply, ToolCall
+from pytest_evalbench.models.messages import Messages
+from pytest_evalbench.records import Check, ItemResult, Metric, Output, Reply, Role, ToolCall
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.stats.intervals import Estimate, Observation
 
 __all__ = [
     "Ask",
     "Benchmark",
+    "Check",
     "DataStore",
     "Dataset",
     "Doubt",
@@ -24,10 +26,13 @@ __all__ = [
     "Findings",
     "Item",
     "ItemResult",
+    "Messages",
     "Metric",
     "Observation",
+    "Output",
     "PairwiseBenchmark",
     "Reply",
+    "Role",
     "Row",
     "Settings",
     "ToolCall",

@@ -2,19 +2,19 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from typing import Any, Generic, TypeVar
 
+from pytest_evalbench.benchmarks.asking import Ask as Ask
 from pytest_evalbench.benchmarks.scoring import Doubt as Doubt
 from pytest_evalbench.benchmarks.scoring import Findings as Findings
 from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.benchmarks.scoring import observations as observations
 from pytest_evalbench.datasets import DataStore
-from pytest_evalbench.models.messages import Messages
-from pytest_evalbench.results import BenchmarkKind, ItemResult, Reply, Role
-from pytest_evalbench.text import digest
+from pytest_evalbench.records import BenchmarkKind, ItemResult, Role
+from pytest_evalbench.text import CHARACTERS_PER_TOKEN, digest
 
 T = TypeVar("T")
 
@@ -56,53 +56,6 @@ class Dataset(Generic[ItemT]):
     kind: BenchmarkKind | None = field(default=None, kw_only=True)  # for our own kinds of item
 
 
-class Ask(Protocol):
-    """Sends one item's requests to the model and the judge, with retries, cache and budget.
-
-    A request that fails for good raises, and fails the item even if the benchmark catches that.
-    """
-
-    @property
-    def parameters(self) -> Mapping[str, Any]:
-        """The model's request parameters: the benchmark's, except where the user set others."""
-
-    async def model(
-        self,
-        prompt: str | Messages,
-        *,
-        attempt: int = 1,
-        warmer: float = 0,
-        label: str = "",
-        choices: Sequence[str] = (),
-        **parameters: Any,
-    ) -> Reply:
-        """Sends one user message, or a conversation as a list of `role` and `content`.
-
-        `parameters` override the benchmark's own, and the user's override both. `attempt` numbers
-        a question that is asked again, and `warmer` is then added to the temperature. `label` and
-        `choices` are as for `judge`.
-        """
-
-    async def judge(
-        self,
-        messages: str | Messages,
-        *,
-        label: str = "",
-        is_final: Callable[[str], object] | None = None,
-        choices: Sequence[str] = (),
-    ) -> Reply:
-        """Asks the judge. `label` heads the reply in reports.
-
-        A reply whose text `is_final` is reused by later runs. An `hf:` judge picks from `choices`.
-        """
-
-    async def judge_is_sound(self) -> bool:
-        """Says whether the judge passes `Benchmark.check_judge`, which is called once in a run.
-
-        If it does not, the benchmark is invalid.
-        """
-
-
 class Benchmark(Scoring, ABC, Generic[ItemT]):
     """Loads a set of items, and evaluates a model on each of them.
 
@@ -113,11 +66,6 @@ class Benchmark(Scoring, ABC, Generic[ItemT]):
     it must not block. Under `--eval-against` it is called for each of the two models.
     """
 
-    official_files: ClassVar[Sequence[str]] = ()  # names in the data manifest
-    # If True, the run is refused without a judge. If None, a judge is used if the user named one.
-    needs_judge: ClassVar[bool | None] = None
-    official_judge: ClassVar[str | None] = None  # the default judge; it implies `needs_judge`
-
     @abstractmethod
     def load(self, path: Path | None, store: DataStore) -> Dataset[ItemT]:
         """Reads the user's `path` or, without one, the benchmark's own data."""
@@ -126,17 +74,9 @@ class Benchmark(Scoring, ABC, Generic[ItemT]):
     async def evaluate(self, item: ItemT, ask: Ask) -> ItemResult:
         """Scores one item, with 100 for the best. An exception fails the item, and the run."""
 
-    def parameters(self, role: Role) -> dict[str, Any]:
-        """The request parameters of the protocol, for the "model" or the "judge"."""
-        return {"temperature": 0}
-
     def forecast(self, item: ItemT) -> list[tuple[Role, float, float]]:
         """The requests that an item usually takes, each with its tokens in and out."""
-        return [("model", len(item.prompt) / 4, 100)]
-
-    async def check_judge(self, evaluated: Sequence[ItemResult], ask: Ask) -> bool:
-        """Whether the judge gets a case right that no working judge could miss."""
-        return False
+        return [("model", len(item.prompt) / CHARACTERS_PER_TOKEN, 100)]
 
 
 class PairwiseBenchmark(Benchmark[ItemT]):
@@ -172,12 +112,12 @@ async def gather_all(*work: Awaitable[T]) -> list[T]:
     `asyncio.gather` would raise at once, and lose replies that are paid for and belong in the
     cache.
     """
-    outcomes = await asyncio.gather(*work, return_exceptions=True)
+    endings = await asyncio.gather(*work, return_exceptions=True)
     values = []
-    for outcome in outcomes:
-        if isinstance(outcome, BaseException):
-            raise outcome
-        values.append(outcome)
+    for ending in endings:
+        if isinstance(ending, BaseException):
+            raise ending
+        values.append(ending)
     return values
 
 

@@ -20,7 +20,7 @@ from pytest_evalbench.models.messages import (
     transcript,
     with_system_prompt,
 )
-from pytest_evalbench.results import Output, Reply
+from pytest_evalbench.records import Output, Reply
 from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.text import digest, one_line
 

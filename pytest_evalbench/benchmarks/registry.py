@@ -11,6 +11,7 @@ from pytest_evalbench.benchmarks.arena_hard import ArenaHard, ArenaHardV2
 from pytest_evalbench.benchmarks.base import Benchmark
 from pytest_evalbench.benchmarks.cases import Cases
 from pytest_evalbench.benchmarks.eq_bench import EQBench, GermanEQBench
+from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.benchmarks.suite import Suite
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.settings import Settings
@@ -31,7 +32,7 @@ RESERVED_NAMES = ("eq_bench", "eq_bench_de", "arena_hard", "arena_hard_v2", "gat
 class Chosen(NamedTuple):
     """A benchmark that the run includes, with the user's data file if there is one."""
 
-    benchmark: Benchmark[Any]
+    benchmark: Scoring
     path: Path | None
 
 

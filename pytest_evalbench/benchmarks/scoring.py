@@ -1,14 +1,17 @@
-"""The half of a benchmark that turns its items' results into one score.
+"""The half of a benchmark that has its protocol, and turns its items' results into one score.
 
-It does not care where the results came from, so it serves any source of them.
+It does not care where the results came from, so it serves marked tests too.
 """
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple
 
-from pytest_evalbench.results import ItemResult, Metric
+from pytest_evalbench.benchmarks.asking import Ask
+from pytest_evalbench.decision.repeats import each_repeat, merge_repeats
+from pytest_evalbench.records import ItemResult, Metric, Role
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.stats.intervals import (
     Estimate,
@@ -49,11 +52,20 @@ class Scoring:
     usual_spread: ClassVar[float] = 40  # of item scores, for advice on the size of a sample
     # Whether items come and go between runs, so that a baseline pairs those that are unchanged.
     pairs_by_content: ClassVar[bool] = False
-    # What a judge did if it failed `Benchmark.check_judge`, for the message.
+    # What a judge did if it failed `check_judge`, for the message.
     judge_failure: ClassVar[str] = "did not prefer a full answer to a useless one"
+
+    official_files: ClassVar[Sequence[str]] = ()  # names in the data manifest
+    # If True, the run is refused without a judge. If None, a judge is used if the user named one.
+    needs_judge: ClassVar[bool | None] = None
+    official_judge: ClassVar[str | None] = None  # the default judge; it implies `needs_judge`
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+
+    def parameters(self, role: Role) -> dict[str, Any]:
+        """The request parameters of the protocol, for the "model" or the "judge"."""
+        return {"temperature": 0}
 
     def settle(self, results: Sequence[ItemResult]) -> Sequence[ItemResult]:
         """Returns the results with their final scores, where those depend on the whole run."""
@@ -99,6 +111,10 @@ class Scoring:
         """
         return None
 
+    async def check_judge(self, evaluated: Sequence[ItemResult], ask: Ask) -> bool:
+        """Whether the judge gets a case right that no working judge could miss."""
+        return False
+
 
 def observations(results: Iterable[ItemResult]) -> list[Observation]:
     """Returns the score and the weight of each item that counts towards the figures."""
@@ -120,3 +136,23 @@ def distinct_observations(results: Iterable[ItemResult]) -> list[Observation]:
 def evaluated_only(results: Iterable[ItemResult]) -> list[ItemResult]:
     """Returns the items that were scored or unreadable, without those that failed or never ran."""
     return [item for item in results if item.evaluated]
+
+
+def settled(scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]:
+    """Has the benchmark give every repeat its final score, and merges the repeats again."""
+    repeats = iter(scoring.settle(each_repeat(results)))
+    items = []
+    for result in results:
+        if not result.sample_results:
+            items.append(next(repeats))
+            continue
+        own = tuple(itertools.islice(repeats, len(result.sample_results)))
+        if own != result.sample_results:
+            result = replace(
+                merge_repeats(own),
+                baseline=result.baseline,
+                baseline_score=result.baseline_score,
+                outside_sample=result.outside_sample,
+            )
+        items.append(result)
+    return items

@@ -7,12 +7,23 @@ from dataclasses import replace
 from pytest_evalbench.benchmarks.scoring import observations
 from pytest_evalbench.comparisons.pairing import counterparts, with_baseline
 from pytest_evalbench.comparisons.scale import Scale, is_paired, is_readable
-from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, Change, ItemResult, Topic, Verdict
-from pytest_evalbench.results.usable import why_unusable
+from pytest_evalbench.decision.significance import (
+    FALSE_ALARMS,
+    score_fell,
+    score_rose,
+    unreadable_rose,
+)
+from pytest_evalbench.decision.usable import why_unusable
+from pytest_evalbench.records import (
+    TIE_SCORE,
+    Assessment,
+    BenchmarkResult,
+    Change,
+    ItemResult,
+    Topic,
+)
 from pytest_evalbench.stats import intervals
 from pytest_evalbench.stats.intervals import Estimate
-
-FALSE_ALARMS = 0.025  # as for the lower side of a 95% interval
 
 
 def compare(before: BenchmarkResult, after: BenchmarkResult, name: str) -> BenchmarkResult:
@@ -31,8 +42,8 @@ def with_change(result: BenchmarkResult, other_name: str, max_drop: float = 0) -
     sensitivity = result.sensitivity
     if change.detectable_drop is not None:
         detectable_drop = change.detectable_drop + max_drop
-        verdict = None if why_unusable(result) else _verdict(change, max_drop)
-        change = replace(change, verdict=verdict, detectable_drop=detectable_drop)
+        assessment = None if why_unusable(result) else _assess(change, max_drop)
+        change = replace(change, verdict=assessment, detectable_drop=detectable_drop)
         if sensitivity:  # it was a guess, and the reports should give one figure
             sensitivity = replace(sensitivity, detectable_drop=detectable_drop)
     topics = _topics_with_changes(result, scale, other_name)
@@ -51,24 +62,6 @@ def unbounded(change: Change) -> Estimate:
     assert change.mean is not None and change.ci_low is not None and change.ci_high is not None
     margin = max(change.mean - change.ci_low, change.ci_high - change.mean)
     return Estimate(change.mean, change.mean - margin, change.mean + margin)
-
-
-def score_fell(change: Change, max_drop: float) -> bool:
-    """Says whether the score is shown to have fallen by more than `max_drop`."""
-    return change.ci_high is not None and change.ci_high < -max_drop
-
-
-def score_rose(change: Change) -> bool:
-    return change.ci_low is not None and change.ci_low > 0
-
-
-def unreadable_rose(change: Change) -> bool:
-    """Says whether more replies became unreadable than chance explains, by McNemar's exact test.
-
-    Unreadable replies are left out of the score, so a model could otherwise pass by giving them
-    for its hard questions.
-    """
-    return intervals.sign_test(change.became_unreadable, change.became_readable) <= FALSE_ALARMS
 
 
 def _topics_with_changes(
@@ -136,7 +129,7 @@ def _baseline_score(items: Sequence[ItemResult]) -> float | None:
     return intervals.pooled(sample) if sample else None
 
 
-def _verdict(change: Change, max_drop: float) -> Verdict:
+def _assess(change: Change, max_drop: float) -> Assessment:
     if score_fell(change, max_drop) or unreadable_rose(change):
         return "regressed"
     if score_fell(change, 0):

@@ -9,13 +9,13 @@ from dataclasses import replace
 from typing import Any, Protocol
 
 from pytest_evalbench.benchmarks.base import Ask, Benchmark, Item, PairwiseBenchmark, gather_all
-from pytest_evalbench.benchmarks.repeats import each_sample, settled
-from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
+from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only, settled
 from pytest_evalbench.comparisons.pairing import with_baseline
+from pytest_evalbench.decision.repeats import each_repeat
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.flaws import flaws_of
 from pytest_evalbench.models.setup import Setup
-from pytest_evalbench.results import (
+from pytest_evalbench.records import (
     FLAWS,
     TIE_SCORE,
     BenchmarkResult,
@@ -74,7 +74,7 @@ class Comparison:
 
     def why_invalid(self, scoring: Scoring, results: Sequence[ItemResult]) -> str | None:
         """Returns why either model's results are invalid, or `None`."""
-        return scoring.invalid(evaluated_only(each_sample(results)))
+        return scoring.invalid(evaluated_only(each_repeat(results)))
 
     def estimate(self, scoring: Scoring, sample: Sequence[Observation]) -> Estimate:
         """Returns the score of these items, with its interval."""
@@ -168,10 +168,10 @@ class SecondModel(Comparison):
         ours = _validated(ours, item)
         theirs = _validated(theirs, item)
         if theirs.status == "error":
-            raise Fault("rejected", "model to beat", theirs.reason or "")
+            raise Fault("rejected", theirs.reason or "", whose="model to beat")
         # Its result is kept as a baseline's would be, in which it has the role of the model.
         replies = [_with_role(reply, "against", "model") for reply in other.replies]
-        flaws = flaws_of([reply for reply in replies if reply.role == "model"])
+        flaws = flaws_of(replies)
         return replace(ours, baseline=replace(theirs, replies=tuple(replies), flaws=flaws))
 
     def settle(self, scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]:
@@ -192,7 +192,7 @@ class SecondModel(Comparison):
         their_results = _baselines_of(results)
         if our_problem or not their_results:
             return our_problem
-        their_problem = scoring.invalid(each_sample(their_results))
+        their_problem = scoring.invalid(each_repeat(their_results))
         return f"for the model to beat, {their_problem}" if their_problem else None
 
     def other_replies(self, item: ItemResult) -> list[Reply]:
@@ -209,14 +209,6 @@ class HeadToHead(Comparison):
     def __init__(self, name: str, against: Setup | None = None) -> None:
         self.name = name
         self.against = against
-
-    @staticmethod
-    def suits(benchmark: Benchmark[Any]) -> bool:
-        """Says whether the benchmark can be run head to head.
-
-        One that overrides `evaluate` cannot, since its own `evaluate` would never be called.
-        """
-        return getattr(benchmark.evaluate, "__func__", None) is PairwiseBenchmark.evaluate
 
     async def score(
         self, benchmark: Benchmark[Any], item: Item, ask: RecordingAsk, other: RecordingAsk | None
@@ -246,8 +238,8 @@ class HeadToHead(Comparison):
 
     def other_flaws(self, item: ItemResult) -> Sequence[Flaw] | None:
         found: list[Flaw] = []
-        for sample in each_sample([item]):
-            found += flaws_of(sample.replies_of("against"))
+        for repeat in each_repeat([item]):
+            found += flaws_of(repeat.replies, "against")
         return found
 
     async def _answer_to_beat(
@@ -259,7 +251,8 @@ class HeadToHead(Comparison):
             other.discard_replies()
             raise Fault(
                 "rejected",
-                "model to beat: an empty or failed answer, which cannot be beaten",
+                "an empty or failed answer, which cannot be beaten",
+                whose="model to beat",
                 advice="Check --eval-against, and the cap in --eval-against-config",
             )
         return answer
@@ -301,6 +294,17 @@ class HeadToHeadWithStored(HeadToHead):
         return self.stored_answers[item.id]
 
 
+def runs_head_to_head(benchmark: Scoring) -> bool:
+    """Says whether `--eval-against` has the judge compare the two models' answers directly.
+
+    A `PairwiseBenchmark` that overrides `evaluate`, even only to log, is run for each model
+    instead, since head to head its own `evaluate` would never be called.
+    """
+    if not isinstance(benchmark, PairwiseBenchmark):
+        return False
+    return getattr(benchmark.evaluate, "__func__", None) is PairwiseBenchmark.evaluate
+
+
 def _validated(result: ItemResult, item: Item) -> ItemResult:
     """Checks the result that a benchmark returned, and raises `ValueError` if it is bad.
 
@@ -309,7 +313,7 @@ def _validated(result: ItemResult, item: Item) -> ItemResult:
     if result.id != item.id or result.status == "skipped":
         raise ValueError(f"a result with the id {result.id!r} and the status {result.status!r}")
     result = replace(result, score=_as_float(result.score), baseline=None)
-    result.check()
+    result.validate()
     return result
 
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from pytest_evalbench.results import BenchmarkKind, BenchmarkResult, Data, Edits, ItemResult, Judge
+from pytest_evalbench.records import BenchmarkKind, BenchmarkResult, Data, Edits, ItemResult, Judge
+from pytest_evalbench.records.benchmark import KINDS_WITH_CASES
 from pytest_evalbench.settings.model_spec import ModelKind, kind_of
 
 
@@ -43,7 +44,7 @@ class Conditions:
         old, new = earlier._by_name(), self._by_name()
         if (
             self.kind == earlier.kind
-            and self.kind in ("cases", "tests")
+            and self.kind in KINDS_WITH_CASES
             and not (self.judge and earlier.judge)
         ):
             return None  # one run has no judged check, so no case that pairs has a ruling

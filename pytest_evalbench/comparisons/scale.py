@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, ItemResult
+from pytest_evalbench.records import TIE_SCORE, BenchmarkResult, ItemResult
 from pytest_evalbench.stats.intervals import Estimate, Observation
 
 
@@ -90,7 +90,7 @@ def is_paired(item: ItemResult) -> bool:
 
 
 def is_readable(item: ItemResult) -> bool:
-    """Goes by an item's first sample, so that repeats cannot hide a rise in unreadable replies."""
+    """Goes by an item's first repeat, so that repeats cannot hide a rise in unreadable replies."""
     first_score = item.samples[0] if item.samples else item.score
     return first_score is not None
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.json_values import parse_strict_json
-from pytest_evalbench.text import listed, one_line
+from pytest_evalbench.text import listed, one_line, well_formed
 
 _MAX_PYTHON_LITERAL = 100_000  # characters; Python's parser is not made for more
 
@@ -65,3 +65,10 @@ def structured(cell: Any) -> Any:
         return parse_strict_json(json.dumps(value))
     except (TypeError, ValueError, RecursionError):
         return None
+
+
+def cell_text(cell: Any) -> str:
+    """Returns a cell as text, whether it came from a spreadsheet or as a value in JSON."""
+    if not isinstance(cell, str):
+        cell = json.dumps(cell, ensure_ascii=False)
+    return well_formed(cell).replace("\r\n", "\n").strip()

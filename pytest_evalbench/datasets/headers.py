@@ -45,16 +45,16 @@ def find_header(path: Path, layouts: Sequence[Lines], columns: Columns) -> Heade
             if not any(name in columns.keys for name in header.names):
                 continue
             if sum(name in columns.known for name in header.names) >= 2:
-                return _checked(path, header)
+                return _validated(path, header)
             if header.is_single_column:
                 # A lone name may be the title of a wider table, so the search goes on.
                 if single_column is None and _has_only_title_above(lines, index):
                     single_column = header
             elif single_column:
                 if _starts_wider_table(lines, index, single_column):
-                    return _checked(path, header)
+                    return _validated(path, header)
             elif _has_only_title_above(lines, index):
-                return _checked(path, header)
+                return _validated(path, header)
     if single_column is None:
         raise MissingColumn(path, columns.keys, _likeliest_header(layouts))
     return single_column
@@ -97,7 +97,7 @@ def _likeliest_header(layouts: Sequence[Lines]) -> list[str]:
     return candidates[0] if candidates else []
 
 
-def _checked(path: Path, header: Header) -> Header:
+def _validated(path: Path, header: Header) -> Header:
     for name in header.names:
         if name and header.names.count(name) > 1:
             raise UsageError(f"{path}, line {header.line}: two columns are named {name}")

@@ -9,7 +9,7 @@ from typing import Any
 from pytest_evalbench.datasets.cells import column_name
 from pytest_evalbench.datasets.headers import Columns
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.json_values import MAX_DEPTH, check_depth
+from pytest_evalbench.json_values import MAX_DEPTH, validate_depth
 from pytest_evalbench.text import one_line
 
 _NOT_SPACE = re.compile(r"\S")
@@ -79,7 +79,7 @@ def _documents(path: Path, text: str) -> Iterator[tuple[int, Any]]:
         start = first_character.start()
         try:
             document, end = decoder.raw_decode(text, start)
-            check_depth(document)
+            validate_depth(document)
         except json.JSONDecodeError as error:
             raise UsageError(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
         except RecursionError:

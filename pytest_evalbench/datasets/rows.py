@@ -95,7 +95,7 @@ def read_rows(path: Path, *needs: Sequence[str]) -> list[Row]:
     """Returns the file's rows. Each of `needs` lists column names, of which it must have one."""
     known = {"id"}.union(*needs)
     rows = read_all_rows(path, Columns(needs[0], known))
-    check_columns(path, rows, needs)
+    validate_columns(path, rows, needs)
     return rows
 
 
@@ -110,7 +110,7 @@ def read_all_rows(path: Path, columns: Columns) -> list[Row]:
     return rows
 
 
-def check_columns(path: Path, rows: Sequence[Row], needs: Iterable[Sequence[str]]) -> None:
+def validate_columns(path: Path, rows: Sequence[Row], needs: Iterable[Sequence[str]]) -> None:
     """Raises `MissingColumn` unless the rows have a column from each list of `needs`."""
     for names in needs:
         if not any(_has_column(rows, name) for name in names):

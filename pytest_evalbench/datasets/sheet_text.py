@@ -7,7 +7,7 @@ keep it, so a reader must take either.
 
 import re
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
+FORMULA_STARTS = ("=", "+", "-", "@")
 _TRUTH_VALUES = ("true", "false")
 _LONGEST_VALUE = 30  # characters
 # Such as "007", "1/2", "50%", "1e5", "3 May" or "9:30 pm": digits, with one word at most.
@@ -27,6 +27,6 @@ def _needs_guard(text: str) -> bool:
     bare = text.lstrip("'").rstrip()
     if bare[:1].isspace():  # readers of CSV drop it, and in code it is an indent
         return True
-    if bare.startswith(_FORMULA_STARTS) or bare.lower() in _TRUTH_VALUES:
+    if bare.startswith(FORMULA_STARTS) or bare.lower() in _TRUTH_VALUES:
         return True
     return len(bare) <= _LONGEST_VALUE and _VALUE.fullmatch(bare) is not None

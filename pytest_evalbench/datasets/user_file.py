@@ -8,7 +8,7 @@ from typing import Any
 from pytest_evalbench.datasets.cells import MissingColumn, column_name, is_blank, literal
 from pytest_evalbench.datasets.files import TABLE_SUFFIXES
 from pytest_evalbench.datasets.headers import Columns
-from pytest_evalbench.datasets.rows import Row, check_columns, read_all_rows
+from pytest_evalbench.datasets.rows import Row, read_all_rows, validate_columns
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.text import listed
 
@@ -47,7 +47,7 @@ class UserFile:
             self.rows = read_all_rows(path, self._columns_to_look_for(needs[0]))
             self._short_rows = [row.place for row in self.rows if _is_short(row)]
             self._rename_columns(needs[0])
-            check_columns(path, self.rows, needs)
+            validate_columns(path, self.rows, needs)
         except MissingColumn as missing:
             ours = missing.wanted[0] if missing.wanted[0] in known else needs[0][0]
             advice = f"name the right one with --eval-column={name}.{ours}=COLUMN"
@@ -116,7 +116,7 @@ class UserFile:
         for row in self.rows:
             for source in sources.values():
                 _unpack_path(row.cells, source)
-        check_columns(self.path, self.rows, [[source] for source in sources.values()])
+        validate_columns(self.path, self.rows, [[source] for source in sources.values()])
 
         # If the user named the prompt's column, no other column may be taken for the prompt.
         overruled = set(sources)

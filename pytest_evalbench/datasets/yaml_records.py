@@ -14,7 +14,7 @@ import yaml
 from pytest_evalbench.datasets.headers import Columns
 from pytest_evalbench.datasets.json_records import records_in
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.json_values import check_depth
+from pytest_evalbench.json_values import validate_depth
 
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_VALUES = {
@@ -44,7 +44,7 @@ def yaml_records(path: Path, text: str, columns: Columns) -> Iterator[tuple[str,
         for row in _row_nodes(root):
             _keep_as_text(path, row)
         document = loader.construct_document(root)
-        check_depth(document)
+        validate_depth(document)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid YAML: {error}") from None
     yield from records_in(document, "", columns)

@@ -12,7 +12,7 @@ from pytest_evalbench.models.accounts import token_counts
 from pytest_evalbench.models.cache import Cache
 from pytest_evalbench.models.prices import price_of
 from pytest_evalbench.models.setup import Setup, judge_setup
-from pytest_evalbench.results import BenchmarkResult, Forecast, Key, Reply, Role, Usage
+from pytest_evalbench.records import BenchmarkResult, Forecast, Key, Reply, Role, Usage
 from pytest_evalbench.stats.drop import items_to_clear, usual_items
 from pytest_evalbench.text import counted, digest, dollars
 
@@ -181,7 +181,7 @@ def forecast_only(plan: Plan, chosen: set[Key]) -> Forecast:
     forecaster = Forecaster(plan, cache)
     for task in plan.tasks:
         task = task.select(chosen)
-        if task.may_use_judge:
+        if task.judge_use != "never":
             judge = plan.settings.judge or task.benchmark.official_judge or "unnamed"
             task = replace(task, judge=judge_setup(plan.settings, judge))
         if task.items:
@@ -191,6 +191,8 @@ def forecast_only(plan: Plan, chosen: set[Key]) -> Forecast:
 
 
 def _requests_of(task: Task, item: Item) -> Requests:
+    if not isinstance(task.benchmark, Benchmark):
+        return []  # what a marked test will ask is unknown until it runs
     try:
         requests = task.benchmark.forecast(item)
     except Exception:  # a benchmark's faulty guess is no reason to refuse the run

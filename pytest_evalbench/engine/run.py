@@ -10,12 +10,16 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-from pytest_evalbench import gates
-from pytest_evalbench.engine.conclusion import provenance, remarks
-from pytest_evalbench.engine.conclusion.benchmark import benchmark_result
-from pytest_evalbench.engine.execution import judge_check
+from pytest_evalbench.decision.endings import Ending
+from pytest_evalbench.decision.gates import gates_of
+from pytest_evalbench.decision.headline import NO_MODEL
+from pytest_evalbench.decision.outcome import all_hold
+from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.engine.conclusion import caveats, provenance
+from pytest_evalbench.engine.conclusion.worklist_result import benchmark_result
 from pytest_evalbench.engine.execution.evaluator import Evaluator
-from pytest_evalbench.engine.execution.marked import MarkedService
+from pytest_evalbench.engine.execution.judge_trust import JudgeTrust
+from pytest_evalbench.engine.execution.marked_service import MarkedService
 from pytest_evalbench.engine.execution.scheduler import Scheduler
 from pytest_evalbench.engine.execution.stopping import rule_for
 from pytest_evalbench.engine.execution.worklist import Worklist
@@ -28,17 +32,16 @@ from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.cache import Cache
 from pytest_evalbench.models.loop import BackgroundLoop
 from pytest_evalbench.models.participants import Participants, WorkerModels
-from pytest_evalbench.results import (
+from pytest_evalbench.records import (
     BenchmarkResult,
     Forecast,
     ItemResult,
     Key,
     Progress,
-    Result,
     item_node_id,
 )
-from pytest_evalbench.results.marked import Sample
-from pytest_evalbench.results.verdict import NO_MODEL
+from pytest_evalbench.records.marked_runs import MarkedRun
+from pytest_evalbench.results import Result
 from pytest_evalbench.settings.command import repeat_command
 
 _FIRST_ROUND_SECONDS = 0.5  # the first requests get this long to go out undisturbed
@@ -105,24 +108,32 @@ class Run:
         elif is_first:
             self._loop.call(self._scheduler.work_ahead)
         name, item_id = key
-        return self._worklists[name].outcomes[item_id]
+        return self._worklists[name].futures[item_id]
 
     def answer_test(
-        self, key: Key, sample: int, question: dict[str, Any], workers: WorkerModels
+        self, key: Key, repeat: int, question: dict[str, Any], workers: WorkerModels
     ) -> Future[dict[str, Any]]:
         """Starts on a marked test's request to the model or the judge. Any thread may call it."""
-        return self._loop.submit(self._answer_test(key, sample, question, workers))
+        return self._loop.submit(self._answer_test(key, repeat, question, workers))
 
-    def record_test(self, key: Key, samples: Sequence[Sample]) -> None:
+    def ending_of_test(self, key: Key, runs: Sequence[MarkedRun]) -> Ending:
+        """Says how a marked test ends, if these are all of its runs."""
+        name, test_id = key
+        return self._marked_services[name].ending_of(test_id, runs)
+
+    def record_test(self, key: Key, runs: Sequence[MarkedRun]) -> None:
         """Takes what happened each time that a marked test ran."""
         name, test_id = key
-        self._marked_services[name].record(test_id, samples)
+        self._marked_services[name].record(test_id, runs)
+
+    def rules_of(self, name: str) -> Rules:
+        return self._worklists[name].task.rules
 
     def fail(self, key: Key, reason: str) -> None:
         """Gives an item up as an error."""
         name, _ = key
         if name in self._marked_services:
-            self.record_test(key, [Sample("error", reason)])
+            self.record_test(key, [MarkedRun("error", reason)])
         elif self._scheduler:
             self._loop.call(self._scheduler.fail, key, reason)
 
@@ -165,36 +176,25 @@ class Run:
         if self._scheduler is None:  # a run that never got ready has a result too
             self._scheduler = self._new_scheduler()
         self._wind_down(reason)
-        stopped = self._scheduler.stopped or self._stopped_by_test
-        for name in self._marked_services:
-            worklist = self._worklists[name]
-            if not worklist.finished and not worklist.task.partial:
-                stopped = stopped or reason
-        benchmarks = {}
-        for name, worklist in self._worklists.items():
-            benchmarks[name] = self._conclude(worklist)
+        stopped = self._why_stopped(reason)
+        benchmarks = {name: self._conclude(each) for name, each in self._worklists.items()}
         has_work_left = any(each.errors or _judge_failed(each) for each in benchmarks.values())
         self._cache.end_run(finished=not stopped and not has_work_left)
         self._cache.close()
 
         settings, first_task = self._plan.settings, self._plan.tasks[0]
         stored_label = first_task.stored_answers.label if first_task.stored_answers else ""
-        compared = [task.name for task in self._tasks if task.comparison.name]
-        checked_gates = gates.check(benchmarks, compared, stopped, settings)
-        for name, warning in self._forecaster.too_few_items.items():
-            change = benchmarks[name].change
-            if change and change.verdict != "undecided" and warning in self._warnings:
-                self._warnings.remove(warning)  # they were enough after all
-        passed = all(gate.passed for gate in checked_gates)
-        if passed:
-            self._warnings += remarks.fallen_topic_warnings(benchmarks)
+        # Marked tests also turn out to be a part if all of them skip themselves.
+        rules = {t.name: t.rules_if(benchmarks[t.name].is_ungated_part) for t in self._tasks}
+        gates = gates_of(benchmarks, rules, stopped, settings)
+        passed = all_hold(gates)
         return Result(
             model=first_task.model.name or NO_MODEL,
             passed=passed,
-            gates=tuple(checked_gates),
+            gates=tuple(gates),
             stopped=stopped,
             resumable=self._cache.writable,
-            warnings=(*self._warnings, *self._cache.warnings),
+            warnings=self._final_warnings(benchmarks, passed),
             usage=self._participants.budget.usage(),
             command=repeat_command(settings, self._selecting_node_ids()),
             started=self._started_at.isoformat(timespec="seconds"),
@@ -220,7 +220,7 @@ class Run:
                 cache.run.enter()
         self._tasks = self._loop.submit(find_judges(self._tasks, self._participants)).result()
         self._make_evaluators(caches)
-        self._warnings += self._participants.check_limits()
+        self._warnings += self._participants.validate_limits()
         for cache in caches.values():
             cache.run.enter()
 
@@ -238,7 +238,7 @@ class Run:
             if task.not_run or not task.items:
                 continue
             if self._plan.compared:
-                self._plan.compared.check_comparable(task)
+                self._plan.compared.validate_comparable(task)
             if task.judge:
                 self._participants.member(task.judge)  # this raises if it has no endpoint
             self._forecaster.add(task, caches[task.name])
@@ -263,12 +263,12 @@ class Run:
         return Scheduler(scheduled, self._evaluators, self._plan.settings.concurrency)
 
     async def _answer_test(
-        self, key: Key, sample: int, question: dict[str, Any], workers: WorkerModels
+        self, key: Key, repeat: int, question: dict[str, Any], workers: WorkerModels
     ) -> dict[str, Any]:
         if self._stopped_by_test:
             return {"stopped": self._stopped_by_test}
         name, test_id = key
-        return await self._marked_services[name].answer(test_id, sample, question, workers)
+        return await self._marked_services[name].answer(test_id, repeat, question, workers)
 
     def _stop_for_test(self, reason: str) -> None:
         self._stopped_by_test = self._stopped_by_test or reason
@@ -290,16 +290,36 @@ class Run:
         self.stop(reason)
         self._loop.close(self._participants.close)
 
+    def _why_stopped(self, reason_if_tests_are_left: str) -> str | None:
+        """Returns why the run ended before its items did, or `None` if it did not."""
+        assert self._scheduler
+        stopped = self._scheduler.stopped or self._stopped_by_test
+        marked = [self._worklists[name] for name in self._marked_services]
+        if not stopped and any(not each.finished and not each.task.partial for each in marked):
+            return reason_if_tests_are_left
+        return stopped
+
+    def _final_warnings(
+        self, benchmarks: dict[str, BenchmarkResult], passed: bool
+    ) -> tuple[str, ...]:
+        warnings = list(self._warnings)
+        for name, warning in self._forecaster.too_few_items.items():
+            change = benchmarks[name].change
+            if change and change.verdict != "undecided" and warning in warnings:
+                warnings.remove(warning)  # they were enough after all
+        if passed:
+            warnings += caveats.fallen_topic_warnings(benchmarks)
+        return (*warnings, *self._cache.warnings)
+
     def _conclude(self, worklist: Worklist) -> BenchmarkResult:
         """Sums up one benchmark, and leaves in the cache what later runs may use."""
         task = worklist.task
         evaluator = self._evaluators.get(task.name)
         if evaluator is None:
-            return benchmark_result(worklist, [])
-        worklist.judge_check = worklist.judge_check or evaluator.judge_test.outcome
-        result = benchmark_result(worklist, evaluator.first_parameters)
+            return benchmark_result(worklist, JudgeTrust(task), [])
+        result = benchmark_result(worklist, evaluator.judge_trust, evaluator.first_parameters)
         cache = evaluator.cache
-        cache.conclude(judge_check.trust(task, worklist.in_order(), worklist.judge_check))
+        cache.conclude(evaluator.judge_trust.for_later_runs(worklist.in_order()))
         if _judge_failed(result):
             cache.forget_missing_verdicts()
         self._forecaster.remember(task, result)

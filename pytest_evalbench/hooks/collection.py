@@ -1,15 +1,14 @@
 """Takes a process that runs tests from what pytest collected to what will run."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 import pytest
 
 from pytest_evalbench.hooks.generated import GeneratedTests, generated_keys
-from pytest_evalbench.hooks.link import Instructions, Link, MarkedRules
+from pytest_evalbench.hooks.link import Instructions, Link
 from pytest_evalbench.hooks.marked.discovery import list_marked_tests
 from pytest_evalbench.hooks.marked.runner import MarkedRunner
-from pytest_evalbench.results.marked import Listing, MarkedTest
+from pytest_evalbench.records.marked_runs import Listing, MarkedTest
 
 
 class Collection:
@@ -48,7 +47,6 @@ class Collection:
             for item in selected:
                 item.add_marker(pytest.mark.flaky(reruns=0), append=False)
         if selected:
-            instructions = instructions._replace(marked=self._rules_for(selected, instructions))
             runner = MarkedRunner(selected, instructions, self._get_link())
             self._config.pluginmanager.register(runner)
         self._get_link().note_selection(session, keys)
@@ -60,9 +58,12 @@ class Collection:
         before it, and could meet a limit such as pytest-timeout's.
         """
         generated, kept = set(self._generated), set(session.items)
-        in_order = (item for item in self._generated if item in kept)
-        if len(kept) == len(session.items):  # a plugin may have repeated tests on purpose
-            session.items[:] = [next(in_order) if i in generated else i for i in session.items]
+        if len(kept) < len(session.items):  # a plugin has repeated tests on purpose
+            return
+        places = [place for place, item in enumerate(session.items) if item in generated]
+        in_order = [item for item in self._generated if item in kept]
+        for place, item in zip(places, in_order, strict=True):
+            session.items[place] = item
 
     def _plan(self) -> Instructions:
         if self._instructions is None:
@@ -75,23 +76,8 @@ class Collection:
         selected: dict[pytest.Item, MarkedTest],
         instructions: Instructions,
     ) -> dict[pytest.Item, MarkedTest]:
-        sampled_ids = set()
-        for rules in instructions.marked.values():
-            sampled_ids.update(rules.sample)
-        outside = {item for item, test in selected.items() if test.id not in sampled_ids}
+        outside = {item for item, test in selected.items() if test.id not in instructions.marked}
         if outside:
             session.items[:] = [item for item in session.items if item not in outside]
             self._config.hook.pytest_deselected(items=list(outside))
         return {item: test for item, test in selected.items() if item not in outside}
-
-    def _rules_for(
-        self, selected: dict[pytest.Item, MarkedTest], instructions: Instructions
-    ) -> dict[str, MarkedRules]:
-        """Returns the rules. If only some of a benchmark's tests run, each must pass by itself."""
-        counts = Counter(test.benchmark for test in set(selected.values()))
-        rules_by_name = {}
-        for name, rules in instructions.marked.items():
-            if counts[name] < len(rules.sample) or not self._listing.is_whole:
-                rules = MarkedRules(rules.sample, any_may_fail=False, paired={})
-            rules_by_name[name] = rules
-        return rules_by_name

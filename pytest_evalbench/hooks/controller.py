@@ -11,13 +11,14 @@ from typing import Any
 
 import pytest
 
+from pytest_evalbench.decision.endings import Ending
 from pytest_evalbench.engine.planning.plan import in_process_models
 from pytest_evalbench.hooks.channel import Channel
-from pytest_evalbench.hooks.outcomes import outcome_of
+from pytest_evalbench.hooks.link import report_of
 from pytest_evalbench.hooks.session import Session
 from pytest_evalbench.models.base import Fault, Model, Request
-from pytest_evalbench.results import ItemResult, Key, Reply, Role
-from pytest_evalbench.results.marked import Listing, MarkedTest
+from pytest_evalbench.records import ItemResult, Key, Reply, Role
+from pytest_evalbench.records.marked_runs import Listing, MarkedRun, MarkedTest
 
 _DIED = "its xdist worker died"
 
@@ -62,7 +63,13 @@ class RemoteWorker:
         self.error: str | None = None
         self.models: dict[Role, Model] = {}
         self._load_session = load_session
-        handlers = (self.instructions_for, self.note_selection, self.wait_for, self.answer)
+        handlers = (
+            self.instructions_for,
+            self.note_selection,
+            self.wait_for,
+            self.answer,
+            self.ending_of,
+        )
         self.channel = Channel(raw_channel, {handler.__name__: handler for handler in handlers})
 
     def instructions_for(self, listing: list[Any]) -> dict[str, Any] | None:
@@ -86,25 +93,29 @@ class RemoteWorker:
 
     def wait_for(self, key: list[str]) -> Future[Any]:
         session = self._load_session()
-        assert session.run and session.plan
-        settings = session.plan.settings
+        assert session.run
         name, item_id = key
+        rules = session.run.rules_of(name)
         # A future of its own, since a worker that gives up must not cancel the item's.
-        outcome: Future[Any] = Future()
+        future: Future[Any] = Future()
 
         def hand_over(result: Future[ItemResult]) -> None:
-            if outcome.set_running_or_notify_cancel():
-                outcome.set_result(outcome_of(name, result.result(), settings))
+            if future.set_running_or_notify_cancel():
+                future.set_result(report_of(name, result.result(), rules))
 
         session.run.request_result((name, item_id), self.models).add_done_callback(hand_over)
-        return outcome
+        return future
 
-    def answer(self, key: list[str], sample: int, question: dict[str, Any]) -> Any:
+    def answer(self, key: list[str], repeat: int, question: dict[str, Any]) -> Any:
         run = self._load_session().run
         if run is None:  # under --setup-only, a fixture can still ask
             return {"stopped": "no test is being run"}
         name, test_id = key
-        return run.answer_test((name, test_id), sample, question, self.models)
+        return run.answer_test((name, test_id), repeat, question, self.models)
+
+    def ending_of(self, key: list[str], runs: list[list[Any]]) -> Ending:
+        name, test_id = key
+        return self._load_session().ending_of((name, test_id), [MarkedRun(*run) for run in runs])
 
 
 class RemoteModel:

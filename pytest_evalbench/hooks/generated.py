@@ -5,8 +5,8 @@ from types import ModuleType
 
 import pytest
 
-from pytest_evalbench.hooks.link import ItemOutcome, Link
-from pytest_evalbench.results import Key
+from pytest_evalbench.hooks.link import ItemReport, Link
+from pytest_evalbench.records import Key
 
 _ARGUMENT = "evalbench_item"
 
@@ -45,14 +45,14 @@ class GeneratedTests:
     def _test_function(self, benchmark: str) -> Callable[..., None]:
         @pytest.mark.evalbench(benchmark)
         def test(evalbench_item: str, request: pytest.FixtureRequest) -> None:
-            outcome = self._link.wait_for((benchmark, evalbench_item))
-            request.node.user_properties += outcome.properties.items()
-            if outcome.kind == "fail":
-                pytest.fail(_failure_message(outcome, request.config), pytrace=False)
-            elif outcome.kind == "xfail":
-                pytest.xfail(outcome.message)
-            elif outcome.kind == "skip":
-                pytest.skip(outcome.message)
+            item_report = self._link.wait_for((benchmark, evalbench_item))
+            request.node.user_properties += item_report.properties.items()
+            if item_report.ending == "fail":
+                pytest.fail(_failure_message(item_report, request.config), pytrace=False)
+            elif item_report.ending == "xfail":
+                pytest.xfail(item_report.message)
+            elif item_report.ending == "skip":
+                pytest.skip(item_report.message)
 
         test.__name__ = benchmark
         test.__module__ = "evalbench"
@@ -77,7 +77,7 @@ def generated_keys(items: Iterable[pytest.Item]) -> dict[str, Key]:
     return keys
 
 
-def _failure_message(outcome: ItemOutcome, config: pytest.Config) -> str:
-    if outcome.traceback and config.getoption("tbstyle", "auto") not in ("no", "line"):
-        return f"{outcome.message}\n\n{outcome.traceback}"
-    return outcome.message
+def _failure_message(item_report: ItemReport, config: pytest.Config) -> str:
+    if item_report.traceback and config.getoption("tbstyle", "auto") not in ("no", "line"):
+        return f"{item_report.message}\n\n{item_report.traceback}"
+    return item_report.message

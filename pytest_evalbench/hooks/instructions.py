@@ -2,31 +2,69 @@
 
 from collections.abc import Sequence
 
+from pytest_evalbench.benchmarks.marked_tests import MarkedTests
 from pytest_evalbench.engine.planning.plan import Plan
 from pytest_evalbench.engine.planning.task import Task
-from pytest_evalbench.gates.cases import any_case_may_fail
-from pytest_evalbench.hooks.catalog import make_catalog
-from pytest_evalbench.hooks.link import Instructions, MarkedRules
+from pytest_evalbench.errors import UsageError, suggest
+from pytest_evalbench.hooks.link import Instructions
+from pytest_evalbench.records import Key, item_node_id
+
+_EVERYTHING = "evalbench"
+_MOST_IDS_TO_SEARCH = 2000  # finding the nearest of more than this would be slow
 
 
 def make_instructions(plan: Plan, node_ids: Sequence[str]) -> Instructions:
     """`node_ids` are the ids of generated tests that the user typed."""
     generated = [task for task in plan.tasks if not task.is_marked]
-    marked = {task.name: _rules_for(task) for task in plan.tasks if task.is_marked}
+    marked = {}
+    for task in plan.tasks:
+        if isinstance(task.benchmark, MarkedTests):
+            own_repeats = {test.id: test.repeats for test in task.benchmark.tests}
+            for item in task.sample:
+                marked[item.id] = own_repeats[item.id] or task.settings.repeats
     settings = plan.settings
     return Instructions(
-        catalog=make_catalog(generated, node_ids),
+        catalog=_make_catalog(generated, node_ids),
         marked=marked,
-        repeats=settings.repeats,
         has_model=bool(settings.model),
         has_judge=bool(settings.judge),
     )
 
 
-def _rules_for(task: Task) -> MarkedRules:
-    paired = {}
-    for test_id, old in task.comparison.counterparts.items():
-        if old.score is not None:
-            paired[test_id] = old.content_hash
-    sample = [item.id for item in task.sample]
-    return MarkedRules(sample, any_case_may_fail(task.name, task.settings), paired)
+def _make_catalog(tasks: Sequence[Task], node_ids: Sequence[str]) -> dict[str, list[str]]:
+    """Returns each task's sample or, if node ids were typed, the items that they name."""
+    if not node_ids:
+        return {task.name: [item.id for item in task.sample] for task in tasks if task.sample}
+
+    keys_by_node_id = _keys_by_node_id(tasks)
+    chosen = set()
+    for node_id in node_ids:
+        if node_id.startswith("evalbench::gate["):  # a gate needs all of the items
+            node_id = _EVERYTHING
+        if node_id not in keys_by_node_id:
+            hint = "see --collect-only"
+            if len(keys_by_node_id) < _MOST_IDS_TO_SEARCH:
+                hint = suggest(node_id, keys_by_node_id)
+            raise UsageError(f"there is no test {node_id}; {hint}")
+        chosen.update(keys_by_node_id[node_id])
+
+    catalog = {}
+    for task in tasks:
+        item_ids = [item.id for item in task.ordered if (task.name, item.id) in chosen]
+        if item_ids:
+            catalog[task.name] = item_ids
+    return catalog
+
+
+def _keys_by_node_id(tasks: Sequence[Task]) -> dict[str, list[Key]]:
+    """Returns the items that each id selects. An item outside the sample can be named too."""
+    keys: dict[str, list[Key]] = {_EVERYTHING: []}
+    for task in tasks:
+        sample = [(task.name, item.id) for item in task.sample]
+        keys[_EVERYTHING] += sample
+        keys[f"evalbench::{task.name}"] = sample
+        for item in task.ordered:
+            # An id may be typed as it is, or with the escapes that pytest shows it with.
+            keys[f"evalbench::{task.name}[{item.id}]"] = [(task.name, item.id)]
+            keys[item_node_id(task.name, item.id)] = [(task.name, item.id)]
+    return keys

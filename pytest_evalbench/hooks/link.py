@@ -1,37 +1,30 @@
 """What tests need of the run. They reach it directly, or from an xdist worker over a channel."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import pytest
 
-from pytest_evalbench.results import Key
-from pytest_evalbench.results.marked import Listing
+from pytest_evalbench.decision.endings import Ending, ending_of
+from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.records import ItemResult, Key
+from pytest_evalbench.records.marked_runs import Listing, MarkedRun
 
 
-class ItemOutcome(NamedTuple):
+class ItemReport(NamedTuple):
     """All that a generated test needs of its item's result."""
 
-    kind: Literal["pass", "fail", "xfail", "skip"]
+    ending: Ending
     message: str
     traceback: str | None
     properties: dict[str, Any]
-
-
-class MarkedRules(NamedTuple):
-    """How the tests of one marked benchmark are to be run."""
-
-    sample: list[str]  # the ids of those that run
-    any_may_fail: bool  # whether a gate on the whole benchmark decides, and not each test
-    paired: dict[str, str | None]  # those that a baseline has, with the hash of their prompt there
 
 
 class Instructions(NamedTuple):
     """The part of the plan that a process needs to collect and run tests."""
 
     catalog: dict[str, list[str]]  # the ids of the tests to generate, by benchmark
-    marked: dict[str, MarkedRules]
-    repeats: int = 1
+    marked: dict[str, int]  # the marked tests of the sample by id, with how often each is to run
     has_model: bool = False
     has_judge: bool = False
 
@@ -43,8 +36,26 @@ class Link(Protocol):
     def note_selection(self, session: pytest.Session, keys: Mapping[str, Key]) -> None:
         """Says which items pytest will run, by their tests' node ids."""
 
-    def wait_for(self, key: Key) -> ItemOutcome:
+    def wait_for(self, key: Key) -> ItemReport:
         """Waits for the result of a generated test's item."""
 
-    def answer(self, key: Key, sample: int, question: dict[str, Any]) -> dict[str, Any]:
+    def answer(self, key: Key, repeat: int, question: dict[str, Any]) -> dict[str, Any]:
         """Waits for the answer to a marked test's call of `ask` or `judge`."""
+
+    def ending_of(self, key: Key, runs: Sequence[MarkedRun]) -> Ending:
+        """Says how a marked test ends, if these are all of its runs."""
+
+
+def report_of(benchmark: str, result: ItemResult, rules: Rules) -> ItemReport:
+    message = result.reason or result.failure
+    if result.advice:
+        message += f"\n{result.advice}"
+    properties = properties_of(benchmark, result)
+    return ItemReport(ending_of(result, rules), message, result.traceback, properties)
+
+
+def properties_of(benchmark: str, result: ItemResult) -> dict[str, Any]:
+    """Returns the properties of an item's test."""
+    own = {"benchmark": benchmark, "item_id": result.id, "status": result.status}
+    properties = result.with_properties({**own, "score": result.score})
+    return {name: value for name, value in properties.items() if value is not None}

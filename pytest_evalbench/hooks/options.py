@@ -30,8 +30,8 @@ _OPTIONS_THAT_RUN_NOTHING = (
 
 
 def read_settings(config: pytest.Config) -> Settings:
-    _check_config_file_was_found(config)
-    _check_ini_keys(config)
+    _validate_config_file_was_found(config)
+    _validate_ini_keys(config)
     if config.getoption("forked", False):
         raise UsageError(
             "--forked cannot be used: a forked test would wait for ever for its result"
@@ -85,7 +85,7 @@ def _given(config: pytest.Config, typed: Namespace, name: str) -> Given | None:
     return Given(ini_value, f"the ini key {key}", ini_folder)
 
 
-def _check_config_file_was_found(config: pytest.Config) -> None:
+def _validate_config_file_was_found(config: pytest.Config) -> None:
     """Raises if a path after an option made pytest miss an ini file that has our keys.
 
     pytest looks for its ini file near any argument that is a path, an option's value too. So
@@ -115,7 +115,7 @@ def _flag_followed_by_path(config: pytest.Config) -> str | None:
     return None
 
 
-def _check_ini_keys(config: pytest.Config) -> None:
+def _validate_ini_keys(config: pytest.Config) -> None:
     """Raises for a misspelt key. pytest only warns, and a run without its threshold would pass."""
     keys = [f"eval_{name}" for name, option in OPTIONS.items() if option.ini]
     unknown_keys: list[str] = getattr(config, "_get_unknown_ini_keys", list)()

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Collection, Generator, Iterator, Mapping
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,24 +10,25 @@ from typing import Any
 
 import pytest
 
+from pytest_evalbench.decision.endings import Ending
+from pytest_evalbench.decision.headline import PYTEST_GATE
 from pytest_evalbench.engine.planning.plan import Plan, in_process_models, make_plan
 from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.hooks.arguments import take_node_ids
-from pytest_evalbench.hooks.gates import report_gates
+from pytest_evalbench.hooks.gate_tests import report_gates
 from pytest_evalbench.hooks.instructions import make_instructions
-from pytest_evalbench.hooks.link import Instructions, ItemOutcome
+from pytest_evalbench.hooks.link import Instructions, ItemReport, report_of
 from pytest_evalbench.hooks.loading import quick_imports
-from pytest_evalbench.hooks.marked.runner import SAMPLES
+from pytest_evalbench.hooks.marked.runner import RUNS
 from pytest_evalbench.hooks.options import read_settings, runs_nothing, set_old_files_aside
-from pytest_evalbench.hooks.outcomes import outcome_of
 from pytest_evalbench.hooks.signals import orderly_interrupts
-from pytest_evalbench.hooks.terminal import Terminal
-from pytest_evalbench.reports.files import append_step_summary, write_files, write_reports
-from pytest_evalbench.reports.paths import check_paths
-from pytest_evalbench.results import Gate, Key, Result
-from pytest_evalbench.results.marked import Listing, Sample
-from pytest_evalbench.results.verdict import PYTEST_GATE
+from pytest_evalbench.hooks.terminal_plugin import Terminal
+from pytest_evalbench.records import Gate, Key
+from pytest_evalbench.records.marked_runs import Listing, MarkedRun
+from pytest_evalbench.reports.paths import validate_paths
+from pytest_evalbench.reports.writing import append_step_summary, write_files, write_reports
+from pytest_evalbench.results import Result
 from pytest_evalbench.text import counted, one_line
 
 _RERUNS_ARE_IDLE = (
@@ -53,7 +54,7 @@ class Session:
         set_old_files_aside(config, config.option)
         with usage_errors():
             self.settings = read_settings(config)
-            check_paths(self.settings, _other_reports(config))
+            validate_paths(self.settings, _other_reports(config))
         self._node_ids = take_node_ids(config) if self.settings.model else []
         if self.settings.model and not config.args:
             self._make_plan(Listing([]))
@@ -62,7 +63,7 @@ class Session:
         """Registers this plugin and its companions, each once. Call it on pytest's own thread."""
         plugins = self._config.pluginmanager
         if not plugins.is_registered(self) and self._config.getoption("htmlpath", None):
-            from pytest_evalbench.hooks.html import HtmlReport
+            from pytest_evalbench.hooks.html_plugin import HtmlReport
 
             plugins.register(HtmlReport(self._config, self))
         for plugin in (self, self._terminal, *others):
@@ -79,19 +80,22 @@ class Session:
         if self._config.option.collectonly:
             self._terminal.forecast_only(self.plan, self._selection)
 
-    def wait_for(self, key: Key) -> ItemOutcome:
-        assert self.run and self.plan
-        benchmark, _ = key
-        return outcome_of(benchmark, self.run.request_result(key).result(), self.plan.settings)
+    def wait_for(self, key: Key) -> ItemReport:
+        assert self.run
+        name, _ = key
+        return report_of(name, self.run.request_result(key).result(), self.run.rules_of(name))
 
-    def answer(self, key: Key, sample: int, question: dict[str, Any]) -> dict[str, Any]:
+    def answer(self, key: Key, repeat: int, question: dict[str, Any]) -> dict[str, Any]:
         if self.run is None:  # under --setup-only, a fixture can still ask
             return {"stopped": "no test is being run"}
-        pending = self.run.answer_test(key, sample, question, {})
+        pending = self.run.answer_test(key, repeat, question, {})
         try:
             return pending.result()
         finally:
             pending.cancel()  # in case a timeout has ended the test
+
+    def ending_of(self, key: Key, runs: Sequence[MarkedRun]) -> Ending:
+        return self.run.ending_of_test(key, runs) if self.run else "fail"
 
     @contextmanager
     def running(self, session: pytest.Session) -> Iterator[None]:
@@ -130,9 +134,9 @@ class Session:
             self._failed_tests.add(report.nodeid)
         if self.run is None:
             return
-        if hasattr(report, SAMPLES):
-            benchmark, test_id, samples = json.loads(getattr(report, SAMPLES))
-            self.run.record_test((benchmark, test_id), [Sample(*each) for each in samples])
+        if hasattr(report, RUNS):
+            benchmark, test_id, runs = json.loads(getattr(report, RUNS))
+            self.run.record_test((benchmark, test_id), [MarkedRun(*each) for each in runs])
         # At once, for -x: by the end of the loop, many more requests would have gone out.
         reason = self._session.shouldfail or self._session.shouldstop
         if reason:

@@ -1,20 +1,21 @@
 """An xdist worker. Its tests reach the run through the controller, and it runs local models."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any
 
 import pytest
 
+from pytest_evalbench.decision.endings import Ending
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.hooks.arguments import take_node_ids
 from pytest_evalbench.hooks.channel import Channel
-from pytest_evalbench.hooks.link import Instructions, ItemOutcome, MarkedRules
+from pytest_evalbench.hooks.link import Instructions, ItemReport
 from pytest_evalbench.models.base import Fault, Model, Request
 from pytest_evalbench.models.in_process import load_models
 from pytest_evalbench.models.loop import BackgroundLoop
-from pytest_evalbench.results import Key, Role
-from pytest_evalbench.results.marked import Listing
+from pytest_evalbench.records import Key, Role
+from pytest_evalbench.records.marked_runs import Listing, MarkedRun
 
 
 class Worker:
@@ -37,9 +38,7 @@ class Worker:
             return Instructions({}, {})
         self._specs = answer["models"]
         self._concurrency = answer["concurrency"]
-        catalog, marked, *rest = answer["instructions"]
-        rules = {name: MarkedRules(*fields) for name, fields in marked.items()}
-        return Instructions(catalog, rules, *rest)
+        return Instructions(*answer["instructions"])
 
     def note_selection(self, session: pytest.Session, keys: Mapping[str, Key]) -> None:
         error = None
@@ -51,12 +50,16 @@ class Worker:
             error = str(problem)
         self._call("note_selection", keys=keys, error=error)
 
-    def wait_for(self, key: Key) -> ItemOutcome:
-        return ItemOutcome(*self._call("wait_for", key=key))
+    def wait_for(self, key: Key) -> ItemReport:
+        return ItemReport(*self._call("wait_for", key=key))
 
-    def answer(self, key: Key, sample: int, question: dict[str, Any]) -> dict[str, Any]:
-        answer: dict[str, Any] = self._call("answer", key=key, sample=sample, question=question)
+    def answer(self, key: Key, repeat: int, question: dict[str, Any]) -> dict[str, Any]:
+        answer: dict[str, Any] = self._call("answer", key=key, repeat=repeat, question=question)
         return answer
+
+    def ending_of(self, key: Key, runs: Sequence[MarkedRun]) -> Ending:
+        ending: Ending = self._call("ending_of", key=key, runs=runs)
+        return ending
 
     def pytest_unconfigure(self) -> None:
         self._loop.close(self._close_models)

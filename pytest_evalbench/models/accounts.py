@@ -7,10 +7,9 @@ from statistics import fmean
 from pytest_evalbench.models.base import Request
 from pytest_evalbench.models.prices import price_of
 from pytest_evalbench.models.setup import Setup
-from pytest_evalbench.results import Reply, Role, Usage
+from pytest_evalbench.records import Reply, Role, Usage
 from pytest_evalbench.settings.values import Price
-
-_CHARACTERS_PER_TOKEN = 4  # for estimates, where a server gives no counts
+from pytest_evalbench.text import CHARACTERS_PER_TOKEN
 
 
 class OverBudget(Exception):
@@ -35,7 +34,7 @@ class Account:
 
     def note_request(self) -> None:
         """Counts a request that is about to be sent. Raises `OverBudget` if it must not be."""
-        self._budget.check()
+        self._budget.raise_if_spent()
         self.counts["requests"] += 1
 
     def note_reply(self, request: Request, reply: Reply) -> None:
@@ -75,7 +74,7 @@ class Budget:
         costs = [account.cost for account in self.accounts if account.cost is not None]
         return sum(costs) if costs else None
 
-    def check(self) -> None:
+    def raise_if_spent(self) -> None:
         """Raises `OverBudget` if the run has reached its limit."""
         if self._max_cost is not None and (self.spent or 0) >= self._max_cost:
             raise OverBudget(f"the run reached --eval-max-cost, ${self._max_cost:g}")
@@ -123,6 +122,6 @@ def _tokens_used(request: Request, reply: Reply) -> tuple[int, int]:
     if reply.input_tokens:  # some servers send zeros in place of a count
         return reply.input_tokens, reply.output_tokens or 0
     characters_written = len(reply.output.as_text()) + len(reply.reasoning or "")
-    input_tokens = request.characters // _CHARACTERS_PER_TOKEN
-    output_tokens = reply.output_tokens or characters_written // _CHARACTERS_PER_TOKEN
+    input_tokens = request.characters // CHARACTERS_PER_TOKEN
+    output_tokens = reply.output_tokens or characters_written // CHARACTERS_PER_TOKEN
     return input_tokens, output_tokens

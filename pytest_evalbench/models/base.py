@@ -6,7 +6,7 @@ from typing import Any, Literal, Protocol
 
 from pytest_evalbench.models.blocking import function_to_blame
 from pytest_evalbench.models.messages import Messages, total_length
-from pytest_evalbench.results import Reply, Role
+from pytest_evalbench.records import Reply, Role
 
 _MEGABYTE = 2**20
 MAX_REPLY_BYTES = _MEGABYTE  # for the answer, and again for the reasoning
@@ -46,14 +46,19 @@ class Request:
     attempt: int = 1  # counts the times that a benchmark has asked this same question
     choices: Sequence[str] = ()  # the only replies wanted, for a model that can be held to them
     timeout: float = 600.0
-    sample: int = 1  # which of an item's repeats this is
+    repeat: int = 1  # which of an item's repeats this is
 
     @property
     def content(self) -> dict[str, object]:
-        """Every field that can affect the reply, which is all but the timeout."""
-        content = {name: value for name, value in vars(self).items() if name != "timeout"}
-        if self.sample == 1:  # so that it has the cache key of a run without repeats
-            del content["sample"]
+        """What a cache key is made of. A change here would lose every cached reply."""
+        content: dict[str, object] = {
+            "messages": self.messages,
+            "parameters": self.parameters,
+            "attempt": self.attempt,
+            "choices": self.choices,
+        }
+        if self.repeat > 1:  # the first has the key of a run without repeats
+            content["sample"] = self.repeat
         return content
 
     @property
@@ -91,12 +96,21 @@ class Fault(Exception):
     paid_for: Reply | None = None  # what the model wrote before the fault
     role: Role | None = None  # who is to blame
     is_own: bool = True  # False if another model made this one's request fail
+    whose: str = ""  # the words for who is to blame, with which its message opens
     status: int | None = None  # the HTTP status, if the fault is an error from a server
 
     def __str__(self) -> str:
-        if self.detail:
-            return f"{self.cause}: {self.detail}"
-        return self.cause
+        return f"{self.whose}: {self.what}" if self.whose else self.what
+
+    @property
+    def what(self) -> str:
+        """The cause with its detail."""
+        return f"{self.cause}: {self.detail}" if self.detail else self.cause
+
+    @property
+    def summary(self) -> str:
+        """Who is to blame, and the cause. It is the same for faults of one sort."""
+        return f"{self.whose}: {self.cause}" if self.whose else self.cause
 
 
 class Model(Protocol):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from pytest_evalbench.models.tool_calls import has_unparsed_call
-from pytest_evalbench.results import Flaw, Reply
+from pytest_evalbench.records import Flaw, Reply, Role
 
 # The special tokens of chat templates and tokenizers.
 _SPECIAL_TOKEN = re.compile(
@@ -41,8 +41,9 @@ def why_malformed(reply: Reply, prompt: str, has_tools: bool) -> str | None:
     return None
 
 
-def flaws_of(replies: Sequence[Reply]) -> tuple[Flaw, ...]:
-    """Returns the flaws of one model's replies to an item, of which the last is its answer."""
+def flaws_of(transcript: Sequence[Reply], role: Role = "model") -> tuple[Flaw, ...]:
+    """Returns the flaws of one role's replies to an item, of which the last is its answer."""
+    replies = [reply for reply in transcript if reply.role == role]
     flaws: list[Flaw] = []
     if any(reply.malformed for reply in replies):
         flaws.append("malformed")

@@ -20,7 +20,7 @@ from pytest_evalbench.models.blocking import watched
 from pytest_evalbench.models.function_reply import reply_from
 from pytest_evalbench.models.loop import in_thread
 from pytest_evalbench.models.messages import Messages
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 from pytest_evalbench.settings.model_spec import model_name
 
 _PACKAGE_FOLDER = str(Path(__file__).parents[1])

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.tool_calls import read_tool_calls
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 
 
 def reply_from(answer: object) -> Reply:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.base import Model
 from pytest_evalbench.models.function import FunctionModel, find_function
-from pytest_evalbench.results import Role
+from pytest_evalbench.records import Role
 from pytest_evalbench.settings import flag_of
 from pytest_evalbench.settings.model_spec import ModelKind, ModelSpec, kind_of, without_prefix
 

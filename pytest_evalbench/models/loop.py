@@ -74,19 +74,19 @@ async def in_thread(function: Callable[..., T], *arguments: Any) -> T:
 
     Unlike with `asyncio.to_thread`, a call that hangs does not keep the process alive.
     """
-    outcome: Future[T] = Future()
+    future: Future[T] = Future()
 
     def call() -> None:
-        if not outcome.set_running_or_notify_cancel():
+        if not future.set_running_or_notify_cancel():
             return
         try:
-            outcome.set_result(function(*arguments))
+            future.set_result(function(*arguments))
         except StopIteration as error:  # a future cannot carry one
-            outcome.set_exception(RuntimeError(repr(error)))
+            future.set_exception(RuntimeError(repr(error)))
         except Exception as error:
-            outcome.set_exception(error)
+            future.set_exception(error)
         except BaseException as error:  # sys.exit() would end the event loop
-            outcome.set_exception(RuntimeError(repr(error)))
+            future.set_exception(RuntimeError(repr(error)))
 
     threading.Thread(target=call, daemon=True).start()
-    return await asyncio.wrap_future(outcome)
+    return await asyncio.wrap_future(future)

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NotRequired, TypedDict
 
 from pytest_evalbench.models.tool_calls import read_tool_calls
-from pytest_evalbench.results import Output
+from pytest_evalbench.records import Output
 from pytest_evalbench.text import well_formed
 
 

@@ -15,7 +15,7 @@ from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.models.retry import Retries
 from pytest_evalbench.models.setup import TITLES, Setup
 from pytest_evalbench.models.tool_calls import parse_arguments
-from pytest_evalbench.results import Reply, ToolCall
+from pytest_evalbench.records import Reply, ToolCall
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.text import Redactor, well_formed
 
@@ -135,20 +135,20 @@ class Participant:
         while True:
             async with self.limiter.slot(rank):
                 sent, deviations = self._adaptations.apply(original, is_probe)
-                outcome = await self._attempt(model, original, sent, deviations)
-                if isinstance(outcome, Fault) and outcome.kind == "permanent" and not is_probe:
-                    self._permanent_fault = outcome  # before its place goes to the next request
+                answer = await self._attempt(model, original, sent, deviations)
+                if isinstance(answer, Fault) and answer.kind == "permanent" and not is_probe:
+                    self._permanent_fault = answer  # before its place goes to the next request
             may_adapt = times_adapted < _MOST_ADAPTATIONS
-            if may_adapt and self._has_new_adaptation(outcome, original, sent, is_probe):
+            if may_adapt and self._has_new_adaptation(answer, original, sent, is_probe):
                 times_adapted += 1
                 continue
-            if isinstance(outcome, Reply):
-                return outcome, deviations
-            if outcome.kind == "rejected" and deviations:  # our own change may be the cause
+            if isinstance(answer, Reply):
+                return answer, deviations
+            if answer.kind == "rejected" and deviations:  # our own change may be the cause
                 changes = "; ".join(deviations.values())
-                outcome.detail = f"({changes}) {outcome.detail}"
+                answer.detail = f"({changes}) {answer.detail}"
             try:
-                pause = retries.pause_after(outcome)
+                pause = retries.pause_after(answer)
             except Fault as fault:
                 raise self._final_fault(fault) from None
             self.account.note_retry()
@@ -165,13 +165,13 @@ class Participant:
         return replace(fault, kind="permanent", cause=cause)
 
     def _has_new_adaptation(
-        self, outcome: Reply | Fault, original: Request, sent: Request, is_probe: bool
+        self, answer: Reply | Fault, original: Request, sent: Request, is_probe: bool
     ) -> bool:
         """Returns whether the request would now be sent in a form that could fare better."""
-        if isinstance(outcome, Fault) and outcome.remedy:
+        if isinstance(answer, Fault) and answer.remedy:
             next_request, _ = self._adaptations.apply(original, is_probe)
             return next_request != sent
-        if isinstance(outcome, Reply) and _reasoning_used_up_cap(outcome):
+        if isinstance(answer, Reply) and _reasoning_used_up_cap(answer):
             next_request, _ = self._adaptations.apply(original, is_probe)
             return (next_request.cap or 0) > (sent.cap or 0)
         return False
@@ -213,7 +213,7 @@ class Participant:
 
     def _prepare_for_scoring(self, raw: Reply, sent: Request, deviations: Deviations) -> Reply:
         """Returns a reply with secrets redacted, reasoning split off, and warnings added."""
-        _check_size(raw)
+        _validate_size(raw)
         redact = self._redactor.redact_reply
         redacted_text = redact(raw.text)
         warnings = []
@@ -274,16 +274,17 @@ class Participant:
             traceback = self._redactor.redact(traceback)
         return Fault(
             fault.kind,
-            f"{whose}: {fault.cause}" if fault.is_own else fault.cause,
+            fault.cause,
             self._redactor.redact_to_line(fault.detail),
             advice.format(**self.setup.options),
             traceback,
             role=self.setup.role if fault.is_own else None,
+            whose=whose if fault.is_own else "",
             status=fault.status,
         )
 
 
-def _check_size(reply: Reply) -> None:
+def _validate_size(reply: Reply) -> None:
     """Raises a fault if the text, the reasoning or the notes are over the limit."""
     for part in (reply.output.as_text(), reply.reasoning or "", "".join(reply.notes)):
         if len(part.encode(errors="replace")) > MAX_REPLY_BYTES:

@@ -16,7 +16,7 @@ from pytest_evalbench.models.limiter import Limiter, max_connections
 from pytest_evalbench.models.participant import Participant
 from pytest_evalbench.models.retry import Retries
 from pytest_evalbench.models.setup import TITLES, Setup
-from pytest_evalbench.results import Role
+from pytest_evalbench.records import Role
 from pytest_evalbench.settings import Settings, flag_of
 from pytest_evalbench.settings.access import Access, secrets, url_variable_is_empty
 from pytest_evalbench.settings.model_spec import ModelSpec
@@ -103,7 +103,7 @@ class Participants:
         finally:
             self._listing_waits = False
 
-    def check_limits(self) -> Iterator[str]:
+    def validate_limits(self) -> Iterator[str]:
         """Warns where the concurrency or the budget cannot be what the user asked for."""
         if self._endpoints and self._connections < self._settings.concurrency:
             yield (

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pytest_evalbench.results import Role
+from pytest_evalbench.records import Role
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.access import Access, model_access, other_access
 from pytest_evalbench.settings.model_spec import ModelKind, ModelSpec, kind_of, model_name

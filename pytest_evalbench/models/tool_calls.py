@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pytest_evalbench.json_values import parse_strict_json
-from pytest_evalbench.results import ToolCall
+from pytest_evalbench.records import ToolCall
 from pytest_evalbench.text import well_formed
 
 # How chat templates start a call, which a server should have parsed out of the text.

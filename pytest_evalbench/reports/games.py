@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from pytest_evalbench.benchmarks.arena_hard.verdicts import MARGINS, SIDES
-from pytest_evalbench.results import ItemResult
+from pytest_evalbench.benchmarks.judging.verdicts import MARGINS, SIDES
+from pytest_evalbench.records import ItemResult
 from pytest_evalbench.text import counted
 
 PROPERTY = "verdicts"
@@ -18,7 +18,7 @@ UNJUDGED = {
     "equal_answers": "the answers are equal, so the judge was not asked",
     "forfeited": "the answer is empty, so the judge was not asked",
 }
-_OUTCOME_BY_MARGIN = {3: "won heavily", 1: "won", 0: "tied", -1: "lost", -3: "lost heavily"}
+_RESULT_BY_MARGIN = {3: "won heavily", 1: "won", 0: "tied", -1: "lost", -3: "lost heavily"}
 _HEALTH_PHRASES = {
     "agreement": "the two games agree on {:.0f}%",
     "position_a": "position A wins {:.0f}%",
@@ -30,7 +30,7 @@ _HEALTH_PHRASES = {
 class Games(NamedTuple):
     """An item's two games, in words."""
 
-    outcomes: str  # from the model's side, since `A>>B, B>>A` looks like a draw and is two losses
+    results: str  # from the model's side, since `A>>B, B>>A` looks like a draw and is two losses
     labels: str  # the verdicts as the judge gave them
     weight: str | None  # such as "4 battles"
 
@@ -47,14 +47,14 @@ def played(item: ItemResult) -> Games | None:
     if not all(verdict in known_verdicts for verdict in verdicts):
         return None
 
-    outcomes = []
+    results = []
     labels = []
     for side, verdict in zip(SIDES, verdicts, strict=True):
         if verdict is None:
-            outcomes.append("no verdict")
+            results.append("no verdict")
             labels.append("none")
         else:
-            outcomes.append(_OUTCOME_BY_MARGIN[side * MARGINS[verdict]])
+            results.append(_RESULT_BY_MARGIN[side * MARGINS[verdict]])
             labels.append(verdict)
     for name, words in UNJUDGED.items():
         if name in item.properties:
@@ -62,7 +62,7 @@ def played(item: ItemResult) -> Games | None:
     weight = None
     if item.score is not None:
         weight = counted(int(item.weight), "battle")
-    return Games(", ".join(outcomes), ", ".join(labels), weight)
+    return Games(", ".join(results), ", ".join(labels), weight)
 
 
 def lacks_a_verdict(item: ItemResult) -> bool:

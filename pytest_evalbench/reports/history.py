@@ -4,9 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pytest_evalbench.comparisons.scale import Scale
-from pytest_evalbench.reports import wording
-from pytest_evalbench.reports.dates import parse_started
-from pytest_evalbench.reports.series import Entry, benchmark_names, difference, group_into_series
+from pytest_evalbench.reports import figures
+from pytest_evalbench.reports.series import (
+    Entry,
+    benchmark_names,
+    difference,
+    group_into_series,
+    parse_started,
+)
 from pytest_evalbench.reports.terminal import columns
 from pytest_evalbench.results import Result
 from pytest_evalbench.stats.drift import FEWEST_RUNS, Drift, drift, levels
@@ -177,12 +182,12 @@ def _render_history(name: str, history: History) -> str:
         title = name
         if series.apart:
             title += f", kept apart ({series.apart})"
-        lines.append(one_line(f"{title}: {series.finding}", limit=wording.LONGEST_LINE))
+        lines.append(one_line(f"{title}: {series.finding}", limit=figures.LONGEST_LINE))
         header = ["started", "score", "95% interval", "scored", "commit", "run"]
         rows = [_table_row(run, series.marks(run)) for run in series.runs]
         lines += columns([header, *rows])
     for file, reason in history.left_out.items():
-        lines.append(one_line(f"{name}, left out: {file}: {reason}", limit=wording.LONGEST_LINE))
+        lines.append(one_line(f"{name}, left out: {file}: {reason}", limit=figures.LONGEST_LINE))
     return "\n".join(lines)
 
 
@@ -190,9 +195,9 @@ def _table_row(run: Entry, marks: list[str]) -> list[str]:
     commit = run.result.commit or "-"
     return [
         run.result.started,
-        wording.number(run.benchmark.score),
-        wording.interval(run.benchmark.ci_low, run.benchmark.ci_high),
+        figures.number(run.benchmark.score),
+        figures.interval(run.benchmark.ci_low, run.benchmark.ci_high),
         str(run.benchmark.scored),
         commit[:_SHORT_COMMIT],
-        "  ".join([wording.with_caveats(run.result.label, run.benchmark), *marks]),
+        "  ".join([figures.with_caveats(run.result.label, run.benchmark), *marks]),
     ]

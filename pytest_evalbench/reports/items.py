@@ -4,14 +4,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from pytest_evalbench.records import BenchmarkResult, ItemResult, Reply, Role
 from pytest_evalbench.reports import games
-from pytest_evalbench.results import (
-    BenchmarkResult,
-    ItemResult,
-    Reply,
-    Result,
-    Role,
-)
+from pytest_evalbench.results import Result
 from pytest_evalbench.text import counted, one_line
 
 REFERENCE = "Reference"  # the series of ratings that the others are held against
@@ -171,8 +166,8 @@ def facts(item: ItemResult) -> Iterator[tuple[str, str]]:
     if item.critical:
         yield "critical", "yes"
     for check in item.checks:
-        outcome = "passed" if check.passed else "FAILED"
-        yield check.name, f"{outcome}: {check.reason}" if check.reason else outcome
+        word = "passed" if check.passed else "FAILED"
+        yield check.name, f"{word}: {check.reason}" if check.reason else word
     for series in item.ratings:
         yield "ratings", _describe_ratings(item, series)
 
@@ -264,7 +259,7 @@ def _describe_fall(benchmark: BenchmarkResult, item: ItemResult) -> str:
         return f"{item.baseline_score:.1f} to {_score_or_status(item)}"
     played = games.played(item)
     if played:
-        return played.outcomes
+        return played.results
     return _score_or_status(item)
 
 
@@ -282,7 +277,7 @@ def _score_facts(item: ItemResult) -> Iterator[tuple[str, str]]:
         yield "samples", sample_scores(item)
     played = games.played(item)
     if played:
-        yield games.PROPERTY, f"{played.outcomes} ({played.labels})"
+        yield games.PROPERTY, f"{played.results} ({played.labels})"
 
 
 def _describe_ratings(item: ItemResult, series: str) -> str:

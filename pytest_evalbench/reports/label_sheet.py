@@ -36,7 +36,7 @@ def rows(result: Result) -> list[Row]:
             if answers[0].strip() == answers[1].strip():
                 continue
             # A hash is as good as a coin, and gives the same sheet every time.
-            if digest([item.id, *answers]) < "8":
+            if int(digest([item.id, *answers])[0], 16) < 8:
                 answers.reverse()
             row_id = f"{name}-{item.id}" if len(judged) > 1 else item.id
             found.append(Row(row_id, item.topic or "", item.prompt, *answers))

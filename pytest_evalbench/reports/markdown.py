@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from pytest_evalbench.reports import items, outcome, wording
-from pytest_evalbench.reports.facts import Fact, benchmark_facts, run_facts
-from pytest_evalbench.results import BenchmarkResult, Result
+from pytest_evalbench.records import BenchmarkResult
+from pytest_evalbench.reports import figures, items, levels
+from pytest_evalbench.reports.labelled_facts import Fact, benchmark_facts, run_facts
+from pytest_evalbench.results import Result
 from pytest_evalbench.text import one_line, printable
 
 # What Markdown could read as markup. The group `harmless` matches look-alikes that need no escape.
@@ -32,7 +33,7 @@ _AUTOMATIC_LINK = re.compile(
 )
 _MOST_FAILED_CASES = 50
 _ZERO_WIDTH_SPACE = "\u200b"
-_ICONS: dict[outcome.Level, str] = {
+_ICONS: dict[levels.Level, str] = {
     "passed": "\N{WHITE HEAVY CHECK MARK}",
     "inconclusive": "\N{WARNING SIGN}\N{VARIATION SELECTOR-16}",
     "ungated": "\N{BALLOT BOX WITH CHECK}\N{VARIATION SELECTOR-16}",
@@ -42,12 +43,12 @@ _ICONS: dict[outcome.Level, str] = {
 
 
 def render(result: Result) -> str:
-    banner = outcome.banner(result)
+    banner = levels.banner(result)
     blocks = [
         f"## {_ICONS[banner.level]} {_escape(result.label)}: {banner.title.lower()}",
         _escape(result.headline),
         _escape(" ".join(banner.not_shown)),
-        _table(wording.score_table(result)),
+        _table(figures.score_table(result)),
         _gate_list(result),
     ]
     for name, benchmark in result.benchmarks.items():
@@ -61,11 +62,11 @@ def _gate_list(result: Result) -> str:
     """Returns a list of the gates, with those that failed first."""
     lines = []
     for gate in sorted(result.gates, key=lambda gate: gate.passed):
-        icon = _ICONS[outcome.level_of(gate, result)]
+        icon = _ICONS[levels.level_of(gate, result)]
         if gate.passed:
             lines.append(f"- {icon} **{_escape(gate.name)}**: {_escape(gate.message)}")
         else:
-            heading = _escape(result.verdict.what_happened(gate))
+            heading = _escape(result.wording.what_happened(gate))
             lines.append(f"- {icon} **{heading}.** {_escape(gate.name)}: {_escape(gate.message)}")
     return "\n".join(lines)
 
@@ -77,7 +78,7 @@ def _benchmark_blocks(name: str, benchmark: BenchmarkResult) -> list[str]:
     facts = [fact for fact in all_facts if not fact.detail]
     if facts:
         blocks += [f"### {_escape(name)}: {_escape(benchmark.title)}", _fact_list(facts)]
-    topics = wording.topic_table(benchmark)
+    topics = figures.topic_table(benchmark)
     if topics:
         blocks.append(_table(topics))
     failed = items.failed_cases(name, benchmark, _MOST_FAILED_CASES)
@@ -118,7 +119,7 @@ def _escape(text: str) -> str:
 
     What cannot be markup is left alone, so that the Markdown source reads well too.
     """
-    line = one_line(text, limit=wording.LONGEST_LINE)
+    line = one_line(text, limit=figures.LONGEST_LINE)
     line = _AUTOMATIC_LINK.sub(lambda match: match[0] + _ZERO_WIDTH_SPACE, line)
     line = _MARKUP.sub(_add_backslash, line)
     return line.replace("&", "&amp;").replace("<", "&lt;")

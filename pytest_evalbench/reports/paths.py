@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_evalbench.datasets import only_file
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.reports.files import describe_os_error, is_stream
+from pytest_evalbench.reports.writing import describe_os_error, is_stream
 from pytest_evalbench.results.baseline import answers_path
 from pytest_evalbench.settings import Settings, flag_of
 from pytest_evalbench.settings.command import short_path
@@ -37,7 +37,7 @@ def set_old_reports_aside(given: Mapping[str, Given]) -> None:
         return os.path.realpath(path) in input_paths or path.name in unparsed_inputs
 
     for name in given.keys() & _REPORT_OPTIONS:
-        with suppress(UsageError, OSError):  # `check_paths` reports either
+        with suppress(UsageError, OSError):  # `validate_paths` reports either
             path: Path = getattr(parse({name: given[name]}, environment=False), name)
             if not path.is_file() or is_stream(path) or is_input(path):
                 continue
@@ -47,7 +47,7 @@ def set_old_reports_aside(given: Mapping[str, Given]) -> None:
             shutil.move(os.path.realpath(path), new_path)
 
 
-def check_paths(settings: Settings, other_reports: Mapping[str, Path]) -> None:
+def validate_paths(settings: Settings, other_reports: Mapping[str, Path]) -> None:
     """Raises `UsageError` for a report that could not be written, or would replace another file."""
     reports = {"--eval-json": settings.json, "--eval-markdown": settings.markdown, **other_reports}
     if settings.update_baseline:
@@ -59,7 +59,7 @@ def check_paths(settings: Settings, other_reports: Mapping[str, Path]) -> None:
         try:
             if is_stream(path):
                 continue
-            _check_writable(path)
+            _validate_writable(path)
         except OSError as error:
             cause = describe_os_error(error)
             raise UsageError(f"{flag}: cannot write {short_path(path)}: {cause}") from None
@@ -87,7 +87,7 @@ def _input_files(settings: Settings) -> dict[str, str]:
     return flags_by_path
 
 
-def _check_writable(path: Path) -> None:
+def _validate_writable(path: Path) -> None:
     if path.is_dir():
         raise IsADirectoryError("it is a folder")
     folder = Path(os.path.realpath(path)).parent

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Self, TextIO
 
-from pytest_evalbench.results import Progress
+from pytest_evalbench.records import Progress
 from pytest_evalbench.text import dollars
 
 _TICK_SECONDS = 0.25

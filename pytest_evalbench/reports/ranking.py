@@ -5,11 +5,12 @@ from typing import Any, NamedTuple
 
 from pytest_evalbench.benchmarks.scoring import observations
 from pytest_evalbench.comparisons.change import compare, unbounded
-from pytest_evalbench.reports import wording
-from pytest_evalbench.reports.facts import benchmark_facts
+from pytest_evalbench.records import BenchmarkResult
+from pytest_evalbench.reports import figures
+from pytest_evalbench.reports.labelled_facts import benchmark_facts
 from pytest_evalbench.reports.series import Entry, benchmark_names, difference, group_into_series
 from pytest_evalbench.reports.terminal import columns
-from pytest_evalbench.results import BenchmarkResult, Result
+from pytest_evalbench.results import Result
 from pytest_evalbench.stats.intervals import Estimate, pooled, sign_test, widened
 from pytest_evalbench.text import counted, one_line
 
@@ -120,7 +121,7 @@ def _render_ranking(name: str, ranking: Ranking) -> str:
     else:
         lines = [one_line(name)]
     for reason in ranking.unranked:
-        lines.append(one_line(f"not ranked: {reason}", limit=wording.LONGEST_LINE))
+        lines.append(one_line(f"not ranked: {reason}", limit=figures.LONGEST_LINE))
     return "\n".join(lines)
 
 
@@ -130,13 +131,13 @@ def _table(places: list[Place]) -> list[list[str]]:
         entry = place.entry
         benchmark = entry.benchmark
         row = [
-            wording.with_caveats(f"{position}. {entry.result.label} in {entry.file}", benchmark),
-            wording.number(benchmark.score),
-            wording.interval(benchmark.ci_low, benchmark.ci_high),
+            figures.with_caveats(f"{position}. {entry.result.label} in {entry.file}", benchmark),
+            figures.number(benchmark.score),
+            figures.interval(benchmark.ci_low, benchmark.ci_high),
             f"{benchmark.scored}/{benchmark.available or benchmark.selected}",
         ]
         if position == 1:
-            row += [wording.MISSING, "the best"]
+            row += [figures.MISSING, "the best"]
         else:
             row += _distance_and_verdict(place)
         rows.append(row)
@@ -146,11 +147,11 @@ def _table(places: list[Place]) -> list[list[str]]:
 def _distance_and_verdict(place: Place) -> list[str]:
     verdict = "cannot be told from the best" if place.tied_with_best else "behind"
     if place.from_best is None:
-        return [wording.MISSING, verdict]
+        return [figures.MISSING, verdict]
     mean, low, high = place.from_best
     if not place.tied_with_best and high >= 0:
         verdict = "behind, for its unreadable replies"
-    return [f"{mean:+.1f} {wording.interval(low, high, '+.1f')}", verdict]
+    return [f"{mean:+.1f} {figures.interval(low, high, '+.1f')}", verdict]
 
 
 def _footnotes(places: list[Place]) -> list[str]:

@@ -1,11 +1,13 @@
 """Sorts several results into series whose scores can be compared."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from pytest_evalbench.comparisons.pairing import mismatch
-from pytest_evalbench.results import BenchmarkResult, Result
-from pytest_evalbench.results.usable import why_unusable_as_baseline
+from pytest_evalbench.decision.usable import why_unusable_as_baseline
+from pytest_evalbench.records import BenchmarkResult
+from pytest_evalbench.results import Result
 
 
 class Entry(NamedTuple):
@@ -63,3 +65,11 @@ def _add_to_series(all_series: list[list[Entry]], entry: Entry) -> None:
             series.append(entry)
             return
     all_series.append([entry])
+
+
+def parse_started(started: str) -> datetime | None:
+    """Returns `Result.started` as a time in UTC, or `None` if it is empty or not a date."""
+    try:
+        return datetime.fromisoformat(started).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None

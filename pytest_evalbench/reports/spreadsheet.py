@@ -1,9 +1,8 @@
 """Lays out a result's items as CSV."""
 
+from pytest_evalbench.datasets.sheet_text import FORMULA_STARTS
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import printable
-
-_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def render(result: Result) -> str:
@@ -23,6 +22,6 @@ def _safe_cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = printable(value)
-    if text.lstrip().startswith(_FORMULA_STARTS):
+    if text.lstrip().startswith(FORMULA_STARTS):
         return f"'{text}"
     return text

@@ -4,15 +4,16 @@ import textwrap
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from pytest_evalbench.reports import items, outcome, wording
-from pytest_evalbench.reports.facts import Fact, benchmark_facts, run_facts
-from pytest_evalbench.results import Forecast, ItemResult, Result
+from pytest_evalbench.records import Forecast, ItemResult
+from pytest_evalbench.reports import figures, items, levels
+from pytest_evalbench.reports.labelled_facts import Fact, benchmark_facts, run_facts
+from pytest_evalbench.results import Result
 from pytest_evalbench.text import counted, one_line, printable
 
 Style = Literal["bold", "green", "red", "yellow"] | None
 _LABEL_WIDTH = 17
 _MOST_FAILED_CASES = 20
-_GATE_STYLES: dict[outcome.Level, tuple[str, Style]] = {
+_GATE_STYLES: dict[levels.Level, tuple[str, Style]] = {
     "passed": ("passed", "green"),
     "ungated": ("passed", None),
     "inconclusive": ("passed, but inconclusive", "yellow"),
@@ -42,22 +43,22 @@ def summary(result: Result, verbose: bool = False) -> list[Line]:
             facts.append(Fact("disagreed", disagreement))
         lines += _section(f"{name}: {benchmark.title}", facts)
         if verbose or len(benchmark.topics) <= _MOST_TOPICS:  # a fact names any that fell
-            lines += [Line(f"  {row}") for row in columns(wording.topic_table(benchmark))]
+            lines += [Line(f"  {row}") for row in columns(figures.topic_table(benchmark))]
     facts = run_facts(result)
     file, day = result.setup.get("baseline_file"), result.setup.get("baseline_date")
     if file:
         facts.insert(0, Fact("compared with", f"{file}, from {day or 'an unknown date'}"))
     lines += _section("this run", facts)
 
-    header, *rows = columns(wording.score_table(result))
+    header, *rows = columns(figures.score_table(result))
     lines += [Line(), Line(header, "bold")]
     lines += [Line(row) for row in rows]
     lines.append(Line())
 
     for gate in result.gates:
-        word, style = _GATE_STYLES[outcome.level_of(gate, result)]
+        word, style = _GATE_STYLES[levels.level_of(gate, result)]
         lines.append(Line(f"gate {word}  {_safe(gate.name)}: {_safe(gate.message)}", style))
-    _, style = _GATE_STYLES[outcome.banner(result).level]
+    _, style = _GATE_STYLES[levels.banner(result).level]
     return [*lines, Line(), Line(_safe(result.headline), style or "bold")]
 
 
@@ -68,7 +69,7 @@ def forecast(coming: Forecast, verb: str = "will") -> list[Line]:
     cached = sum(usage.cached for usage in usages)
     if cached:
         requests += f" ({cached:,} more are in the cache)"
-    cost = f"estimated cost: {wording.total_cost(usages)}"
+    cost = f"estimated cost: {figures.total_cost(usages)}"
     if coming.measured_by:
         cost += f", by the token counts of {' and '.join(coming.measured_by)}"
 
@@ -87,7 +88,7 @@ def forecast_details(coming: Forecast) -> list[Line]:
     """Returns the forecast of a run that is not made, with a line for each model."""
     lines = forecast(coming, "would")
     for name, usage in coming.usage.items():
-        lines.append(Line(f"  {_safe(name)}: {wording.spending(usage)}"))
+        lines.append(Line(f"  {_safe(name)}: {figures.spending(usage)}"))
     lines.append(Line("  Re-asks and retries add to this."))
     return lines
 
@@ -118,9 +119,9 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
         widths.append(max(len(cell) for cell in column))
 
     lines = []
-    for first, *figures, last in table:
+    for first, *numbers, last in table:
         cells = [first.ljust(widths[0])]
-        for index, figure in enumerate(figures, start=1):
+        for index, figure in enumerate(numbers, start=1):
             cells.append(figure.rjust(widths[index]))
         cells.append(last)
         lines.append("  ".join(cells).rstrip())
@@ -150,4 +151,4 @@ def _safe(text: str) -> str:
     """Returns the text on one line and without control characters. Other text keeps its spaces."""
     if text.isprintable():
         return text
-    return one_line(text, limit=wording.LONGEST_LINE)
+    return one_line(text, limit=figures.LONGEST_LINE)

@@ -1,47 +1,34 @@
-"""Frozen records of what a run found. docs/results.md describes their JSON form."""
+"""A run's result, its files, and the records that it holds. docs/results.md describes them."""
 
-from pytest_evalbench.results.item import (
-    FLAWS,
-    TIE_SCORE,
-    Check,
-    Flaw,
-    ItemResult,
-    Key,
-    item_node_id,
-)
-from pytest_evalbench.results.progress import Forecast, Progress
-from pytest_evalbench.results.records import (
-    LEAST_TOPIC,
-    MOST_EXCLUDED,
-    OWN_NUMBERS,
+from pytest_evalbench.records import Assessment as Verdict
+from pytest_evalbench.records import (
     BenchmarkKind,
     BenchmarkResult,
     Change,
+    Check,
     Data,
     EarlyStop,
     Edits,
+    Flaw,
     FlawChange,
     Gate,
+    ItemResult,
     Judge,
     Metric,
+    Output,
+    Reply,
     Resumed,
+    Role,
     Sensitivity,
+    ToolCall,
     Topic,
     Usage,
-    Verdict,
-    metric_fields,
 )
-from pytest_evalbench.results.reply import Output, Reply, Role, ToolCall
+from pytest_evalbench.results.formats import FORMAT
 from pytest_evalbench.results.result import Result
-from pytest_evalbench.results.stored import FORMAT
 
 __all__ = [
-    "FLAWS",
     "FORMAT",
-    "LEAST_TOPIC",
-    "MOST_EXCLUDED",
-    "OWN_NUMBERS",
-    "TIE_SCORE",
     "BenchmarkKind",
     "BenchmarkResult",
     "Change",
@@ -51,14 +38,11 @@ __all__ = [
     "Edits",
     "Flaw",
     "FlawChange",
-    "Forecast",
     "Gate",
     "ItemResult",
     "Judge",
-    "Key",
     "Metric",
     "Output",
-    "Progress",
     "Reply",
     "Result",
     "Resumed",
@@ -68,6 +52,4 @@ __all__ = [
     "Topic",
     "Usage",
     "Verdict",
-    "item_node_id",
-    "metric_fields",
 ]

@@ -6,10 +6,16 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.results.item import FLAWS, ItemResult
-from pytest_evalbench.results.records import BenchmarkResult
+from pytest_evalbench.records.benchmark import BenchmarkResult
+from pytest_evalbench.records.item import FLAWS, ItemResult
+from pytest_evalbench.results.formats import (
+    FORMAT,
+    parse_json,
+    read_fields_from_words,
+    to_json,
+    without_blanks,
+)
 from pytest_evalbench.results.result import Result
-from pytest_evalbench.results.stored import FORMAT, parse_json, to_json, without_blanks
 
 _RUN_KEYS = ("model", "label", "passed")
 _BENCHMARK_KEYS = (
@@ -109,11 +115,12 @@ def _read_answers(path: Path) -> dict[_AnswerKey, ItemResult]:
         for text in path.read_text(encoding="utf-8-sig").split("\n"):
             if text.strip():
                 line = parse_json(text)
+                read_fields_from_words(line)
                 key = _AnswerKey(line["model"], line["benchmark"], line["id"], line["score"])
                 answers[key] = validator.validate_python({**line, "status": "skipped"})
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
-    except (ValueError, LookupError, TypeError, RecursionError):
+    except (ValueError, AttributeError, LookupError, TypeError, RecursionError):
         raise UsageError(f"{path}: it is not as --eval-update-baseline wrote it") from None
     return answers
 

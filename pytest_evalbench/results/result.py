@@ -4,11 +4,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from pytest_evalbench.decision.headline import Wording
+from pytest_evalbench.decision.outcome import Outcome
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.results.item import ItemResult
-from pytest_evalbench.results.records import BenchmarkResult, Gate, Usage
-from pytest_evalbench.results.stored import FORMAT, read_result, to_json
-from pytest_evalbench.results.verdict import Outcome, RunVerdict
+from pytest_evalbench.records.benchmark import BenchmarkResult
+from pytest_evalbench.records.gate import Gate
+from pytest_evalbench.records.item import ItemResult
+from pytest_evalbench.records.spending import Usage
+from pytest_evalbench.results.formats import FORMAT, read_result, to_json
 
 if TYPE_CHECKING:
     import pandas
@@ -43,20 +46,22 @@ class Result:
         object.__setattr__(self, "label", self.label or self.model)
 
     @property
-    def verdict(self) -> RunVerdict:
+    def wording(self) -> Wording:
         has_stored_answers = bool(self.setup.get("stored_answers"))
         facts = (self.gates, self.benchmarks, self.stopped, self.resumable, has_stored_answers)
-        return RunVerdict(self.label, self.passed, *facts)
+        return Wording(self.label, self.passed, *facts)
+
+    verdict = wording  # its released name
 
     @property
     def outcome(self) -> Outcome:
         """It is "no verdict" for a run that is only incomplete, invalid or undecided."""
-        return self.verdict.outcome
+        return self.wording.outcome
 
     @property
     def headline(self) -> str:
         """The plain sentences with which every report opens."""
-        return self.verdict.headline
+        return self.wording.headline
 
     def failing(self, gate: Gate) -> "Result":
         """Returns this result with one more gate, which was missed."""
@@ -97,7 +102,7 @@ class Result:
                 if len({item.id for item in benchmark.items}) < len(benchmark.items):
                     raise ValueError("two items have one id")
                 for item in benchmark.items:
-                    item.check()
+                    item.validate()
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))

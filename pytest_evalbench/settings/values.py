@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from pytest_evalbench.errors import suggest
-from pytest_evalbench.json_values import check_depth
+from pytest_evalbench.json_values import validate_depth
 from pytest_evalbench.settings.model_spec import ModelSpec
 from pytest_evalbench.settings.thresholds import Threshold
 from pytest_evalbench.text import well_formed
@@ -303,7 +303,7 @@ def _json_object(value: Any) -> dict[str, Any]:
         # The round trip copies the value, and rejects what a request could not carry.
         serialised = json.dumps(value, allow_nan=False, ensure_ascii=False)
         content = json.loads(well_formed(serialised))
-        check_depth(content)
+        validate_depth(content)
     except (TypeError, ValueError, RecursionError) as error:
         raise ValueError(f"not valid JSON: {error}") from None
     if not isinstance(content, dict):

@@ -7,16 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pytest_evalbench.benchmarks.arena_hard import tallies
-from pytest_evalbench.benchmarks.arena_hard.style import style_controlled, style_features
-from pytest_evalbench.benchmarks.arena_hard.verdicts import (
+from pytest_evalbench.benchmarks.judging import tallies
+from pytest_evalbench.benchmarks.judging.style import style_controlled, style_features
+from pytest_evalbench.benchmarks.judging.verdicts import (
     MARGINS,
     battles,
     clear_verdict,
     read_verdict,
 )
 from pytest_evalbench.models.reasoning import split_reasoning
-from pytest_evalbench.results import ItemResult, Reply
+from pytest_evalbench.records import ItemResult, Reply
 from pytest_evalbench.stats.intervals import pooled, rate_interval
 from tests.support import data
 from tests.support.endpoint import JUDGE

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pytest_evalbench import UsageError, run
-from pytest_evalbench.benchmarks.rubric import read_ruling
+from pytest_evalbench.benchmarks.judging.rubric import read_ruling
 from tests.support import data, published
 
 SCHEMA = {"type": "object", "required": ["a"], "properties": {"a": {"$ref": "#/$defs/count"}}}

@@ -216,7 +216,7 @@ def test_a_drop_is_ruled_out_for_an_added_benchmark(evaluate, endpoint):
 
 def test_every_public_name_says_what_it_is():
     for package in (pytest_evalbench, pytest_evalbench.benchmarks):
-        for name in set(package.__all__) - {"__version__"}:
+        for name in set(package.__all__) - {"__version__", "Messages", "Role"}:  # aliases
             assert not getattr(package, name).__doc__.startswith(f"{name}("), name
 
 

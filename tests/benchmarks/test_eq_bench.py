@@ -8,8 +8,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pytest_evalbench import UsageError
+from pytest_evalbench.benchmarks.eq_bench.formulas import full_scale_score, normalised_score
 from pytest_evalbench.benchmarks.eq_bench.ratings import read_ratings
-from pytest_evalbench.benchmarks.eq_bench.scoring import full_scale_score, normalised_score
 from pytest_evalbench.models.reasoning import split_reasoning
 from tests.support import data
 from tests.support.endpoint import completion, usual_reply

@@ -6,14 +6,14 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_evalbench.benchmarks import Item, ItemResult
-from pytest_evalbench.engine.execution.evaluator import Outcome
+from pytest_evalbench.engine.execution.evaluator import Evaluation
 from pytest_evalbench.engine.execution.scheduler import Scheduler
 from pytest_evalbench.engine.execution.stopping import StoppingRule
 from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.models.accounts import OverBudget
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.limiter import Limiter
-from pytest_evalbench.results import EarlyStop
+from pytest_evalbench.records import EarlyStop
 from tests.support import clock
 
 
@@ -25,14 +25,14 @@ class Evaluator:
     async def evaluate(self, item, ranks, workers):
         self.started[item.id] = clock.now()
         if self.before and (fault := await self.before(int(item.prompt))):
-            return Outcome(ItemResult(item.id, "error"), fault)
-        for role in ("model", "judge") if self.task.needs_judge else ("model",):
+            return Evaluation(ItemResult(item.id, "error"), fault)
+        for role in ("model", "judge") if self.task.judge_use == "needed" else ("model",):
             async with self.limiter.slot(ranks[role]):
                 self.sent.append(f"{role} {item.id}")
                 await asyncio.sleep(1)
-        return Outcome(ItemResult(item.id, "scored", 50))
+        return Evaluation(ItemResult(item.id, "scored", 50))
 
-    async def check_judge(self, results, workers):
+    async def test_judge_if_in_doubt(self, results, workers):
         return None
 
 
@@ -50,7 +50,9 @@ class StopAfter:
 
 def worklist(name, count, judged=True, rule=None):
     items = [Item(f"{name}{n}", str(n)) for n in range(count)]
-    task = SimpleNamespace(name=name, items=items, needs_judge=judged, not_run=None)
+    task = SimpleNamespace(
+        name=name, items=items, judge_use="needed" if judged else "never", not_run=None
+    )
     task.required = task.outside_sample = ()
     task.blank = lambda item: ItemResult(item.id, "skipped")
     return Worklist(task, rule or StoppingRule(), deliver_in_order=True)
@@ -63,7 +65,7 @@ def schedule(*lists, concurrency=2, before=None):
         scheduler = Scheduler({each.task.name: each for each in lists}, evaluators, concurrency)
         scheduler.work_ahead()
         for each in lists:
-            await asyncio.gather(*map(asyncio.wrap_future, each.outcomes.values()))
+            await asyncio.gather(*map(asyncio.wrap_future, each.futures.values()))
         return SimpleNamespace(**vars(log), seconds=clock.now(), stopped=scheduler.stopped)
 
     return clock.run(work())
@@ -103,7 +105,7 @@ def test_a_rule_sees_the_planned_order_and_holds_work_back():
     items = worklist("a", 50, rule=(rule := StopAfter(3, lead=6)))
     found = schedule(items, before=first_is_slow)
     assert (rule.seen, len(found.started), found.stopped) == (["a0", "a1", "a2"], 6, None)
-    statuses = [outcome.result().status for outcome in items.outcomes.values()]
+    statuses = [outcome.result().status for outcome in items.futures.values()]
     assert statuses == ["scored"] * 3 + ["skipped"] * 47
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pytest_evalbench import UsageError
 from pytest_evalbench.comparisons.change import compare
-from pytest_evalbench.results import BenchmarkResult, ItemResult
+from pytest_evalbench.records import BenchmarkResult, ItemResult
 from tests.support import data
 from tests.support.endpoint import error
 

@@ -8,7 +8,7 @@ import pytest
 
 from pytest_evalbench import Result
 from pytest_evalbench.models.flaws import why_malformed
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 from tests.support import data
 from tests.support.endpoint import completion
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from pytest_evalbench import Result
+from pytest_evalbench import ItemResult, Result
 from pytest_evalbench.cli import main
+from pytest_evalbench.decision.repeats import merge_repeats
 from tests.support import data
 from tests.support.endpoint import JUDGE, error
 
@@ -60,3 +61,23 @@ def test_every_benchmark_takes_repeats(evaluate, endpoint, against):
         assert found.ci_low == pytest.approx(once.benchmarks[name].ci_low)
         assert any("repeats were wasted" in warning for warning in found.warnings)
     assert "at temperature 0" in thrice.warnings[0]
+
+
+def test_merged_repeats_weigh_as_much_as_one_of_them_does():
+    strong_win, tie = ItemResult("p", "scored", 100, weight=6), ItemResult("p", "scored", 50, 2)
+    merged = merge_repeats([strong_win, tie])
+    assert (merged.score, merged.weight) == (87.5, 4)
+
+
+def test_more_repeats_than_the_baseline_had_are_no_rise_in_malformed_replies(
+    evaluate, endpoint, here
+):
+    options = {"cases": data.cases(here, 20), "baseline": "b.json"}
+    evaluate(**options, update_baseline=True)
+    leaking = "An answer.<|im_end|>"
+    # The baseline asked each prompt once, so these are the third of the run's three repeats.
+    endpoint.behave = lambda call: leaking if call.attempt == 4 else None
+    result = evaluate(**options, repeats=3, concurrency=1)
+    found = result.benchmarks["support"]
+    assert (found.malformed, found.flaw_changes["malformed"].gained) == (20, 0)
+    assert result.passed

@@ -8,8 +8,8 @@ import time
 
 import pytest
 
+from pytest_evalbench.records import Progress
 from pytest_evalbench.reports import progress
-from pytest_evalbench.results import Progress
 from tests.support import data
 from tests.support.endpoint import error
 

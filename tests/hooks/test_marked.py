@@ -147,9 +147,9 @@ def test_classes_async_tests_xfail_scores_and_merged_markers(write, plain):
 @pytest.mark.parametrize(
     ("body", "marker", "code"),
     [
-        ("n == 3 and pytest.skip()", "min=90", 0),
-        ("n in (3, 4) and pytest.skip()", "min=90", 1),
-        ("n == 3 and pytest.skip()", "min=90, critical=True", 1),
+        ("if n == 3: pytest.skip()", "min=90", 0),
+        ("if n in (3, 4): pytest.skip()", "min=90", 1),
+        ("if n == 3: pytest.skip()", "min=90, critical=True", 1),
         ("pytest.skip()", "min=90", 0),
         ("evalbench.ask('Hi')", "min=90", 0),
     ],
@@ -157,6 +157,18 @@ def test_classes_async_tests_xfail_scores_and_merged_markers(write, plain):
 def test_skips(ten, plain, body, marker, code):
     ten(body, marker)
     assert plain().ret == code
+
+
+@WORKERS
+def test_a_tests_own_xfail_scores_0_and_does_not_fail_the_run(write, plain, workers):
+    write("""
+        pytestmark = pytest.mark.evalbench("shop")
+        @pytest.mark.xfail(reason="known")
+        def test_known(): assert False
+        def test_other(): pass
+    """)
+    run = plain(workers)
+    assert (run.ret, run.missed, run.shop["score"]) == (0, [], 50)
 
 
 def test_a_typed_gate_on_tests_that_were_all_skipped_is_missed(ten, plain):
@@ -349,6 +361,6 @@ def test_a_wrong_marker_is_a_usage_error(ten, plain, workers, marker):
 
 
 def test_a_worker_that_dies_is_a_fault(ten, plain):
-    ten("n == 3 and __import__('os')._exit(1)", "min=10")
+    ten("if n == 3: import os; os._exit(1)", "min=10")
     run = plain("-n2")
     assert (run.ret, run.shop["errors"], run.shop["scored"]) == (1, 1, 9)

@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_evalbench import Result
-from pytest_evalbench.results import ToolCall
+from pytest_evalbench.records import ToolCall
 from tests.support import data
 from tests.support.endpoint import JUDGE, calling, completion, events
 

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
+from pytest_evalbench.records import BenchmarkResult, Change, ItemResult, Reply
 from pytest_evalbench.reports import html
 from pytest_evalbench.reports.html import charts, clipping
-from pytest_evalbench.results import BenchmarkResult, Change, ItemResult, Reply, Result
+from pytest_evalbench.results import Result
 from tests.support import data
 
 FORMATS = Path(__file__).parents[1] / "formats"

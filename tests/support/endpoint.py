@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from pytest_evalbench.benchmarks.arena_hard.trial import built_in_trials
+from pytest_evalbench.benchmarks.judging.trial import built_in_trials
 from tests.support import data
 
 JUDGE = "gpt-4-1106-preview"

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from pytest_evalbench.benchmarks.arena_hard.data import find_data_files, read_prompts
-from pytest_evalbench.benchmarks.arena_hard.games import TwoGames
-from pytest_evalbench.benchmarks.arena_hard.judge_prompt import CONFIG_NAME, JudgePrompt
-from pytest_evalbench.benchmarks.arena_hard.trial import Answered
 from pytest_evalbench.benchmarks.base import Dataset, Findings, Item, observations
+from pytest_evalbench.benchmarks.judging.judge_prompt import CONFIG_NAME, JudgePrompt
+from pytest_evalbench.benchmarks.judging.trial import Answered
+from pytest_evalbench.benchmarks.judging.two_games import TwoGames
 from pytest_evalbench.datasets import DataStore
 from pytest_evalbench.datasets.store import STARTER, manifest
-from pytest_evalbench.results import ItemResult, Metric
+from pytest_evalbench.records import ItemResult, Metric
 from pytest_evalbench.stats.intervals import Estimate, rate_interval
 from pytest_evalbench.text import digest
 

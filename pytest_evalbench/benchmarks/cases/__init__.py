@@ -4,16 +4,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_evalbench.benchmarks import rubric
+from pytest_evalbench.benchmarks.asking import USUAL_MAX_TOKENS
 from pytest_evalbench.benchmarks.base import Ask, Benchmark, Dataset
-from pytest_evalbench.benchmarks.cases.checks import quoted
 from pytest_evalbench.benchmarks.cases.data import COLUMNS, Case, read_cases
+from pytest_evalbench.benchmarks.checks.texts import quoted
 from pytest_evalbench.benchmarks.conversations import PROMPT_COLUMNS
+from pytest_evalbench.benchmarks.judging import rubric
 from pytest_evalbench.datasets import DataStore, only_file
 from pytest_evalbench.datasets.user_file import UserFile
-from pytest_evalbench.results import Check, ItemResult, Output, Role
+from pytest_evalbench.records import Check, ItemResult, Output, Role
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.stats.intervals import Observation
+from pytest_evalbench.text import CHARACTERS_PER_TOKEN
 
 # Guesses at usual lengths in tokens, for the forecast.
 _ANSWER_TOKENS = 200
@@ -49,13 +51,13 @@ class Cases(Benchmark[Case]):
         )
 
     def parameters(self, role: Role) -> dict[str, Any]:
-        return {"temperature": 0, "max_tokens": 4096}
+        return {"temperature": 0, "max_tokens": USUAL_MAX_TOKENS}
 
     def forecast(self, item: Case) -> list[tuple[Role, float, float]]:
-        prompt_tokens = len(item.prompt) / 4
+        prompt_tokens = len(item.prompt) / CHARACTERS_PER_TOKEN
         requests: list[tuple[Role, float, float]] = [("model", prompt_tokens, _ANSWER_TOKENS)]
         for requirement in item.judged_checks.values():
-            shown = prompt_tokens + _ANSWER_TOKENS + len(requirement) / 4
+            shown = prompt_tokens + _ANSWER_TOKENS + len(requirement) / CHARACTERS_PER_TOKEN
             requests.append(("judge", _JUDGE_INSTRUCTION_TOKENS + shown, _JUDGMENT_TOKENS))
         return requests
 

@@ -6,30 +6,30 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pytest_evalbench.benchmarks.cases import checks
-from pytest_evalbench.benchmarks.cases.calls_check import ToolCalls
-from pytest_evalbench.benchmarks.cases.checks import PlainCheck, cell_text
-from pytest_evalbench.benchmarks.cases.schema_check import JsonSchema
+from pytest_evalbench.benchmarks.checks import texts
+from pytest_evalbench.benchmarks.checks.calls import ToolCalls
+from pytest_evalbench.benchmarks.checks.schema import JsonSchema
+from pytest_evalbench.benchmarks.checks.texts import PlainCheck
 from pytest_evalbench.benchmarks.conversations import (
     COMMON_COLUMNS,
     Conversation,
     read_conversations,
 )
 from pytest_evalbench.datasets import Row
-from pytest_evalbench.datasets.cells import literal
+from pytest_evalbench.datasets.cells import cell_text, literal
 from pytest_evalbench.datasets.user_file import UserFile
-from pytest_evalbench.results import Output
+from pytest_evalbench.records import Output
 from pytest_evalbench.text import listed
 
 
 def _plain_checks(folder: Path) -> dict[str, Callable[[Any], PlainCheck]]:
     """Returns what makes each check that needs no judge from its cell, by column."""
     return {
-        "equals": checks.Equals,
-        "contains": checks.Contains,
-        "not_contains": checks.NotContains,
-        "regex": checks.Regex,
-        "number": checks.Number,
+        "equals": texts.Equals,
+        "contains": texts.Contains,
+        "not_contains": texts.NotContains,
+        "regex": texts.Regex,
+        "number": texts.Number,
         "json_schema": partial(JsonSchema, folder=folder),
         "tool_calls": ToolCalls,
     }

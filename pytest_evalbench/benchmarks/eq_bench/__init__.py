@@ -8,21 +8,20 @@ from typing import Any, ClassVar
 
 from pytest_evalbench.benchmarks.base import Ask, Benchmark, Dataset, Findings
 from pytest_evalbench.benchmarks.eq_bench.data import UNKNOWN_REVISE_FORM, Question, read_questions
-from pytest_evalbench.benchmarks.eq_bench.language import ENGLISH, GERMAN, Language
-from pytest_evalbench.benchmarks.eq_bench.ratings import read_ratings
-from pytest_evalbench.benchmarks.eq_bench.scoring import (
+from pytest_evalbench.benchmarks.eq_bench.formulas import (
     MAX_RATING,
     full_scale_score,
     normalised_score,
 )
+from pytest_evalbench.benchmarks.eq_bench.language import ENGLISH, GERMAN, Language
+from pytest_evalbench.benchmarks.eq_bench.ratings import read_ratings
 from pytest_evalbench.datasets import DataStore, only_file
-from pytest_evalbench.results import ItemResult, Role
+from pytest_evalbench.records import ItemResult, Role
 from pytest_evalbench.stats.intervals import Estimate, Observation
-from pytest_evalbench.text import counted
+from pytest_evalbench.text import CHARACTERS_PER_TOKEN, counted
 
 _ATTEMPTS = 3
 _TEMPERATURE_STEP = 0.15  # added for each further attempt
-_CHARACTERS_PER_TOKEN = 4
 _MAX_IDS_SHOWN = 5
 
 # In revise mode a reply has two passes. These are their names in reports, and the properties of a
@@ -70,7 +69,7 @@ class EQBench(Benchmark[Question]):
         return {"temperature": 0.01, "max_tokens": max_tokens}
 
     def forecast(self, item: Question) -> list[tuple[Role, float, float]]:
-        input_tokens = len(self._prompt(item)) / _CHARACTERS_PER_TOKEN
+        input_tokens = len(self._prompt(item)) / CHARACTERS_PER_TOKEN
         output_tokens = 200 if self.settings.revise else 25
         return [("model", input_tokens, output_tokens)]
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import Item
+from pytest_evalbench.benchmarks.eq_bench.formulas import MAX_RATING
 from pytest_evalbench.benchmarks.eq_bench.language import Language
-from pytest_evalbench.benchmarks.eq_bench.scoring import MAX_RATING
 from pytest_evalbench.datasets import Row, read_rows, rows_by_id
 from pytest_evalbench.datasets.cells import column_name, literal
 from pytest_evalbench.text import one_line

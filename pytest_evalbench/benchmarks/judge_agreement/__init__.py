@@ -7,8 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from pytest_evalbench.benchmarks.arena_hard.game import play_game
-from pytest_evalbench.benchmarks.arena_hard.verdicts import MARGINS
+from pytest_evalbench.benchmarks.asking import USUAL_MAX_TOKENS
 from pytest_evalbench.benchmarks.base import Ask, Benchmark, Dataset, Findings, gather_all
 from pytest_evalbench.benchmarks.judge_agreement import leanings
 from pytest_evalbench.benchmarks.judge_agreement.data import (
@@ -19,13 +18,15 @@ from pytest_evalbench.benchmarks.judge_agreement.data import (
     read_labelled_pairs,
     read_llmbar,
 )
-from pytest_evalbench.benchmarks.suite.criteria import judge_prompt
+from pytest_evalbench.benchmarks.judging.criteria import judge_prompt
+from pytest_evalbench.benchmarks.judging.one_game import play_game
+from pytest_evalbench.benchmarks.judging.verdicts import MARGINS
 from pytest_evalbench.datasets import DataStore, only_file
 from pytest_evalbench.datasets.user_file import UserFile
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.results import ItemResult, Role
+from pytest_evalbench.records import ItemResult, Role
 from pytest_evalbench.stats.intervals import Estimate, Observation, pass_rate_interval
-from pytest_evalbench.text import counted, digest
+from pytest_evalbench.text import CHARACTERS_PER_TOKEN, counted, digest
 
 NAME = "judge_agreement"
 
@@ -56,10 +57,10 @@ class JudgeAgreement(Benchmark[LabelledPair]):
         return replace(dataset, protocol={"judge_prompt": digest(astuple(self._judge_prompt))})
 
     def parameters(self, role: Role) -> dict[str, Any]:
-        return {"temperature": 0, "max_tokens": 4096}
+        return {"temperature": 0, "max_tokens": USUAL_MAX_TOKENS}
 
     def forecast(self, item: LabelledPair) -> list[tuple[Role, float, float]]:
-        shown = len(item.prompt + item.answer_a + item.answer_b) / 4
+        shown = len(item.prompt + item.answer_a + item.answer_b) / CHARACTERS_PER_TOKEN
         game: tuple[Role, float, float] = ("model", _INSTRUCTION_TOKENS + shown, _JUDGMENT_TOKENS)
         return [game, game]
 

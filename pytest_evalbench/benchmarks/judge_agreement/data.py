@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pytest_evalbench.benchmarks.base import Item
-from pytest_evalbench.benchmarks.cases.checks import cell_text
 from pytest_evalbench.benchmarks.conversations import Labels
 from pytest_evalbench.datasets import Row, read_rows
+from pytest_evalbench.datasets.cells import cell_text
 from pytest_evalbench.datasets.sheet_text import unguarded
 from pytest_evalbench.datasets.user_file import UserFile
 from pytest_evalbench.text import well_formed

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pytest_evalbench.results import ItemResult, Metric
+from pytest_evalbench.records import ItemResult, Metric
 from pytest_evalbench.stats.intervals import Observation, pass_rate_interval
 
 _NOTABLE_LEAN = 10  # points
@@ -45,24 +45,24 @@ def warnings(evaluated: Sequence[ItemResult], found: dict[str, Metric]) -> Itera
         yield f"the judge leans to {'longer' if length > 0 else 'shorter'} answers than people do"
 
 
-def _share(label: str, outcomes_by_pair: Sequence[Sequence[bool]], note: str) -> Metric:
-    """Returns the share of outcomes that are true, with an interval whose unit is the pair."""
+def _share(label: str, flags_by_pair: Sequence[Sequence[bool]], note: str) -> Metric:
+    """Returns the share of flags that are true, with an interval whose unit is the pair."""
     sample = []
-    for outcomes in outcomes_by_pair:
-        if outcomes:
-            sample.append(Observation(100 * sum(outcomes) / len(outcomes), len(outcomes)))
+    for flags in flags_by_pair:
+        if flags:
+            sample.append(Observation(100 * sum(flags) / len(flags), len(flags)))
     if not sample:
         return Metric(label, reason="no verdict named a winner that it could count")
     return Metric(label, *pass_rate_interval(sample), note=note)
 
 
 def _longer_wins_by_label(evaluated: Sequence[ItemResult]) -> float | None:
-    outcomes = []
+    flags = []
     for result in evaluated:
         winner, longer = result.properties["winner"], result.properties["longer"]
         if longer and winner != "tie":
-            outcomes.append(winner == longer)
-    return 100 * sum(outcomes) / len(outcomes) if outcomes else None
+            flags.append(winner == longer)
+    return 100 * sum(flags) / len(flags) if flags else None
 
 
 def _lean(metric: Metric, even: float | None) -> float:

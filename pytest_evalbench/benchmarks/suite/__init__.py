@@ -3,11 +3,11 @@
 from dataclasses import astuple
 from pathlib import Path
 
-from pytest_evalbench.benchmarks.arena_hard.games import TwoGames
-from pytest_evalbench.benchmarks.arena_hard.trial import Answered
 from pytest_evalbench.benchmarks.base import Ask, Dataset
 from pytest_evalbench.benchmarks.conversations import PROMPT_COLUMNS, Conversation
-from pytest_evalbench.benchmarks.suite.criteria import judge_prompt
+from pytest_evalbench.benchmarks.judging.criteria import judge_prompt
+from pytest_evalbench.benchmarks.judging.trial import Answered
+from pytest_evalbench.benchmarks.judging.two_games import TwoGames
 from pytest_evalbench.benchmarks.suite.data import COLUMNS, read_suite
 from pytest_evalbench.datasets import DataStore, only_file
 from pytest_evalbench.datasets.user_file import UserFile

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from pytest_evalbench.benchmarks.arena_hard.data import stored_answer
 from pytest_evalbench.benchmarks.chat_cells import as_text
 from pytest_evalbench.benchmarks.conversations import (
     COMMON_COLUMNS,
     Conversation,
     read_conversations,
 )
+from pytest_evalbench.benchmarks.judging.answer_files import stored_answer
 from pytest_evalbench.datasets.user_file import UserFile
 from pytest_evalbench.errors import UsageError
 

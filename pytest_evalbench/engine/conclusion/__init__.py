@@ -1,1 +1,1 @@
-"""Records how each benchmark was run, and has its results summed up."""
+"""Records how each benchmark was run, and sums up its results."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import Item
-from pytest_evalbench.engine.execution.judge_check import JudgeTest
+from pytest_evalbench.engine.execution.judge_trust import JudgeTrust
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import Lookup, TaskCache
 from pytest_evalbench.models.accounts import OverBudget
@@ -14,9 +14,10 @@ from pytest_evalbench.models.flaws import why_malformed
 from pytest_evalbench.models.messages import Messages, as_messages, text_of, with_system_prompt
 from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.models.setup import Setup
-from pytest_evalbench.results import Reply, Role
+from pytest_evalbench.records import Reply, Role
 
 Ranks = Mapping[Role, int]  # where requests wait for a place, the lowest rank goes first
+AHEAD_OF_ALL: Ranks = {"model": -(10**9), "judge": -(10**9)}
 
 
 @dataclass(repr=False)
@@ -26,12 +27,12 @@ class ItemAsk:
     task: Task
     participants: Participants
     cache: TaskCache
-    judge_test: JudgeTest
+    judge_trust: JudgeTrust
     answering: Setup  # the model, or the model to beat
     item: Item | None  # None for a test of the judge
     ranks: Ranks
     workers: WorkerModels
-    sample: int = 1  # which of the item's repeats this is
+    repeat: int = 1  # which of the item's repeats this is
     failure: Fault | OverBudget | None = None  # kept here too, as a benchmark could swallow it
     cost: float = 0.0
     first_parameters: dict[str, Any] | None = None  # of the model's first request
@@ -70,7 +71,7 @@ class ItemAsk:
             self.first_parameters = dict(sent)
         if warmer and "temperature" in sent:
             sent["temperature"] = round(sent["temperature"] + warmer, 6)
-        request = Request(messages, sent, attempt, choices, sample=self.sample)
+        request = Request(messages, sent, attempt, choices, repeat=self.repeat)
         return await self._ask(setup, request, label or _label(messages, attempt))
 
     async def judge(
@@ -94,7 +95,7 @@ class ItemAsk:
         # The test is no part of this item, so it gets an `Ask` with a transcript of its own.
         test_ask = replace(self, item=None, _lookups=[], _replies={})
         try:
-            return await self.judge_test.passes(test_ask)
+            return await self.judge_trust.test_beforehand(test_ask)
         finally:
             self.failure = self.failure or test_ask.failure
 

@@ -4,26 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from pytest_evalbench.benchmarks.base import Item, gather_all
-from pytest_evalbench.benchmarks.repeats import merge_samples
-from pytest_evalbench.engine.execution import judge_check
-from pytest_evalbench.engine.execution.ask import ItemAsk, Ranks
-from pytest_evalbench.engine.execution.judge_check import JudgeTest
+from pytest_evalbench.benchmarks.base import Benchmark, Item, gather_all
+from pytest_evalbench.decision.repeats import merge_repeats
+from pytest_evalbench.engine.execution.ask import AHEAD_OF_ALL, ItemAsk, Ranks
+from pytest_evalbench.engine.execution.judge_trust import JudgeTrust
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import TaskCache
-from pytest_evalbench.gates.validity import FILTERED
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.flaws import flaws_of
 from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.models.setup import Setup
-from pytest_evalbench.results import ItemResult, Reply
-from pytest_evalbench.summary import JudgeCheck
+from pytest_evalbench.records import ItemResult, Reply
+from pytest_evalbench.records.item import FILTERED
 from pytest_evalbench.text import one_line
 
-_AHEAD_OF_ALL: Ranks = {"judge": -(10**9)}
 
-
-class Outcome(NamedTuple):
+class Evaluation(NamedTuple):
     result: ItemResult
     fault: Fault | None = None  # why the item failed, if it did
 
@@ -35,22 +31,22 @@ class Evaluator:
         self.cache = cache
         self.costs: list[float] = []  # of each item that was paid for
         self.first_parameters: list[dict[str, Any]] = []  # of each item's first request
-        self.judge_test = JudgeTest(task)
+        self.judge_trust = JudgeTrust(task)
         self._task = task
         self._participants = participants
 
-    async def evaluate(self, item: Item, ranks: Ranks, workers: WorkerModels) -> Outcome:
-        """Returns the item's outcome. The only exception that it raises is `OverBudget`."""
-        samples = range(1, self._task.settings.repeats + 1)
+    async def evaluate(self, item: Item, ranks: Ranks, workers: WorkerModels) -> Evaluation:
+        """Returns the item's evaluation. The only exception that it raises is `OverBudget`."""
+        repeats = range(1, self._task.settings.repeats + 1)
         asks: list[ItemAsk] = []
-        work = [self._evaluate_once(item, sample, ranks, workers, asks) for sample in samples]
+        work = [self._evaluate_once(item, repeat, ranks, workers, asks) for repeat in repeats]
         try:
-            outcomes = [await work[0]] if len(work) == 1 else await gather_all(*work)
+            evaluations = [await work[0]] if len(work) == 1 else await gather_all(*work)
         finally:
             self.note_spending(asks)
-        result = merge_samples([outcome.result for outcome in outcomes])
-        fault = _gravest([outcome.fault for outcome in outcomes])
-        return Outcome(self._task.comparison.pair(result), fault)
+        result = merge_repeats([evaluation.result for evaluation in evaluations])
+        fault = _gravest([evaluation.fault for evaluation in evaluations])
+        return Evaluation(self._task.comparison.pair(result), fault)
 
     def note_spending(self, asks: Sequence[ItemAsk]) -> None:
         """Records what all the requests for one item cost, and what the first of them sent."""
@@ -61,20 +57,21 @@ class Evaluator:
             self.first_parameters.append(asks[0].first_parameters)
 
     async def _evaluate_once(
-        self, item: Item, sample: int, ranks: Ranks, workers: WorkerModels, all_asks: list[ItemAsk]
-    ) -> Outcome:
-        """Evaluates one sample of an item, and adds the `Ask` of each model to `all_asks`."""
-        comparison = self._task.comparison
-        ask = self.new_ask(self._task.model, item, ranks, workers, sample)
+        self, item: Item, repeat: int, ranks: Ranks, workers: WorkerModels, all_asks: list[ItemAsk]
+    ) -> Evaluation:
+        """Evaluates one repeat of an item, and adds the `Ask` of each model to `all_asks`."""
+        benchmark, comparison = self._task.benchmark, self._task.comparison
+        assert isinstance(benchmark, Benchmark)
+        ask = self.new_ask(self._task.model, item, ranks, workers, repeat)
         other = None
         if comparison.against:
-            other = self.new_ask(comparison.against, item, ranks, workers, sample)
+            other = self.new_ask(comparison.against, item, ranks, workers, repeat)
         asks = [ask, other] if other else [ask]
         all_asks += asks
 
         raised = None
         try:
-            result = await comparison.score(self._task.benchmark, item, ask, other)
+            result = await comparison.score(benchmark, item, ask, other)
         except Exception as error:
             raised = self._as_fault(error)
         # A failed request counts even if the benchmark caught its exception.
@@ -85,30 +82,29 @@ class Evaluator:
                 failed_ask.discard_unfinished_verdicts()
         if fault:
             result = _failed(item, fault)
-        return Outcome(self.with_evidence(result, item, comparison.transcript(ask, other)), fault)
+        return Evaluation(
+            self.with_evidence(result, item, comparison.transcript(ask, other)), fault
+        )
 
-    async def check_judge(
-        self, results: Sequence[ItemResult], workers: WorkerModels
-    ) -> JudgeCheck | None:
-        if self.judge_test.outcome:  # the benchmark had it tested before its first verdict
-            return self.judge_test.outcome
-        ask = self.new_ask(self._task.model, None, _AHEAD_OF_ALL, workers)
-        unchecked_ids = self.cache.ids_with_unchecked_verdicts
-        return await judge_check.check(self._task, results, unchecked_ids, ask)
+    async def test_judge_if_in_doubt(
+        self, items: Sequence[ItemResult], workers: WorkerModels
+    ) -> None:
+        ask = self.new_ask(self._task.model, None, AHEAD_OF_ALL, workers)
+        await self.judge_trust.test_if_in_doubt(items, self.cache.ids_with_untested_verdicts, ask)
 
     def new_ask(
-        self, setup: Setup, item: Item | None, ranks: Ranks, workers: WorkerModels, sample: int = 1
+        self, setup: Setup, item: Item | None, ranks: Ranks, workers: WorkerModels, repeat: int = 1
     ) -> ItemAsk:
         return ItemAsk(
             task=self._task,
             participants=self._participants,
             cache=self.cache,
-            judge_test=self.judge_test,
+            judge_trust=self.judge_trust,
             answering=setup,
             item=item,
             ranks=ranks,
             workers=workers,
-            sample=sample,
+            repeat=repeat,
         )
 
     def with_evidence(self, result: ItemResult, item: Item, replies: list[Reply]) -> ItemResult:
@@ -122,7 +118,7 @@ class Evaluator:
             prompt=result.prompt or item.prompt,
             reference=self._task.comparison.reference(item, result),
             replies=tuple(replies),
-            flaws=flaws_of([reply for reply in replies if reply.role == "model"]),
+            flaws=flaws_of(replies),
         )
         return self._task.with_plan(item, result)
 
@@ -160,5 +156,6 @@ def _failed(item: Item, fault: Fault) -> ItemResult:
         properties={FILTERED: True} if fault.kind == "filtered" else {},
         traceback=fault.traceback,
         blamed=fault.role,
+        cause=one_line(fault.what, limit=600),
         advice=fault.advice or None,
     )

@@ -16,7 +16,7 @@ from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.models.accounts import OverBudget
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.participants import WorkerModels
-from pytest_evalbench.results import Key
+from pytest_evalbench.records import Key
 
 # So many items are in progress for each place in flight, so that retries leave no place empty.
 _ITEMS_PER_PLACE = 4
@@ -86,7 +86,7 @@ class Scheduler:
                 return
             if self._started < self._concurrency:
                 # The first round tries the judge, so that a wrong one shows before much is spent.
-                ready.sort(key=lambda worklist: not worklist.task.needs_judge)
+                ready.sort(key=lambda worklist: worklist.task.judge_use != "needed")
             self._start(ready[0], ready[0].waiting.popleft(), {})
 
     def _start(self, worklist: Worklist, item: Item, workers: WorkerModels) -> None:
@@ -125,7 +125,7 @@ class Scheduler:
             self._most_running = _ITEMS_PER_PLACE * self._concurrency
         if worklist.finished and not worklist.closed:
             self._cancel_other_items(worklist, item)
-            worklist.judge_check = await evaluator.check_judge(worklist.in_order(), workers)
+            await evaluator.test_judge_if_in_doubt(worklist.in_order(), workers)
             worklist.close()
 
     def _cancel_other_items(self, worklist: Worklist, item: Item) -> None:
@@ -136,11 +136,13 @@ class Scheduler:
     def _note_failure(self, worklist: Worklist, item: Item, fault: Fault) -> None:
         """Stops the run if the benchmark's first items have now all failed for this cause."""
         name = worklist.task.name
-        self._causes_of_failure[name, item.id] = fault.cause
+        self._causes_of_failure[name, item.id] = fault.summary
         first_ids = itertools.islice(worklist.items, _FAILURES_TO_GIVE_UP)
         causes = [self._causes_of_failure.get((name, item_id)) for item_id in first_ids]
-        if causes.count(fault.cause) == _FAILURES_TO_GIVE_UP:
-            failed = f"the first {_FAILURES_TO_GIVE_UP} items of {name} all failed ({fault.cause})"
+        if causes.count(fault.summary) == _FAILURES_TO_GIVE_UP:
+            failed = (
+                f"the first {_FAILURES_TO_GIVE_UP} items of {name} all failed ({fault.summary})"
+            )
             self.stop(f"{failed}. {fault.advice}".strip())
 
     def _on_ended(self, key: Key, running: asyncio.Task[None]) -> None:

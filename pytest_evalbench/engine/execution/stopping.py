@@ -3,13 +3,13 @@
 import math
 from collections.abc import Container, Sequence
 
-from pytest_evalbench.benchmarks.repeats import each_sample
 from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
 from pytest_evalbench.comparisons import Comparison
-from pytest_evalbench.comparisons.drop import DropDecision, DropEvidence
-from pytest_evalbench.comparisons.flaws import flaw_changes, may_have_risen
+from pytest_evalbench.comparisons.flaw_changes import flaw_changes, may_have_risen
+from pytest_evalbench.comparisons.rule_out import DropDecision, DropEvidence
+from pytest_evalbench.decision.repeats import each_repeat
 from pytest_evalbench.engine.planning.task import Task
-from pytest_evalbench.results import EarlyStop, ItemResult
+from pytest_evalbench.records import EarlyStop, ItemResult
 from pytest_evalbench.stats.drop import FEWEST_ITEMS
 from pytest_evalbench.stats.intervals import Observation
 
@@ -53,7 +53,7 @@ class ThresholdRule(StoppingRule):
         if holds is None:
             return None
 
-        evaluated = evaluated_only(each_sample(self._seen))
+        evaluated = evaluated_only(each_repeat(self._seen))
         if holds and not self._scoring.stays_valid(evaluated):
             return None  # a pass must be the whole run's, and that could still turn out invalid
         if not holds and self._scoring.invalid(evaluated):
@@ -94,11 +94,11 @@ class DropRule(StoppingRule):
 
         items = self._comparison.settle(self._scoring, self._seen)
         evidence = self._weigh(items)
-        verdict = evidence.verdict(last=False)
-        if verdict == "undecided" or (verdict == "cleared" and self._must_see_more(items)):
+        assessment = evidence.assessment(last=False)
+        if assessment == "undecided" or (assessment == "cleared" and self._must_see_more(items)):
             return None
         self.drop_decision = evidence.decide(last=False)
-        return EarlyStop(self._drop, verdict == "cleared", len(items), "drop")
+        return EarlyStop(self._drop, assessment == "cleared", len(items), "drop")
 
     def allowance(self, seen: int) -> float:
         return max(FEWEST_ITEMS, seen + max(16, seen // 5))

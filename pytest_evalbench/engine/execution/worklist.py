@@ -7,12 +7,11 @@ from dataclasses import replace
 
 from pytest_evalbench.engine.execution.stopping import StoppingRule
 from pytest_evalbench.engine.planning.task import Task
-from pytest_evalbench.results import EarlyStop, ItemResult
-from pytest_evalbench.summary import JudgeCheck
+from pytest_evalbench.records import EarlyStop, ItemResult
 
 
 class Worklist:
-    """Holds a task's items and their results. Each test waits on its own future in `outcomes`."""
+    """Holds a task's items and their results. Each test waits on its own future in `futures`."""
 
     def __init__(self, task: Task, rule: StoppingRule, deliver_in_order: bool) -> None:
         """With `deliver_in_order`, no test gets a result that the rule could still set aside."""
@@ -24,9 +23,8 @@ class Worklist:
         # The items that have not been started. Those that must run in any case go first.
         self.waiting = deque(sorted(task.items, key=lambda item: item.id not in self._required))
         self.results: dict[str, ItemResult] = {}
-        self.outcomes: dict[str, Future[ItemResult]] = {item_id: Future() for item_id in self.items}
+        self.futures: dict[str, Future[ItemResult]] = {item_id: Future() for item_id in self.items}
         self.early_stop: EarlyStop | None = None
-        self.judge_check: JudgeCheck | None = None
         self.closed = not task.items
         self._order = [item_id for item_id in self.items if item_id not in task.outside_sample]
         self._observed = 0  # how many results, from the start of the order, the rule has had
@@ -76,8 +74,8 @@ class Worklist:
         if not self._deliver_in_order or result.id in self._required:
             deliverable = [*newly_observed, result]
         for delivered in deliverable:
-            if not self.outcomes[delivered.id].done():
-                self.outcomes[delivered.id].set_result(delivered)
+            if not self.futures[delivered.id].done():
+                self.futures[delivered.id].set_result(delivered)
 
     def close(self, reason: str = "") -> None:
         """Hands out every result that is left. Items without one are skipped, for `reason`."""
@@ -86,8 +84,8 @@ class Worklist:
         for item_id, item in self.items.items():
             if item_id not in self.results:
                 self.results[item_id] = replace(self.task.blank(item), reason=reason)
-            if not self.outcomes[item_id].done():
-                self.outcomes[item_id].set_result(self.results[item_id])
+            if not self.futures[item_id].done():
+                self.futures[item_id].set_result(self.results[item_id])
 
     def _set_aside_what_came_too_late(self) -> None:
         """After an early stop, skips the items beyond it, apart from those that must run."""
@@ -99,8 +97,8 @@ class Worklist:
                 continue
             self.results[item_id] = replace(self.task.blank(self.items[item_id]), reason=reason)
             # A test that waited for these would keep a required item's test from its turn.
-            if self._required_left and not self.outcomes[item_id].done():
-                self.outcomes[item_id].set_result(self.results[item_id])
+            if self._required_left and not self.futures[item_id].done():
+                self.futures[item_id].set_result(self.results[item_id])
         self.waiting = deque(item for item in self.waiting if item.id in self._required)
 
     def _show_rule_the_next_results(self) -> list[ItemResult]:

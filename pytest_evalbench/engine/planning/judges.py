@@ -38,7 +38,7 @@ async def _list_models(task: Task, participants: Participants) -> Listing:
 
 
 def _with_judge(task: Task, listing: Listing) -> Task:
-    if not (task.items and task.may_use_judge):
+    if not task.items or task.judge_use == "never":
         return task
     settings, official = task.settings, task.benchmark.official_judge
     if settings.judge:
@@ -49,7 +49,7 @@ def _with_judge(task: Task, listing: Listing) -> Task:
         cause = listing.problem or f"the endpoint does not list {official}, which may be retired"
         others = [name for name in listing.names if name != task.model.name]
         return replace(task, not_run=f"no judge: {cause}; {_advice(others)}")
-    if task.needs_judge:
+    if task.judge_use == "needed":
         return replace(task, not_run=f"no judge; {_advice([])}")
     return task
 

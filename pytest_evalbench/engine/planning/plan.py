@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pytest_evalbench.benchmarks import registry
-from pytest_evalbench.benchmarks.marked import MarkedTests
+from pytest_evalbench.benchmarks.marked_tests import MarkedTests
 from pytest_evalbench.comparisons import HeadToHead, SecondModel
-from pytest_evalbench.engine.planning import checks, marked
+from pytest_evalbench.comparisons.forms import runs_head_to_head
+from pytest_evalbench.engine.planning import marked_options, refusals
 from pytest_evalbench.engine.planning.sampling import load_task
 from pytest_evalbench.engine.planning.stored_answers import AnswersFile
 from pytest_evalbench.engine.planning.stored_run import (
@@ -18,8 +19,8 @@ from pytest_evalbench.engine.planning.stored_run import (
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.setup import Setup, against_setup, runs_in_process
-from pytest_evalbench.results import Role
-from pytest_evalbench.results.marked import Listing
+from pytest_evalbench.records import Role
+from pytest_evalbench.records.marked_runs import Listing
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.model_spec import ModelSpec
 
@@ -59,17 +60,17 @@ def make_plan(
     `listing` has the marked tests that pytest collected.
     """
     listing = listing or Listing([])
-    tests = marked.group_tests(listing)
-    warnings = marked.idle_option_warnings(settings)
-    settings = marked.settings_for(settings, tests)
-    checks.check_comparison_options(settings)
+    tests = marked_options.group_tests(listing)
+    warnings = marked_options.idle_option_warnings(settings)
+    settings = marked_options.settings_for(settings, tests)
+    refusals.validate_comparison_options(settings)
     compared = run_to_compare_with(settings)
     replaced = baseline_to_replace(settings)
     in_baseline = compared.scored_benchmarks if compared else {}
-    settings = marked.without_idle_change_thresholds(settings, in_baseline)
+    settings = marked_options.without_idle_change_thresholds(settings, in_baseline)
     answers = AnswersFile.read(settings.model) if isinstance(settings.model, Path) else None
     chosen = _choose_benchmarks(settings, tests, compared or replaced, answers)
-    checks.check_options(settings, {name: entry.benchmark for name, entry in chosen.items()})
+    refusals.validate_options(settings, {name: entry.benchmark for name, entry in chosen.items()})
 
     tasks = []
     for name, (benchmark, path) in chosen.items():
@@ -79,16 +80,16 @@ def make_plan(
         task = _with_comparison(task, compared)
         if task.is_marked:
             task = replace(task, may_lack_items=not listing.is_whole)
-        checks.check_thresholds(task)
-        warnings += checks.warnings_of_wasted_repeats(task)
+        refusals.validate_thresholds(task)
+        warnings += refusals.warnings_of_wasted_repeats(task)
         tasks.append(task)
     if "rule_out" in settings.typed and settings.drop_to_rule_out:
-        checks.check_something_is_compared(tasks)
+        refusals.validate_something_is_compared(tasks)
     if compared and (settings.model or "baseline" in settings.typed):
         warnings += compared.warnings(tasks)
     if replaced:
-        replaced.check_replaceable(tasks)
-    warnings += checks.warnings_of_idle_options(tasks[0])
+        replaced.validate_replaceable(tasks)
+    warnings += refusals.warnings_of_idle_options(tasks[0])
     cache_folder = _cache_folder(settings, default_cache)
     test_paths = listing.paths if tests else ()
     return Plan(settings, tasks, compared, replaced, folder, cache_folder, warnings, test_paths)
@@ -100,14 +101,14 @@ def in_process_models(tasks: Sequence[Task]) -> dict[Role, ModelSpec]:
     for task in tasks:
         for setup in task.setups:
             specs[setup.role] = setup.spec
-        if task.may_use_judge and task.settings.judge:
+        if task.judge_use != "never" and task.settings.judge:
             specs["judge"] = task.settings.judge
     return {role: spec for role, spec in specs.items() if runs_in_process(spec)}
 
 
 def _choose_benchmarks(
     settings: Settings,
-    tests: marked.TestsByName,
+    tests: marked_options.TestsByName,
     stored: StoredRun | None,
     answers: AnswersFile | None,
 ) -> dict[str, registry.Chosen]:
@@ -119,7 +120,9 @@ def _choose_benchmarks(
     if settings.model:
         named = [threshold.benchmark for threshold in settings.thresholds]
         if stored:
-            named += [name for name, old in stored.scored_benchmarks.items() if not old.is_suite]
+            named += [
+                name for name, old in stored.scored_benchmarks.items() if not old.has_own_items
+            ]
         implied = [name for name in named if name not in tests and name not in settings.own_names]
     chosen = registry.choose(settings, implied)
     for name, members in tests.items():
@@ -131,7 +134,7 @@ def _choose_benchmarks(
 
 def _answered_benchmarks(answers: AnswersFile, settings: Settings) -> list[str]:
     """Returns the benchmarks to run on stored answers, if the user names none."""
-    own = [name for name, each in answers.answered_benchmarks.items() if each.is_suite]
+    own = [name for name, each in answers.answered_benchmarks.items() if each.has_own_items]
     if own and not (settings.datasets or settings.own_names):
         raise UsageError(
             f"--model: {answers.path.name} has answers for {own[0]}; name its file too, with "
@@ -144,7 +147,7 @@ def _with_stored_answers(task: Task, file: AnswersFile) -> Task:
     answers = file.answers_for(task.name)
     before = answers.before
     for name, value in before.protocol.items():
-        only_the_judge_sees_it = name == "judge_prompt" and task.needs_judge
+        only_the_judge_sees_it = name == "judge_prompt" and task.judge_use == "needed"
         if task.dataset.protocol.get(name, value) != value and not only_the_judge_sees_it:
             raise UsageError(
                 f"--model: the answers for {task.name} in {file.path.name} were given under "
@@ -177,7 +180,7 @@ def _with_comparison(task: Task, stored: StoredRun | None) -> Task:
 
 def _with_model_to_beat(task: Task, against: Setup) -> Task:
     name = _distinct_name(against, task.model)
-    if HeadToHead.suits(task.benchmark):
+    if runs_head_to_head(task.benchmark):
         return replace(task, comparison=HeadToHead(name, against))
     return replace(task, comparison=SecondModel(name, against))
 

@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import Benchmark, Dataset, Item
+from pytest_evalbench.benchmarks.marked_tests import MarkedTests
+from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.datasets.store import STARTER, DataStore, file_hash, manifest
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.setup import model_setup
-from pytest_evalbench.results import MOST_EXCLUDED, Data, item_node_id
+from pytest_evalbench.records import MOST_EXCLUDED, Data, item_node_id
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.text import digest
 
 
-def load_task(name: str, benchmark: Benchmark[Any], path: Path | None) -> Task:
+def load_task(name: str, benchmark: Scoring, path: Path | None) -> Task:
     """Reads a benchmark's data, and returns its task without a comparison or a judge."""
     settings = benchmark.settings
     dataset = _load_dataset(name, benchmark, path)
@@ -68,7 +70,10 @@ def _find_copies(items: Sequence[Item]) -> dict[str, str]:
     return copies
 
 
-def _load_dataset(name: str, benchmark: Benchmark[Any], path: Path | None) -> Dataset[Any]:
+def _load_dataset(name: str, benchmark: Scoring, path: Path | None) -> Dataset[Any]:
+    if isinstance(benchmark, MarkedTests):
+        return benchmark.dataset()
+    assert isinstance(benchmark, Benchmark)
     try:
         dataset = benchmark.load(path, DataStore(benchmark.settings.data))
     except UsageError:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from pytest_evalbench.benchmarks.arena_hard.data import read_model_answers
 from pytest_evalbench.benchmarks.base import Item
 from pytest_evalbench.benchmarks.conversations import Conversation
+from pytest_evalbench.benchmarks.judging.answer_files import read_model_answers
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.base import Fault, Request
 from pytest_evalbench.models.messages import text_of, transcript
 from pytest_evalbench.models.reasoning import split_reasoning
-from pytest_evalbench.results import BenchmarkResult, ItemResult, Reply, Result
+from pytest_evalbench.records import BenchmarkResult, ItemResult, Reply
+from pytest_evalbench.results import Result
 from pytest_evalbench.results.baseline import answers_path, with_answers
 from pytest_evalbench.settings.command import short_path
 
@@ -37,11 +38,10 @@ class StoredAnswers:
         `request` is the item's first. `earlier` says how many such replies the item has had.
         """
         stored = self._find(item, request)
-        labels = [f"Sample {request.sample}, {label}" if label else f"Sample {request.sample}"]
-        if request.sample == 1:
-            labels.append(label)
-        replies = stored.replies_of("model") if stored else []
-        fitting = [reply for reply in replies if reply.label in labels]
+        fitting = []
+        for reply in stored.replies_of("model") if stored else []:
+            if (reply.repeat or 1) == request.repeat and reply.own_label == label:
+                fitting.append(replace(reply, repeat=None))
         if earlier >= len(fitting) or fitting[earlier].lost_its_calls:
             cause = f"{short_path(self.path)} has no answer to this item"
             raise Fault(

@@ -7,23 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import PairwiseBenchmark
-from pytest_evalbench.benchmarks.marked import MarkedTests
-from pytest_evalbench.comparisons import Baseline, HeadToHead
-from pytest_evalbench.comparisons.flaws import with_flaws_from_answers
-from pytest_evalbench.comparisons.forms import HeadToHeadWithStored
-from pytest_evalbench.comparisons.marked import BaselineOfTests
+from pytest_evalbench.benchmarks.marked_tests import MarkedTests
+from pytest_evalbench.comparisons import Baseline
+from pytest_evalbench.comparisons.baseline_of_tests import BaselineOfTests
+from pytest_evalbench.comparisons.flaw_changes import with_flaws_from_answers
+from pytest_evalbench.comparisons.forms import HeadToHeadWithStored, runs_head_to_head
 from pytest_evalbench.comparisons.pairing import (
     Conditions,
     count_edits,
     counterparts,
     too_few_paired,
 )
+from pytest_evalbench.decision.usable import why_unusable_as_baseline
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.reasoning import split_reasoning
-from pytest_evalbench.results import BenchmarkResult, Edits, ItemResult, Result
+from pytest_evalbench.records import BenchmarkResult, Edits, ItemResult
+from pytest_evalbench.results import Result
 from pytest_evalbench.results.baseline import answers_path, with_answers
-from pytest_evalbench.results.usable import why_unusable_as_baseline
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.command import rejudge_command, short_path
 from pytest_evalbench.text import counted
@@ -58,12 +59,12 @@ class StoredRun:
 
     def pair(self, task: Task) -> Task:
         """Returns the task with this run as its comparison."""
-        if task.settings.against and HeadToHead.suits(task.benchmark):
+        if task.settings.against and runs_head_to_head(task.benchmark):
             assert isinstance(task.benchmark, PairwiseBenchmark)
             return self._pair_answers(task, task.benchmark)
         return self._pair_scores(task)
 
-    def check_comparable(self, task: Task) -> None:
+    def validate_comparable(self, task: Task) -> None:
         """Raises if this run's data, protocol or judge differs.
 
         Call it once the judge is chosen.
@@ -85,7 +86,7 @@ class StoredRun:
         if problem:
             raise self._refusal(task, problem)
 
-    def check_replaceable(self, tasks: Sequence[Task]) -> None:
+    def validate_replaceable(self, tasks: Sequence[Task]) -> None:
         """Raises if storing these tasks' results here would lose a benchmark, or many of its items.
 
         What leaves the baseline unnoticed is never gated again.
@@ -117,7 +118,7 @@ class StoredRun:
 
     def _pair_scores(self, task: Task) -> Task:
         before = self.result.benchmarks.get(task.name)
-        if before is None:  # `check_comparable` refuses that, unless the task does not run
+        if before is None:  # `validate_comparable` refuses that, unless the task does not run
             return replace(task, comparison=Baseline(self.result.label, BenchmarkResult(), {}))
         if task.is_marked:
             return replace(task, comparison=self._baseline_of_tests(task, before))

@@ -2,16 +2,19 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
-from pytest_evalbench.benchmarks.base import Benchmark, Dataset, Item
+from pytest_evalbench.benchmarks.base import Dataset, Item
+from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.comparisons import Comparison
 from pytest_evalbench.comparisons.pairing import ItemIdentity
+from pytest_evalbench.decision.rules import Rules, rules_for
 from pytest_evalbench.engine.planning.stored_answers import StoredAnswers
-from pytest_evalbench.gates.thresholds import is_gated, thresholds_of
 from pytest_evalbench.models.base import merge_parameters
 from pytest_evalbench.models.setup import Setup
-from pytest_evalbench.results import MOST_EXCLUDED, BenchmarkKind, Data, ItemResult, Judge, Key
+from pytest_evalbench.records import MOST_EXCLUDED, BenchmarkKind, Data, ItemResult, Judge, Key
+from pytest_evalbench.records.benchmark import KINDS_WITH_CASES
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.thresholds import Threshold
 from pytest_evalbench.text import digest
@@ -22,7 +25,7 @@ class Task:
     """The plan for one benchmark. Planning fills it in step by step; later phases only read it."""
 
     name: str
-    benchmark: Benchmark[Any]
+    benchmark: Scoring  # a `Benchmark`, unless pytest runs its items
     dataset: Dataset[Any]
     data: Data
     all_ids: Sequence[str]  # in the order of work, with the excluded ones in their places
@@ -73,24 +76,34 @@ class Task:
         return [setup for setup in setups if setup and setup.spec and not setup.is_stored]
 
     @property
-    def needs_judge(self) -> bool:
-        if self.dataset.needs_judge is not None:
-            return self.dataset.needs_judge
-        return bool(self.benchmark.needs_judge or self.benchmark.official_judge)
+    def judge_use(self) -> Literal["needed", "if named", "never"]:
+        """Its items have the last word on this, and then its benchmark."""
+        declared = self.dataset.needs_judge
+        if declared is None:
+            declared = True if self.benchmark.official_judge else self.benchmark.needs_judge
+        if declared is None:
+            return "if named"
+        return "needed" if declared else "never"
 
-    @property
-    def may_use_judge(self) -> bool:
-        undeclared = self.dataset.needs_judge is None and self.benchmark.needs_judge is None
-        return self.needs_judge or undeclared
+    @cached_property
+    def rules(self) -> Rules:
+        """The gates that it gets, as far as that is known before it runs."""
+        return self.rules_if(is_part=self.is_marked and self.partial)
 
-    @property
-    def thresholds(self) -> list[Threshold]:
-        return thresholds_of(self.settings, self.name)
+    def rules_if(self, is_part: bool) -> Rules:
+        return rules_for(self.name, self.settings, bool(self.comparison.name), is_part)
+
+    @cached_property
+    def thresholds(self) -> tuple[Threshold, ...]:
+        """The thresholds on the whole of it."""
+        return self.rules_if(is_part=False).thresholds
 
     @property
     def gated(self) -> bool:
-        # A failed case fails the run even without an option that gates it.
-        return self.kind in ("cases", "tests") or is_gated(self.settings, self.name)
+        """Whether its score decides anything, now or as a later run's baseline."""
+        if self.kind in KINDS_WITH_CASES:  # a failed case fails the run even without an option
+            return True
+        return bool(self.thresholds or self.settings.against or self.settings.baseline)
 
     @property
     def stops_at_drop(self) -> float | None:
@@ -145,7 +158,7 @@ class Task:
 
     def judge_record(self, was_asked: bool) -> Judge | None:
         """Returns the judge as a result records it, or `None` if it has no part in the score."""
-        if self.judge and (was_asked or self.needs_judge or self.comparison.was_judged):
+        if self.judge and (was_asked or self.judge_use == "needed" or self.comparison.was_judged):
             return Judge(self.judge.name, self.parameters(self.judge))
         return None
 

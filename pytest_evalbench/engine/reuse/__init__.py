@@ -5,8 +5,8 @@ under `--eval-cache-tag`, to its tag. A verdict belongs to its run until that ha
 shared as far as the judge is trusted.
 """
 
-from pytest_evalbench.engine.reuse.lookup import Lookup
+from pytest_evalbench.engine.reuse.keys import Lookup
 from pytest_evalbench.engine.reuse.replies import TaskCache
-from pytest_evalbench.engine.reuse.verdicts import Trust
+from pytest_evalbench.engine.reuse.verdict_sharing import Trust
 
 __all__ = ["Lookup", "TaskCache", "Trust"]

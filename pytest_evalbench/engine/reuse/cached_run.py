@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.models.cache import Cache, schema_1
-from pytest_evalbench.results import Resumed
+from pytest_evalbench.records import Resumed
 from pytest_evalbench.text import digest
 
 

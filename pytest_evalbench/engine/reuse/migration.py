@@ -1,9 +1,9 @@
 """Finds replies that release 0.1 cached. Their keys are hashes, so each migrates when it is met."""
 
 from pytest_evalbench.engine.reuse.cached_run import CachedRun
-from pytest_evalbench.engine.reuse.lookup import Lookup
+from pytest_evalbench.engine.reuse.keys import Lookup
 from pytest_evalbench.models.cache import ALL_RUNS, Cache, schema_1
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 
 
 class Schema1Replies:

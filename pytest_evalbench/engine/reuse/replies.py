@@ -9,13 +9,12 @@ from weakref import WeakValueDictionary
 
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse.cached_run import CachedRun
-from pytest_evalbench.engine.reuse.labels import ItemLabels
-from pytest_evalbench.engine.reuse.lookup import Lookup
+from pytest_evalbench.engine.reuse.keys import ItemLabels, Lookup
 from pytest_evalbench.engine.reuse.migration import Schema1Replies
-from pytest_evalbench.engine.reuse.verdicts import Trust, VerdictSharing
+from pytest_evalbench.engine.reuse.verdict_sharing import Trust, VerdictSharing
 from pytest_evalbench.models.cache import Cache, Move
 from pytest_evalbench.models.setup import Setup
-from pytest_evalbench.results import Reply, Resumed, Role
+from pytest_evalbench.records import Reply, Resumed, Role
 
 
 class TaskCache:
@@ -24,7 +23,7 @@ class TaskCache:
     def __init__(self, cache: Cache, task: Task) -> None:
         self.run = CachedRun(cache, task)
         # The ids of items whose verdicts came from an earlier run whose judge was never trusted.
-        self.ids_with_unchecked_verdicts: set[str] = set()
+        self.ids_with_untested_verdicts: set[str] = set()
         self._cache = cache
         self._task = task
         self._labels = ItemLabels(task, self.run)
@@ -66,20 +65,20 @@ class TaskCache:
         stored = self._cache.get(lookup.key, self._readable_scopes(lookup))
         if stored and not stored[1].lost_its_calls:
             scope, reply = stored
-            unchecked = scope == self.run.scope and not self._verdicts.has_seen(lookup)
+            untested = scope == self.run.scope and not self._verdicts.has_seen(lookup)
             self._note_use(lookup, scope, reply)
         else:
             old_reply = self._schema_1.take(lookup)
             if old_reply is None:
                 return None
             reply = old_reply
-            unchecked = True
+            untested = True
             self.keep(lookup, reply)
 
         if lookup.setup.role != "judge":
             self._reused_answers += 1
-        elif unchecked and lookup.item:
-            self.ids_with_unchecked_verdicts.add(lookup.item.id)
+        elif untested and lookup.item:
+            self.ids_with_untested_verdicts.add(lookup.item.id)
         # A resumed run is one run. Under a tag alone, the reply is from another day's server.
         return reply if self.run.resumed else replace(reply, latency=None)
 

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from pytest_evalbench.errors import suggest
-from pytest_evalbench.results.marked import Listing, MarkedTest
+from pytest_evalbench.records.marked_runs import Listing, MarkedTest
 from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.text import one_line
 

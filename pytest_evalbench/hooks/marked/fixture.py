@@ -9,7 +9,7 @@ import pytest
 from pytest_evalbench.hooks.link import Instructions, Link
 from pytest_evalbench.models.function_reply import notes_as_text
 from pytest_evalbench.models.messages import Messages, as_messages, text_of, transcript
-from pytest_evalbench.results import Key, Reply
+from pytest_evalbench.records import Key, Reply
 from pytest_evalbench.text import well_formed
 
 CURRENT = pytest.StashKey["Evalbench"]()  # on a marked test, while it runs
@@ -42,9 +42,9 @@ class Judgment:
 class Evalbench:
     """Lets a marked test ask the model and the judge, and say what its reports should show."""
 
-    def __init__(self, key: Key, sample: int, instructions: Instructions, link: Link) -> None:
+    def __init__(self, key: Key, repeat: int, instructions: Instructions, link: Link) -> None:
         self._key = key
-        self._sample = sample
+        self._repeat = repeat
         self._instructions = instructions
         self._link = link
         # What the test has said and met, for the runner.
@@ -119,7 +119,7 @@ class Evalbench:
     def _request(self, question: dict[str, Any]) -> dict[str, Any]:
         __tracebackhide__ = True
         json.dumps(question)  # what cannot be sent raises here, in the test that passed it
-        answer = self._link.answer(self._key, self._sample, question)
+        answer = self._link.answer(self._key, self._repeat, question)
         if "stopped" in answer:
             pytest.skip(f"the run stopped: {answer['stopped']}")
         if "fault" in answer:

@@ -6,7 +6,7 @@ from pytest_evalbench.models.base import Request
 from pytest_evalbench.models.cache.database import SCHEMA_1_PREFIX
 from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.models.setup import Setup
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 from pytest_evalbench.text import digest
 
 _HEADERS_UNKNOWN = (

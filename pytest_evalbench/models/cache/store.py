@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_evalbench.models.cache.database import SCHEMA_1_PREFIX, is_local, open_database
-from pytest_evalbench.results import Reply, Resumed
-from pytest_evalbench.results.stored import without_blanks
+from pytest_evalbench.records import Reply, Resumed
+from pytest_evalbench.results.formats import without_blanks
 
 # A reply's scope says who may reuse it: all runs, one by its id, or some by a name after a ~.
 ALL_RUNS = ""

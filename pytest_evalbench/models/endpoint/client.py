@@ -19,7 +19,7 @@ import openai
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.base import Fault, Request, timeout_fault
 from pytest_evalbench.models.endpoint import rules, stream, wire
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 from pytest_evalbench.settings.access import Access
 
 # The SDK takes and gives objects of the HTTP library that it is built on, httpx or httpx2.

@@ -10,7 +10,7 @@ from typing import Any
 from pytest_evalbench.models.base import MAX_REPLY_BYTES, Fault, reply_too_long
 from pytest_evalbench.models.endpoint import wire
 from pytest_evalbench.models.endpoint.streamed_calls import StreamedCalls
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 
 # The answer and the reasoning, with room for JSON's escapes.
 MAX_BODY_BYTES = 8 * MAX_REPLY_BYTES

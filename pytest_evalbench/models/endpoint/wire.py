@@ -12,7 +12,7 @@ from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.endpoint import rules
 from pytest_evalbench.models.retry import LONGEST_RETRY_AFTER
 from pytest_evalbench.models.tool_calls import read_tool_calls
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 
 _MAX_DETAIL_CHARACTERS = 2000
 _IMPLAUSIBLE_COUNT = 10**9

@@ -21,7 +21,7 @@ from pytest_evalbench.models.local.generation import Generation
 from pytest_evalbench.models.local.hardware import is_out_of_memory
 from pytest_evalbench.models.local.network import Network
 from pytest_evalbench.models.loop import in_thread
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 
 _MAX_PLACES = 64
 # Each finished reply grows a shrunken batch, so that one huge prompt does not slow the whole run.
@@ -30,21 +30,21 @@ _PLACES_REGAINED_PER_REPLY = 0.125
 
 @dataclass(eq=False)
 class _Job:
-    """One request, from when it is queued until it has an outcome."""
+    """One request, from when it is queued until it has ended."""
 
     begin: Callable[[], Reply | Generation]
     timeout: float
-    outcome: Future[Reply] = field(default_factory=Future)
+    future: Future[Reply] = field(default_factory=Future)
     generation: Generation | None = None  # set once `begin` has returned one
     model_seconds: float = 0  # its share of the model's time, which is what can time out
     latency: float = 0  # all of the time for which it has had a place
 
-    def end(self, outcome: Reply | Exception) -> None:
+    def end(self, answer: Reply | Exception) -> None:
         with suppress(InvalidStateError):  # cancelled meanwhile
-            if isinstance(outcome, Reply):
-                self.outcome.set_result(replace(outcome, latency=self.latency))
+            if isinstance(answer, Reply):
+                self.future.set_result(replace(answer, latency=self.latency))
             else:
-                self.outcome.set_exception(_as_fault(outcome))
+                self.future.set_exception(_as_fault(answer))
 
 
 @dataclass(eq=False)
@@ -74,7 +74,7 @@ class Batch:
         self._places = float(_MAX_PLACES)
         self._solo: tuple[_Job, float] | None = None  # a job that has the model alone, since when
 
-        network.before_each_layer(self._check_solo_job)
+        network.before_each_layer(self._validate_solo_job)
 
     async def run(self, begin: Callable[[], Reply | Generation], timeout: float) -> Reply:
         """Returns the reply to one request, or raises `Fault`.
@@ -90,9 +90,9 @@ class Batch:
                 self._thread.start()
                 self._working = True
         try:
-            return await asyncio.wrap_future(job.outcome)
+            return await asyncio.wrap_future(job.future)
         finally:
-            job.outcome.cancel()
+            job.future.cancel()
             with self._lock:
                 self._pending.remove(job)
 
@@ -114,8 +114,8 @@ class Batch:
                     self._step()
 
     def _drop_ended_jobs(self) -> None:
-        self._rows = [row for row in self._rows if not row.job.outcome.done()]
-        while self._waiting and self._waiting[0].outcome.done():
+        self._rows = [row for row in self._rows if not row.job.future.done()]
+        while self._waiting and self._waiting[0].future.done():
             self._waiting.popleft()
 
     def _keep_working(self) -> bool:
@@ -231,12 +231,12 @@ class Batch:
         for row in self._rows:
             row.job.latency += seconds
 
-    def _check_solo_job(self) -> None:
+    def _validate_solo_job(self) -> None:
         """Raises if the job that has the model alone has ended or has run out of time."""
         if self._solo is None:
             return
         job, started = self._solo
-        if job.outcome.done():
+        if job.future.done():
             raise Fault("rejected", "abandoned")
         if job.model_seconds + monotonic() - started > job.timeout:
             raise timeout_fault(job.timeout)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 
 # Options that only the loop in `generate` honours.
 _UNBATCHED_OPTIONS = ("max_time", "prefill_chunk_size", "token_healing")

@@ -18,7 +18,7 @@ from pytest_evalbench.models.local.hardware import placement, speed_up
 from pytest_evalbench.models.local.markers import Decoder
 from pytest_evalbench.models.local.network import Network
 from pytest_evalbench.models.local.tools import ToolSupport
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 
 _VERDICT_LEAD_IN = "My final verdict is:"
 _PICKED_LABEL_NOTE = "wrote no verdict, so the likeliest label was taken"
@@ -68,8 +68,8 @@ class LocalModel:
 
         # Seeded by the question, so that neither the order nor the worker changes a reply.
         user_seed = options.pop("seed", 0)
-        if request.sample > 1:
-            user_seed = f"{user_seed} sample {request.sample}"
+        if request.repeat > 1:
+            user_seed = f"{user_seed} sample {request.repeat}"
         seed = zlib.crc32(f"{user_seed} {request.attempt} {prompt}".encode())
         tokens = self._encode(prompt)
         arguments = self._generate_arguments(tokens, options)

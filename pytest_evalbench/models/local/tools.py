@@ -6,7 +6,7 @@ from typing import Any
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.messages import Messages, text_of
 from pytest_evalbench.models.tool_calls import read_tool_calls
-from pytest_evalbench.results import Reply
+from pytest_evalbench.records import Reply
 
 _ADVICE = "Serve it with a server that parses its tool calls, such as vLLM, or use another model"
 

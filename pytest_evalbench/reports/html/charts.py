@@ -6,15 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from pytest_evalbench.records import TIE_SCORE, BenchmarkResult, Gate, ItemResult, metric_fields
 from pytest_evalbench.reports.html.axis import Axis
-from pytest_evalbench.results import (
-    TIE_SCORE,
-    BenchmarkResult,
-    Gate,
-    ItemResult,
-    Result,
-    metric_fields,
-)
+from pytest_evalbench.results import Result
 
 _BINS = 20
 _SCORE_FIELDS = ("score", "ci_low", "ci_high")

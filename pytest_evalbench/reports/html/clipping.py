@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from pytest_evalbench.results import ItemResult, Result
+from pytest_evalbench.records import ItemResult
+from pytest_evalbench.results import Result
 from pytest_evalbench.text import printable
 
 _PAGE_BYTES = 9_600_000

@@ -4,8 +4,9 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
+from pytest_evalbench.records import BenchmarkResult, ItemResult, Reply
 from pytest_evalbench.reports import games, items
-from pytest_evalbench.results import BenchmarkResult, ItemResult, Reply, Result
+from pytest_evalbench.results import Result
 
 _TOP_RATING = 10
 _PANEL_KINDS = ("model", "baseline", "opponent", "judge", "prompt", "traceback")

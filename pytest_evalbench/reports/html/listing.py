@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pytest_evalbench.records import TIE_SCORE, BenchmarkResult, ItemResult
 from pytest_evalbench.reports import games, items
-from pytest_evalbench.results import TIE_SCORE, BenchmarkResult, ItemResult
 
 _STATUSES = ("error", "unreadable", "scored", "skipped")
 _STATUS_GROUPS = {"error": 0, "unreadable": 1, "scored": 1, "skipped": 2}

@@ -1,23 +1,24 @@
 """How the page names a benchmark and its score, and where it sends the reader first."""
 
-from pytest_evalbench.reports import items, outcome, wording
-from pytest_evalbench.reports.dates import parse_started
+from pytest_evalbench.records import BenchmarkResult, Gate
+from pytest_evalbench.reports import figures, items, levels
 from pytest_evalbench.reports.html import listing
-from pytest_evalbench.reports.outcome import Level
-from pytest_evalbench.results import BenchmarkResult, Gate, Result
+from pytest_evalbench.reports.levels import Level
+from pytest_evalbench.reports.series import parse_started
+from pytest_evalbench.results import Result
 
 _LISTED_CAUSES = 3
 
 
 def title(name: str, benchmark: BenchmarkResult) -> str:
-    if benchmark.is_suite:
+    if benchmark.has_own_items:
         return name
     return benchmark.title or name
 
 
 def caveats(benchmark: BenchmarkResult) -> list[str]:
     """Returns the labels that keep the score from being taken for the benchmark's usual one."""
-    has_official_score = not benchmark.is_suite
+    has_official_score = not benchmark.has_own_items
     labels = []
     if benchmark.head_to_head and has_official_score:
         labels.append("head to head, not the official score")
@@ -27,7 +28,7 @@ def caveats(benchmark: BenchmarkResult) -> list[str]:
         labels.append(f"{benchmark.data.source} data, not the official benchmark")
     if benchmark.sample or benchmark.partial:
         labels.append("sample")
-    if wording.is_partial_score(benchmark):
+    if figures.is_partial_score(benchmark):
         labels.append("partial score")
     if benchmark.early_stop:
         labels.append("stopped itself")
@@ -42,13 +43,13 @@ def score_name(benchmark: BenchmarkResult) -> str:
 
 def gates(result: Result) -> list[tuple[Level, Gate]]:
     """Returns each gate with its level, the worst first."""
-    pairs = [(outcome.level_of(gate, result), gate) for gate in result.gates]
-    return sorted(pairs, key=lambda pair: outcome.WORST_FIRST.index(pair[0]))
+    pairs = [(levels.level_of(gate, result), gate) for gate in result.gates]
+    return sorted(pairs, key=lambda pair: levels.WORST_FIRST.index(pair[0]))
 
 
 def likely_causes(result: Result, name: str) -> list[listing.Row]:
     """Returns the items most likely to explain a benchmark's failed gate, if it has one."""
-    if outcome.benchmark_level(result, name) not in ("failed", "undecided"):
+    if levels.benchmark_level(result, name) not in ("failed", "undecided"):
         return []
     benchmark = result.benchmarks[name]
     rows = [row for row in listing.rows(benchmark) if row.item.status != "skipped"]

@@ -8,11 +8,11 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from pytest_evalbench.reports import games, items, outcome, wording
-from pytest_evalbench.reports.facts import benchmark_facts, run_facts
+from pytest_evalbench.reports import figures, games, items, levels
 from pytest_evalbench.reports.history import History
 from pytest_evalbench.reports.html import charts, clipping, evidence, links, listing, overview
 from pytest_evalbench.reports.html.timeline import timeline
+from pytest_evalbench.reports.labelled_facts import benchmark_facts, run_facts
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import counted, one_line, printable
 
@@ -60,9 +60,9 @@ def _environment() -> jinja2.Environment:
         items=items,
         links=links,
         listing=listing,
-        outcome=outcome,
+        levels=levels,
         overview=overview,
-        wording=wording,
+        figures=figures,
         benchmark_facts=benchmark_facts,
         run_facts=run_facts,
         counted=counted,

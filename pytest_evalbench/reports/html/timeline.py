@@ -3,10 +3,9 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from pytest_evalbench.reports.dates import parse_started
 from pytest_evalbench.reports.history import Series
 from pytest_evalbench.reports.html.axis import Axis
-from pytest_evalbench.reports.series import Entry
+from pytest_evalbench.reports.series import Entry, parse_started
 from pytest_evalbench.text import one_line
 
 _MIDDLE = 50

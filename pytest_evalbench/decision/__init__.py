@@ -1,0 +1,10 @@
+"""Decides what a run's results mean, in pure functions. Every kind of benchmark goes through them.
+
+Read the files in this order:
+
+1. `repeats.py` merges the results of an item that was asked several times.
+2. `rules.py` says which gates a benchmark gets.
+3. `endings.py` says whether an item's test fails, or leaves its failure to those gates.
+4. `gates/` evaluates the gates, with the help of `usable.py` and `significance.py`.
+5. `outcome.py` says whether the run passed, and `headline.py` puts that into words.
+"""

@@ -1,0 +1,46 @@
+"""The gate that says whether a run may be stored as the baseline."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pytest_evalbench.decision.usable import why_unusable
+from pytest_evalbench.records import BenchmarkResult, Gate
+from pytest_evalbench.settings.command import short_path
+from pytest_evalbench.settings.thresholds import parse_figure
+
+
+def baseline_gate(
+    benchmarks: Mapping[str, BenchmarkResult], gates: Sequence[Gate], path: Path
+) -> Gate:
+    """`gates` are the run's other gates."""
+    problems = []
+    for name, result in benchmarks.items():
+        missed = [gate for gate in gates if gate.benchmark == name and not gate.passed]
+        problem = _why_not_stored(result, missed)
+        if problem:
+            problems.append(f"{name}: {problem}")
+    if not benchmarks:
+        problems.append("nothing was scored")
+
+    title = "the baseline is updated"
+    if not problems:
+        return Gate(title, True, f"written to {short_path(path)}", kind="baseline")
+    message = f"left as it was: {'; '.join(problems)}"
+    return Gate(title, False, message, kind="baseline", undecided=True)
+
+
+def _why_not_stored(result: BenchmarkResult, missed: Sequence[Gate]) -> str | None:
+    unusable = why_unusable(result)
+    if unusable:
+        return unusable
+    if any(item.critical and item.failed_checks for item in result.items):
+        return "a critical case failed"
+    if any(_is_comparison(gate) for gate in missed):
+        return "it failed its comparison"
+    return None
+
+
+def _is_comparison(gate: Gate) -> bool:
+    if gate.field:
+        return parse_figure(gate.field).of_change
+    return gate.kind in ("regression", "readability", "form")

@@ -1,0 +1,100 @@
+"""The gates of a comparison with a baseline or with another model."""
+
+from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.decision.significance import score_fell, score_rose, unreadable_rose
+from pytest_evalbench.decision.usable import why_unusable
+from pytest_evalbench.records import BenchmarkResult, Change, Gate
+from pytest_evalbench.text import counted
+
+
+def regression_gates(name: str, result: BenchmarkResult, rules: Rules) -> list[Gate]:
+    """Returns the gate on the change in the score, and the gate on unreadable replies."""
+    if not rules.compared:
+        return []
+    max_drop, rule_out = rules.max_drop, rules.rule_out
+    title = f"{name} does not regress"
+    if rule_out:
+        title = f"{name} rules out a drop of {rule_out:g}"
+    change = result.change
+    problem = why_unusable(result)
+    # A drop test that was only cut short can still say how far it got.
+    worth_reporting = not problem or (rule_out and not result.partial and not result.invalid)
+    if change is None or change.mean is None or not worth_reporting:
+        cause = problem or "no item was scored in both runs"
+        return [Gate.not_checked(title, name, "regression", cause)]
+
+    if rule_out:
+        passed = change.verdict == "cleared"
+        message = _describe_drop_test(result, change)
+    else:
+        passed = not score_fell(change, max_drop)
+        message = _describe_change(change, max_drop)
+    if change.newly_failing:
+        message += f"; {change.newly_failing} passed before and now fail"
+        if passed:
+            message += f", which --eval-max={name}.change.newly_failing=0 would forbid"
+    undecided = change.verdict == "undecided"
+    gates = [Gate(title, passed, message, name, kind="regression", undecided=undecided)]
+    # Head to head and in cases, an answer that cannot be read has lost, and is not left out.
+    if not problem and not result.head_to_head and not result.has_cases:
+        gates.append(_readability_gate(name, change))
+    return gates
+
+
+def _figures(change: Change) -> str:
+    interval = f"[{change.ci_low:+.1f}, {change.ci_high:+.1f}]"
+    return f"{change.mean:+.1f} {interval} on {counted(change.paired, 'paired item')}"
+
+
+def _describe_change(change: Change, max_drop: float) -> str:
+    figures = _figures(change)
+    if score_fell(change, max_drop):
+        return f"regressed: {figures}"
+    if score_rose(change):
+        return f"improved: {figures}"
+    finding = "no detectable change"
+    if score_fell(change, 0):
+        finding = f"worse, but not shown to exceed the allowed drop of {max_drop:g}"
+    caveat = f"{change.missable_drop} could have been missed"
+    return f"{finding}: {figures}; {caveat}"
+
+
+def _describe_drop_test(result: BenchmarkResult, change: Change) -> str:
+    figures = _figures(change)
+    counted_as_zero = change.became_unreadable - change.became_readable
+    if counted_as_zero > 0 and not result.battles:
+        figures += f", with {counted_as_zero} unreadable as 0"
+    message = f"{change.verdict}: {figures}"
+
+    if change.verdict != "undecided":
+        if result.early_stop:
+            message += f"; it stopped itself after {result.early_stop.after} of {result.selected}"
+        return message
+    if result.errors:
+        return f"{message}; items failed, so nothing is ruled out until they are resumed"
+    if change.not_cleared_because:
+        return f"{message}; {change.not_cleared_because}"
+    more = (change.items_needed or 0) - change.paired
+    if change.ruled_out is not None and change.ruled_out < 100:
+        message += f"; it could rule out a drop of {change.ruled_out:.1f}"
+    advice = _how_to_get_items(result, more)
+    return f"{message}; it would take about {counted(more, 'more item')}: {advice}"
+
+
+def _how_to_get_items(result: BenchmarkResult, more: int) -> str:
+    if not result.complete:
+        return "the run ended first, and --eval-resume goes on"
+    if result.sample and result.selected + more <= result.available:
+        return "raise --eval-limit, if the baseline has them"
+    return "add items, or name a larger drop"
+
+
+def _readability_gate(name: str, change: Change) -> Gate:
+    lost, gained = change.became_unreadable, change.became_readable
+    message = "no item turned from readable to unreadable, or back"
+    if lost or gained:
+        message = f"{lost} became unreadable, and {gained} became readable"
+    rose = unreadable_rose(change)
+    if rose:
+        message = f"regressed: {message}"
+    return Gate(f"{name} stays readable", not rose, message, name, kind="readability")

@@ -1,0 +1,121 @@
+"""The gates of `--eval-min` and `--eval-max`."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from pytest_evalbench.decision.usable import why_unusable
+from pytest_evalbench.records import FLAWS, BenchmarkResult, Gate, Topic, metric_fields
+from pytest_evalbench.records.benchmark import LATENCIES, OWN_NUMBERS
+from pytest_evalbench.settings.thresholds import CHANGE_STATISTICS, TOPIC_STATISTICS, Threshold
+from pytest_evalbench.settings.values import normal_name
+
+
+def threshold_fields(
+    metric_names: Iterable[str], topics: Iterable[str], compared: bool
+) -> list[str]:
+    """Lists the fields on which a benchmark with these metrics and topics can have a threshold."""
+    change_fields = []
+    if compared:
+        change_fields = ["change", *(f"change.{name}" for name in CHANGE_STATISTICS)]
+    fields = [*OWN_NUMBERS, *LATENCIES, *FLAWS, *change_fields]
+    for name in metric_names:
+        fields += metric_fields(name)
+    for topic in topics:
+        fields.append(f"topics.{topic}")
+        fields += [f"topics.{topic}.{name}" for name in (*TOPIC_STATISTICS, *change_fields)]
+    return fields
+
+
+def threshold_gate(threshold: Threshold, result: BenchmarkResult) -> Gate:
+    benchmark, field, bound, upper = threshold
+    name = f"{benchmark}.{field} {'<=' if upper else '>='} {bound:.10g}"
+    problem = why_unusable(result)
+    value = _value_of(threshold, result)
+    if problem:
+        gate = Gate.not_checked(name, benchmark, "threshold", problem)
+    elif value is None:
+        reason = _why_no_value(field, result)
+        cause = f"{field} has no value: {reason}" if reason else f"{field} has no value"
+        gate = Gate.not_checked(name, benchmark, "threshold", cause)
+    else:
+        passed, message = _compare(threshold, value, result)
+        finite_value = value if math.isfinite(value) else None
+        gate = Gate(name, passed, message, benchmark, kind="threshold", value=finite_value)
+    if upper:
+        return replace(gate, field=field, maximum=bound)
+    return replace(gate, field=field, minimum=bound)
+
+
+def unreadable_warnings(thresholds: Iterable[Threshold], result: BenchmarkResult) -> Iterator[str]:
+    """Warns of each minimum score that is reached only because unreadable replies are left out."""
+    if not result.unreadable or why_unusable(result):
+        return
+    for threshold in thresholds:
+        topic, of_change, statistic = threshold.figure
+        if threshold.upper or of_change or statistic not in ("score", "ci_low"):
+            continue
+        items = [item for item in result.items if item.evaluated]
+        if topic is not None:
+            items = [item for item in items if normal_name(item.topic or "") == topic]
+        value = _value_of(threshold, result)
+        if value is None or not items:
+            continue
+        readable = sum(item.status == "scored" for item in items)
+        with_zeros = value * readable / len(items)
+        if threshold.holds_for(value) and not threshold.holds_for(with_zeros):
+            yield (
+                f"{threshold.field} reaches {threshold.bound:g} only because unreadable replies "
+                f"are left out ({len(items) - readable}); with those as 0 it would be "
+                f"{with_zeros:.1f}"
+            )
+
+
+def _value_of(threshold: Threshold, result: BenchmarkResult) -> float | None:
+    """Returns the figure that the threshold is set on, or `None` if the result lacks it."""
+    numbers = result.numbers()
+    if threshold.field in numbers:
+        return numbers[threshold.field]
+    topic, of_change, statistic = threshold.figure
+    whole_or_topic: BenchmarkResult | Topic | None = result
+    if topic is not None:
+        topics = {normal_name(name): figures for name, figures in result.topics.items()}
+        whole_or_topic = topics.get(topic)
+    elif not of_change:
+        return None
+    if whole_or_topic is None:
+        return None
+    record = whole_or_topic.change if of_change else whole_or_topic
+    return getattr(record, statistic, None)
+
+
+def _compare(threshold: Threshold, value: float, result: BenchmarkResult) -> tuple[bool, str]:
+    """Returns whether the threshold holds, and the gate's message."""
+    field, bound = threshold.field, f"{threshold.bound:.10g}"
+    stop = result.early_stop
+    if stop:
+        word = "reach" if stop.holds else "end below"
+        when = f"decided after {stop.after} of {result.selected} items"
+        return stop.holds, f"the whole run would {word} {bound}, {when}"
+
+    holds = threshold.holds_for(value)
+    if not math.isfinite(value):
+        return holds, f"{field} is not finite: {_why_no_value(field, result)}"
+
+    shown = f"{value:.2f}"
+    if threshold.holds_for(round(value, 2)) != holds:
+        shown = repr(value)  # two digits would put it on the wrong side of the bound
+    if threshold.upper:
+        relation = "stays within" if holds else "is above"
+    else:
+        relation = "reaches" if holds else "is below"
+    return holds, f"{shown} {relation} {bound}"
+
+
+def _why_no_value(field: str, result: BenchmarkResult) -> str | None:
+    for name, metric in result.metrics.items():
+        if field in metric_fields(name):
+            return metric.reason
+    if field in LATENCIES:
+        return "replies came from the cache, without their latency"
+    return None

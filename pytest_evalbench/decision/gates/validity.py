@@ -1,0 +1,89 @@
+"""The gates that say whether a run's figures can be trusted at all."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Mapping
+
+from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.records import MOST_EXCLUDED, BenchmarkResult, Gate
+from pytest_evalbench.records.benchmark import MOST_SKIPPED
+from pytest_evalbench.records.item import FILTERED, SKIPPED_ITSELF
+from pytest_evalbench.text import counted
+
+_MOST_REASONS_SHOWN = 3
+_MOST_IDS_SHOWN = 5
+
+
+def validity_gates(
+    benchmarks: Mapping[str, BenchmarkResult],
+    rules: Mapping[str, Rules],
+    stopped: str | None,
+    has_model: bool,
+) -> list[Gate]:
+    """Returns the gates on whether the run finished, and each benchmark is complete and valid."""
+    ran = {name: each for name, each in benchmarks.items() if each.selected and not each.not_run}
+    # A plain pytest run may skip all of its marked tests. Whoever names a model expects a result.
+    if not ran and has_model:
+        message = "no benchmark item was evaluated"
+        return [Gate("the run is not empty", False, message, kind="validity", undecided=True)]
+
+    gates = []
+    if stopped:
+        gates.append(Gate("the run finishes", False, stopped, kind="validity", undecided=True))
+    for name, result in ran.items():
+        # One cause gets one gate, so a benchmark that was only cut short adds none.
+        only_cut_short = stopped and not result.complete and not result.errors
+        if not only_cut_short and not rules[name].is_part:
+            gates.append(_benchmark_gate(name, result))
+    return gates
+
+
+def _benchmark_gate(name: str, result: BenchmarkResult) -> Gate:
+    if not result.complete:
+        message = f"incomplete: {_what_is_missing(result)}{_advice_on_filters(name, result)}"
+    elif result.invalid:
+        message = f"invalid: {result.invalid}"
+    else:
+        message = f"{result.scored} of {result.selected} items scored"
+        if result.early_stop:
+            message = f"all {result.early_stop.after} items that it took to decide were evaluated"
+    passed = result.complete and not result.invalid
+    title = f"{name} is complete and valid"
+    return Gate(title, passed, message, name, kind="validity", undecided=not passed)
+
+
+def _what_is_missing(result: BenchmarkResult) -> str:
+    """Names the items that failed, under the most common reasons."""
+    ids_by_reason = defaultdict(list)
+    for item in result.items:
+        if item.status == "error":
+            ids_by_reason[item.reason].append(item.id)
+    skips = [item for item in result.items if SKIPPED_ITSELF in item.properties]
+    if skips and not ids_by_reason:
+        return (
+            f"{len(skips)} of {result.selected} tests were skipped ({skips[0].reason}); at most "
+            f"{MOST_SKIPPED:.0%} may be, and no critical one"
+        )
+    if not ids_by_reason:
+        return f"{counted(result.skipped, 'item')} did not run"
+
+    most_common = sorted(ids_by_reason.items(), key=lambda entry: len(entry[1]), reverse=True)
+    reasons = []
+    for reason, ids in most_common[:_MOST_REASONS_SHOWN]:
+        listed = ", ".join(ids[:_MOST_IDS_SHOWN])
+        if len(ids) > _MOST_IDS_SHOWN:
+            listed += ", ..."
+        reasons.append(f"{reason} ({listed})")
+    return f"{result.errors} of {result.selected} items failed: {'; '.join(reasons)}"
+
+
+def _advice_on_filters(name: str, result: BenchmarkResult) -> str:
+    """Suggests excluding the prompts that a content filter blocked, since no retry gets past it."""
+    options = []
+    for item in result.items:
+        if item.status == "error" and FILTERED in item.properties:
+            options.append("--eval-exclude=" + shlex.quote(f"{name}[{item.id}]"))
+    still_allowed = MOST_EXCLUDED * result.available - len(result.excluded)
+    if not options or len(options) > still_allowed:
+        return ""
+    return f". To leave out what the filter blocks, add {' '.join(options)}"

@@ -1,0 +1,202 @@
+"""Writes the two or three plain sentences with which every report gives a run's outcome."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from pytest_evalbench.decision.headline_phrases import FIELDS_OF_A_FALL, Phrases, noun_for_items
+from pytest_evalbench.decision.outcome import Outcome, outcome_of
+from pytest_evalbench.decision.usable import why_unusable
+from pytest_evalbench.records.benchmark import BenchmarkResult
+from pytest_evalbench.records.gate import QUALITY_GATES, Gate
+from pytest_evalbench.text import counted, one_line
+
+NO_MODEL = "the application"  # what a result calls whatever marked tests ran without a model
+PYTEST_GATE = "pytest succeeds"
+_MOST_TELLING_FIRST = ("cases", "form", "readability", "regression", "threshold")
+_LONGEST_CAUSE = 400  # characters
+_WHOSE_ERROR = {"judge": "The judge", "against": "The model to beat", "model": "It"}
+
+
+@dataclass(frozen=True)
+class Wording:
+    """Puts one run into words."""
+
+    label: str
+    passed: bool
+    gates: Sequence[Gate]
+    benchmarks: Mapping[str, BenchmarkResult]
+    stopped: str | None
+    resumable: bool
+    has_stored_answers: bool
+
+    @property
+    def outcome(self) -> Outcome:
+        return outcome_of(self.passed, self.gates)
+
+    @property
+    def headline(self) -> str:
+        if self.outcome == "passed":
+            sentences = self._passed()
+        elif self.outcome == "failed":
+            sentences = self._failed()
+        else:
+            sentences = [f"{self._subject} has no verdict", *self._cause_and_next_step()]
+        return one_line(" ".join(f"{sentence}." for sentence in sentences if sentence), 2000)
+
+    def what_happened(self, gate: Gate) -> str:
+        """Returns a heading for a gate that was missed."""
+        if gate.undecided and gate.kind == "validity":
+            benchmark = self.benchmarks.get(gate.benchmark or "")
+            state = "invalid" if benchmark and benchmark.complete else "incomplete"
+            return f"The run of {gate.benchmark or self.label} is {state}"
+        if gate.kind == "baseline":
+            return "The baseline was not stored"
+        if gate.undecided:
+            return f"No result for the gate on {gate.benchmark}"
+        if gate.benchmark is None or gate.benchmark not in self.benchmarks:
+            return "Something beside the model's scores failed"
+        return f"{self.label} {self._phrases(gate.benchmark).miss(gate)}"
+
+    @property
+    def _subject(self) -> str:
+        name = self.label.capitalize() if self.label == NO_MODEL else self.label
+        return f"{name}, on its stored answers," if self.has_stored_answers else name
+
+    @property
+    def _scored(self) -> dict[str, BenchmarkResult]:
+        return {name: each for name, each in self.benchmarks.items() if each.score is not None}
+
+    def _phrases(self, name: str) -> Phrases:
+        return Phrases(name, self.benchmarks[name], self.label, len(self._scored) <= 1)
+
+    def _passed(self) -> list[str]:
+        if not self._scored:
+            return [f"{self._subject} was not measured", "No item was scored"]
+        findings = "It " + _joined([self._phrases(name).change() for name in self._scored])
+        gated = {gate.benchmark for gate in self.gates if gate.kind in QUALITY_GATES}
+        changes = [each.change for each in self._scored.values() if each.change]
+        if any(gate.kind == "baseline" for gate in self.gates) and not changes:
+            not_shown = "It was compared with no other run, and later runs can be compared with it"
+            return [f"{self._subject} was stored as the baseline", findings, not_shown]
+        if not gated:
+            not_shown = "No gate was applied to its score, so any score would have passed"
+            return [f"{self._subject} was measured, and not gated", findings, not_shown]
+
+        inconclusive = [each for each in changes if each.inconclusive]
+        ruled_out = [each.rule_out for each in changes if each.rule_out]
+        opening = f"{self._subject} passed"
+        if inconclusive:
+            opening += ", but is not shown to be safe"
+            weakest = max(inconclusive, key=lambda change: change.detectable_drop or 0)
+            not_shown = f"{weakest.missable_drop.capitalize()} could have been missed"
+        elif ruled_out:
+            not_shown = f"A drop of {ruled_out[0]:g} points is ruled out, but a smaller one is not"
+        elif changes:
+            not_shown = "This does not show that it is better on every kind of item"
+        else:
+            not_shown = "It was compared with no other run, so it could still be worse than before"
+        return [opening, findings, not_shown]
+
+    def _failed(self) -> list[str]:
+        opening = f"Do not ship {self.label}"
+        if self.has_stored_answers:
+            opening += ", going by its stored answers"
+        missed = [gate for gate in self.gates if not gate.passed and not gate.undecided]
+        by_benchmark: dict[str, Gate] = {}
+        for kind in _MOST_TELLING_FIRST:
+            for gate in missed:
+                if gate.kind == kind and gate.benchmark and gate.benchmark in self.benchmarks:
+                    by_benchmark.setdefault(gate.benchmark, gate)
+        if not by_benchmark:
+            return [opening, self._other_failure(missed)]
+
+        findings = [self._phrases(name).miss(gate) for name, gate in by_benchmark.items()]
+        name, gate = next(iter(by_benchmark.items()))
+        return [opening, f"It {_joined(findings)}", self._why_that_fails(name, gate)]
+
+    def _other_failure(self, missed: Sequence[Gate]) -> str:
+        """Says why a run failed whose gates on the scores all hold."""
+        for name, benchmark in self._scored.items():
+            if benchmark.is_ungated_part and any(item.failed_checks for item in benchmark.items):
+                return f"It {self._phrases(name).score()}, which ran as ordinary tests"
+        if not missed:
+            return "Its result does not record why it failed"
+        if missed[0].name == PYTEST_GATE:
+            return f"It met its gates, but pytest failed: {_clause(missed[0].message)}"
+        cause = _clause(missed[0].message)
+        return f'It met its gates on scores, but not the gate "{missed[0].name}": {cause}'
+
+    def _why_that_fails(self, name: str, gate: Gate) -> str:
+        change = self.benchmarks[name].change
+        gave_the_change = gate.kind == "regression" or gate.field in FIELDS_OF_A_FALL
+        if change and change.newly_failing and not gave_the_change:
+            return f"It {self._phrases(name).change()}"
+        if gate.kind != "regression" or not change or not change.rule_out:
+            return ""
+        drop = f"{change.rule_out:g} points"
+        if change.ci_low is not None and change.ci_low > -change.rule_out:
+            return f"It is worse by less than {drop}, but too nearly that much to be cleared"
+        return f"It is shown to be worse, and a drop of {drop} is not ruled out"
+
+    def _cause_and_next_step(self) -> list[str]:
+        again = "run it again with --eval-resume" if self.resumable else "run it again"
+        if self.stopped:
+            return [f"Its run ended early: {_clause(self.stopped)}", f"See to that, and {again}"]
+        for name, benchmark in self.benchmarks.items():
+            if benchmark.errors:
+                return self._errors(name, again)
+            if benchmark.invalid:
+                cause = f"Its run of {name} is invalid: {_clause(benchmark.invalid)}"
+                if benchmark.judge:
+                    return [cause, f"Repair or replace the judge, and {again}"]
+                return [cause, "Look at its replies in the report, and see to the cause"]
+
+        gate = next(gate for gate in self.gates if not gate.passed)
+        gated = self.benchmarks.get(gate.benchmark or "")
+        if gated and gated.change and gate.kind == "regression" and not why_unusable(gated):
+            return self._too_few_items(gate.benchmark or "")
+        cause = _clause(gate.cause or gate.message)
+        return [f"Its gates could not be checked: {cause}", "See to that, and run it again in full"]
+
+    def _errors(self, name: str, again: str) -> list[str]:
+        benchmark = self.benchmarks[name]
+        failed = [item for item in benchmark.items if item.status == "error"]
+        total = counted(benchmark.selected, noun_for_items(benchmark))
+        if not failed:
+            return [f"{benchmark.errors} of {total} in {name} failed", f"See to that, and {again}"]
+        reason, _ = Counter(item.reason for item in failed).most_common(1)[0]
+        example = next(item for item in failed if item.reason == reason)
+        who = _WHOSE_ERROR.get(example.blamed or "", "Its run")
+        cause = example.cause or reason or "no reason is recorded"
+        fix = _clause(example.advice) if example.advice else "See to that"
+        return [
+            f"{who} had an error on {len(failed)} of {total} in {name}: {_clause(cause)}",
+            f"{fix}, and then {again}",
+        ]
+
+    def _too_few_items(self, name: str) -> list[str]:
+        benchmark = self.benchmarks[name]
+        change = benchmark.change
+        assert change
+        noun = noun_for_items(benchmark)
+        finding = f"It {self._phrases(name).change()}"
+        drop = f"a drop of {change.rule_out or 0:g} points"
+        if change.not_cleared_because:
+            cause = f"{finding}, but {drop} is not ruled out: {change.not_cleared_because}"
+            return [cause, f"Run it again with more {noun}s"]
+        more = counted(max((change.items_needed or 0) - change.paired, 1), f"more {noun}")
+        return [
+            f"{finding}, but there are too few {noun}s to rule out {drop}",
+            f"Run it again with about {more}, or name a larger drop in --eval-rule-out",
+        ]
+
+
+def _joined(phrases: Sequence[str]) -> str:
+    return "; it ".join(phrases) if any("," in each for each in phrases) else " and ".join(phrases)
+
+
+def _clause(text: str) -> str:
+    """Returns a message of any number of sentences as a part of one."""
+    return re.sub(r"[.!?]+\s+", "; ", one_line(text, _LONGEST_CAUSE)).rstrip(".")

@@ -1,0 +1,161 @@
+"""Says in plain words what a model did. Each phrase can follow the model's name or "It"."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from pytest_evalbench.records.benchmark import BenchmarkResult
+from pytest_evalbench.records.gate import Gate
+from pytest_evalbench.records.item import ItemResult
+from pytest_evalbench.text import counted, listed
+
+FIELDS_OF_A_FALL = ("change", "change.mean", "change.newly_failing")
+_FIELD_NAMES = {
+    "paired": "compared items",
+    "scored": "scored items",
+    "ci_low": "lowest likely score",
+    "ci_high": "highest likely score",
+    "change": "change",
+    "mean": "change",
+    "elo": "rating",
+    "latency_p50": "usual seconds for a reply",
+    "latency_p95": "seconds for a slow reply",
+    "newly_failing": "newly failing cases",
+    "malformed": "malformed replies",
+    "unreadable": "unreadable replies",
+    "cut_off": "cut-off replies",
+    "empty": "empty replies",
+}
+
+
+class Phrases:
+    """The phrases for one benchmark of a run."""
+
+    def __init__(self, name: str, benchmark: BenchmarkResult, label: str, is_only: bool) -> None:
+        self._name = name
+        self._benchmark = benchmark
+        self._in_benchmark = "" if is_only else f" in {name}"
+        other = benchmark.change.baseline_model if benchmark.change else ""
+        self._other = "its earlier run" if other == label else other
+
+    def score(self) -> str:
+        """Such as "scored 84.8 on eq_bench"."""
+        benchmark = self._benchmark
+        if benchmark.pass_fail and all(_is_pass_or_failure(item) for item in self._scored()):
+            passed = sum(not item.failed_checks for item in self._scored())
+            return f"passed {passed} of {self._count(benchmark.scored)}{self._in_benchmark}"
+        return f"scored {benchmark.score or 0:.1f} on {self._name}"
+
+    def change(self) -> str:
+        """Gives one size for the change, or the score if there is none."""
+        benchmark, change = self._benchmark, self._benchmark.change
+        if change is None or change.mean is None:
+            return self.score()
+        if benchmark.head_to_head:
+            return self._wins_and_losses()
+        if change.newly_failing:
+            return self._newly_failing(change.paired)
+        size = f"{abs(change.mean):.1f}"
+        if size == "0.0":
+            return f"scored the same as {self._other} on {self._name}"
+        direction = "lower" if change.mean < 0 else "higher"
+        return f"scored {size} points {direction} than {self._other} on {self._name}"
+
+    def miss(self, gate: Gate) -> str:
+        """Says what happened to make a gate fail, and by how much."""
+        benchmark, change = self._benchmark, self._benchmark.change
+        if gate.kind == "cases":
+            return self._failed_cases(gate)
+        if gate.kind == "form":
+            count = self._count(benchmark.malformed or 0)
+            return f"gave malformed replies to {count}{self._in_benchmark}, as a broken server does"
+        if gate.kind == "readability" and change:
+            count = f"{self._count(change.became_unreadable)}{self._in_benchmark}"
+            return f"gave unreadable replies to {count} that were readable before"
+        if gate.kind == "threshold":
+            return self._missed_threshold(gate)
+        return self.change()
+
+    def _scored(self) -> list[ItemResult]:
+        return [item for item in self._benchmark.items if item.score is not None]
+
+    def _count(self, number: int) -> str:
+        return counted(number, noun_for_items(self._benchmark))
+
+    def _wins_and_losses(self) -> str:
+        judged = [item for item in self._benchmark.items if item.lead is not None]
+        lost = [item for item in judged if (item.lead or 0) < 0]
+        won = sum((item.lead or 0) > 0 for item in judged)
+        total = f"{self._count(len(judged))}{self._in_benchmark}"
+        if not lost and not won:
+            return f"tied with {self._other} on all {total}"
+        if lost:
+            phrase = f"lost to {self._other} on {len(lost)} of {total}{self._main_topic(lost)}"
+            if won:
+                phrase += f", won on {won}"
+        else:
+            phrase = f"beat {self._other} on {won} of {total}"
+        return f"{phrase}, and tied on the rest" if len(lost) + won < len(judged) else phrase
+
+    def _newly_failing(self, paired: int) -> str:
+        failing = [item for item in self._benchmark.items if item.newly_failing]
+        mended = sum(item.newly_passing for item in self._benchmark.items)
+        total = self._count(max(paired, len(failing)))
+        phrase = f"newly failed {len(failing)} of {total}{self._in_benchmark}"
+        phrase += f", which {self._other} passed{self._main_topic(failing)}"
+        return f"{phrase}, and newly passed {mended}" if mended else phrase
+
+    def _failed_cases(self, gate: Gate) -> str:
+        failed = [item for item in self._benchmark.items if item.failed_checks]
+        critical = [item.id for item in failed if item.critical]
+        if critical and gate.cases == "critical":
+            count = counted(len(critical), f"critical {noun_for_items(self._benchmark)}")
+            return f"failed {count}{self._in_benchmark} ({listed(critical, most=2)})"
+        total = self._count(self._benchmark.scored)
+        return f"failed {len(failed)} of {total}{self._in_benchmark}{self._main_topic(failed)}"
+
+    def _missed_threshold(self, gate: Gate) -> str:
+        field, benchmark = gate.field or "", self._benchmark
+        if field in FIELDS_OF_A_FALL and (benchmark.head_to_head or benchmark.pass_fail):
+            return f"{self.change()}, which is more than is allowed"
+        if gate.minimum is None:
+            limit = f"above the maximum of {gate.maximum:g}"
+        else:
+            limit = f"below the minimum of {gate.minimum:g}"
+        value = benchmark.score if field == "score" else gate.value
+        bound = gate.minimum if gate.maximum is None else gate.maximum
+        if value is None or bound is None or benchmark.early_stop:
+            return f"was {limit} for {field} on {self._name}"
+
+        steps = field.split(".")
+        place = f"the topic {steps[1]} of {self._name}" if steps[0] == "topics" else self._name
+        shown = f"{value:.1f}" if round(value, 1) != bound else f"{value:.10g}"
+        if steps[-1] == "score" or (steps[0] == "topics" and len(steps) == 2):
+            return f"scored {shown} on {place}, {limit}"
+        figure = _FIELD_NAMES.get(steps[-1], steps[-1])
+        if "change" in steps[:-1]:
+            figure = figure.replace("score", "change")
+        return f"had {shown.removesuffix('.0')} for {figure} on {place}, {limit}"
+
+    def _main_topic(self, items: Sequence[ItemResult]) -> str:
+        """Returns ", all in legal" or the like, if one topic of several stands out."""
+        if len({item.topic for item in self._benchmark.items}) < 2 or not items:
+            return ""
+        topic, count = Counter(item.topic for item in items).most_common(1)[0]
+        if topic is None:
+            return ""
+        if len(items) == 1:
+            return f", in {topic}"
+        if count == len(items):
+            return f", all in {topic}"
+        return f", mostly in {topic}" if 3 * count >= 2 * len(items) else ""
+
+
+def noun_for_items(benchmark: BenchmarkResult) -> str:
+    if benchmark.has_cases:
+        return benchmark.kind.removesuffix("s")
+    return "prompt" if benchmark.opponent else "item"
+
+
+def _is_pass_or_failure(item: ItemResult) -> bool:
+    """A marked test can pass with a score of its own, which a count of passes would hide."""
+    return bool(item.failed_checks or (item.checks and item.score == 100))

@@ -1,0 +1,99 @@
+"""Merges the repeats of an item that was asked several times into one result.
+
+The item stays the unit of every figure and interval. What a benchmark says about single replies,
+such as how many were readable, is asked of the repeats.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean
+
+from pytest_evalbench.records import FLAWS, Check, ItemResult, Reply
+from pytest_evalbench.records.item import SKIPPED_ITSELF, XFAILED
+from pytest_evalbench.records.marked_runs import MarkedRun
+from pytest_evalbench.stats.intervals import Observation, pooled
+
+
+def result_of_run(test_id: str, run: MarkedRun) -> ItemResult:
+    """Returns what one run of a marked test counts as."""
+    if run.ending == "skipped":
+        return ItemResult(test_id, "skipped", reason=run.reason, properties={SKIPPED_ITSELF: True})
+    if run.ending == "error":
+        return ItemResult(test_id, "error", reason=run.reason, traceback=run.traceback)
+    passed = run.ending == "passed"
+    return ItemResult(
+        test_id,
+        "scored",
+        score=run.points if passed else 0.0,
+        checks=(Check("assert", passed, run.reason),),
+        properties={XFAILED: True} if run.xfailed else {},
+    )
+
+
+def merge_repeats(repeats: Sequence[ItemResult]) -> ItemResult:
+    """Returns one result with the repeats' mean score.
+
+    An error in any repeat is the item's. A test that skipped some is scored on the others.
+    """
+    repeats = [repeat for repeat in repeats if repeat.status != "skipped"] or repeats[:1]
+    if len(repeats) == 1:
+        return repeats[0]
+    errors = [repeat for repeat in repeats if repeat.status == "error"]
+    scored = [repeat for repeat in repeats if repeat.status == "scored"]
+    # The first repeat stands for the item wherever only one can, as it would without repeats.
+    # That includes a test's own xfail, which pytest reports from the worst repeat.
+    merged = replace((errors or scored or repeats)[0], replies=_numbered_replies(repeats))
+    if errors:
+        return merged
+
+    merged = replace(
+        merged,
+        samples=tuple(repeat.score for repeat in repeats),
+        sample_results=tuple(repeats),
+        checks=_merged_checks(repeats),
+        flaws=tuple(flaw for flaw in FLAWS if any(flaw in repeat.flaws for repeat in repeats)),
+    )
+    if scored:
+        # A win rate weighs each repeat by its battles, as it does each item.
+        score = pooled([Observation(repeat.score or 0, repeat.weight) for repeat in scored])
+        merged = replace(merged, score=score, weight=fmean(repeat.weight for repeat in scored))
+    others = [repeat.baseline for repeat in repeats if repeat.baseline]
+    return replace(merged, baseline=merge_repeats(others)) if others else merged
+
+
+def each_repeat(results: Iterable[ItemResult]) -> list[ItemResult]:
+    """Returns the result of every repeat of these items."""
+    repeats: list[ItemResult] = []
+    for result in results:
+        repeats += result.sample_results or [result]
+    return repeats
+
+
+def without_repeat_results(result: ItemResult) -> ItemResult:
+    """Drops the repeats' own results, which only summing up needs."""
+    if not result.sample_results:
+        return result
+    baseline = without_repeat_results(result.baseline) if result.baseline else None
+    return replace(result, sample_results=(), baseline=baseline)
+
+
+def _numbered_replies(repeats: Sequence[ItemResult]) -> tuple[Reply, ...]:
+    replies = []
+    for number, repeat in enumerate(repeats, start=1):
+        replies += [reply.in_repeat(number) for reply in repeat.replies]
+    return tuple(replies)
+
+
+def _merged_checks(repeats: Sequence[ItemResult]) -> tuple[Check, ...]:
+    """Returns each check that always held, and each failure with its repeat's number."""
+    failures = []
+    passes: dict[str, Check] = {}
+    for number, repeat in enumerate(repeats, start=1):
+        for check in repeat.checks:
+            if check.passed:
+                passes.setdefault(check.name, check)
+            else:
+                reason = f"in sample {number} of {len(repeats)}, {check.reason}"
+                failures.append(replace(check, reason=reason))
+    failed_names = {check.name for check in failures}
+    return (*failures, *(check for name, check in passes.items() if name not in failed_names))

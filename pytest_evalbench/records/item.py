@@ -1,0 +1,174 @@
+"""The record of one item's result."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from pytest_evalbench.records.reply import Output, Reply, Role
+
+Status = Literal["scored", "unreadable", "error", "skipped"]
+Flaw = Literal["malformed", "cut_off", "empty"]
+FLAWS: tuple[Flaw, ...] = ("malformed", "cut_off", "empty")
+Key = tuple[str, str]  # a benchmark's name and an item's id
+TIE_SCORE = 50.0  # the win rate of a model that is as good as its opponent
+
+# Properties of a marked test.
+SKIPPED_ITSELF = "skipped_itself"
+XFAILED = "xfailed"
+FILTERED = "filtered"  # the property of an item that a content filter failed
+_HUGE = 1e15  # squares and sums of anything smaller stay finite
+
+
+@dataclass(frozen=True)
+class Check:
+    """One thing that had to hold for an answer. If it failed, `reason` says what came instead."""
+
+    name: str
+    passed: bool
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class ItemResult:
+    """What became of one item. A benchmark gives the fields up to `properties`, and any `ratings`.
+
+    A "scored" item has a finite `score`. An "unreadable" one has none, and a `reason`: it is left
+    out of the mean. "error" and "skipped" make the run incomplete. `properties` are JSON values.
+    Reports draw each series of `ratings` beside the one named "Reference".
+    """
+
+    id: str
+    status: Status
+    score: float | None = None
+    weight: float = 1.0  # its share in the pooled score
+    reason: str | None = None
+    properties: dict[str, Any] = field(default_factory=dict)  # small; also the test's properties
+    baseline_score: float | None = None
+    prompt: str | None = None
+    reference: str | None = None
+    ratings: dict[str, dict[str, float]] = field(default_factory=dict)  # series -> label -> 0..10
+    replies: tuple[Reply, ...] = ()
+    baseline: "ItemResult | None" = None  # the same item in the run that this one is compared with
+    content_hash: str | None = None  # where runs are paired by content, and not by id
+    traceback: str | None = None
+    counted: str | None = None  # the series of `ratings` that the score is of
+    output: Output | None = None  # if it is not given, the model's last reply is taken
+    checks: tuple[Check, ...] = ()
+    critical: bool = False  # its failure alone fails the run
+    outside_sample: bool = False  # it ran only because it had to, so the figures leave it out
+    samples: tuple[float | None, ...] = ()  # the score of each repeat; None for an unreadable one
+    sample_results: "tuple[ItemResult, ...]" = ()  # kept only until the benchmark is summed up
+    blamed: Role | None = None  # whose request failed
+    advice: str | None = None  # what the user can do about an error
+    flaws: tuple[Flaw, ...] = ()  # of the model's replies, whatever their score
+    copy_of: str | None = None  # the id of the first of several identical rows
+    cause: str | None = None  # an error's `reason`, without who is blamed for it
+
+    def __post_init__(self) -> None:
+        if self.output is None and self.replies:
+            model_replies = self.replies_of("model")
+            if model_replies:
+                object.__setattr__(self, "output", model_replies[-1].output)
+
+    @property
+    def evaluated(self) -> bool:
+        return self.status in ("scored", "unreadable")
+
+    @property
+    def key(self) -> str:
+        """What the item is known by from run to run."""
+        return self.content_hash or self.id
+
+    @property
+    def original_id(self) -> str:
+        """The id that identical rows share. Intervals count them once."""
+        return self.copy_of or self.id
+
+    @property
+    def answer(self) -> str | None:
+        """The text of the item's output."""
+        return self.output.text if self.output else None
+
+    @property
+    def topic(self) -> str | None:
+        topic = self.properties.get("topic")
+        return str(topic) if topic else None
+
+    @property
+    def lead(self) -> float | None:
+        """How far a judged item is above a tie. One without any verdict has lost."""
+        if not self.evaluated:
+            return None
+        return (self.score or 0) - TIE_SCORE
+
+    @property
+    def change(self) -> float | None:
+        if self.score is None or self.baseline_score is None:
+            return None
+        return self.score - self.baseline_score
+
+    @property
+    def became_unreadable(self) -> bool:
+        return self.status == "unreadable" and self.baseline_score is not None
+
+    @property
+    def failed_checks(self) -> list[Check]:
+        return [check for check in self.checks if not check.passed]
+
+    @property
+    def failure(self) -> str:
+        """Each check that failed, with its reason. It is empty if none did."""
+        return "; ".join(f"{check.name}: {check.reason}" for check in self.failed_checks)
+
+    @property
+    def newly_failing(self) -> bool:
+        """Whether a pass-or-fail item passed in the other run, and fails in this one."""
+        return self._passed is False and self.baseline is not None and self.baseline._passed is True
+
+    @property
+    def newly_passing(self) -> bool:
+        return self._passed is True and self.baseline is not None and self.baseline._passed is False
+
+    @property
+    def is_flaky(self) -> bool:
+        return len(set(self.samples)) > 1
+
+    @property
+    def _passed(self) -> bool | None:
+        """Whether it passed every time that it was asked. It is `None` without a score."""
+        if self.score is None:
+            return None
+        return 0 not in (self.samples or [self.score])
+
+    def replies_of(self, role: Role) -> list[Reply]:
+        return [reply for reply in self.replies if reply.role == role]
+
+    def with_properties(self, own: dict[str, Any]) -> dict[str, Any]:
+        """Returns `own` with the item's properties added. One whose name is taken gets a prefix."""
+        merged = dict(own)
+        for name, value in self.properties.items():
+            if name in own:
+                name = f"property_{name}"
+            merged[name] = value
+        return merged
+
+    def validate(self) -> None:
+        """Raises `ValueError` if the result would spoil a comparison, or could not be stored."""
+        if self.status not in ("scored", "unreadable", "error", "skipped"):
+            raise ValueError(f"the item {self.id} has the status {self.status!r}")
+        if self.status == "scored":
+            score_fits = self.score is not None and abs(self.score) < _HUGE
+        else:
+            score_fits = self.score is None
+        if not score_fits:
+            raise ValueError(f"the item {self.id} is {self.status} with the score {self.score}")
+        if not 1 / _HUGE < self.weight < _HUGE:
+            raise ValueError(f"the item {self.id} has the weight {self.weight}")
+        json.dumps([self.weight, self.properties, self.ratings], allow_nan=False)
+
+    check = validate  # its released name
+
+
+def item_node_id(benchmark: str, item_id: str) -> str:
+    """Returns the id of an item's test as pytest spells it, which is in ASCII."""
+    return f"evalbench::{benchmark}[{item_id.encode('unicode_escape').decode()}]"

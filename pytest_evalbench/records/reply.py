@@ -1,0 +1,116 @@
+"""The records of what a model said: its replies, the tools that it called, and its answer."""
+
+import json
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+Role = Literal["model", "judge", "against"]
+
+_CALL_MARK = "[Tool call]"
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A model's request to run a tool. The call's id is not kept, since it differs in every run."""
+
+    name: str
+    arguments: Any  # parsed, or the model's text if that is not JSON
+
+    def __str__(self) -> str:
+        if isinstance(self.arguments, str):
+            return f"{self.name}({self.arguments})"
+        return f"{self.name}({json.dumps(self.arguments, ensure_ascii=False, sort_keys=True)})"
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What a model wrote. `text` is the answer alone: any reasoning is in `reasoning`.
+
+    `finish_reason` is "length" for a reply that was cut off at the token limit.
+    """
+
+    text: str
+    reasoning: str | None = None
+    finish_reason: str | None = None
+    served: str | None = None  # the model that the endpoint says it ran
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    deviations: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    role: Role = "model"
+    label: str = ""
+    latency: float | None = None  # in seconds; None for a reply from another run
+    notes: tuple[str, ...] = ()  # what an application returned beside its text
+    cost: float | None = None  # in dollars, where the reply or an application gave it
+    tool_calls: tuple[ToolCall, ...] = ()
+    cache_read_tokens: int | None = None  # of the input, in the provider's own cache
+    cache_write_tokens: int | None = None
+    malformed: str | None = None  # what in it shows a broken deployment
+    repeat: int | None = None  # which of its item's repeats it belongs to, if that has several
+
+    def __repr__(self) -> str:
+        """Shows only the answer, since pytest prints this in a failed assertion."""
+        calls = f", tool_calls={self.tool_calls!r}" if self.tool_calls else ""
+        return f"Reply(text={self.text!r}{calls})"
+
+    @property
+    def cut_off(self) -> bool:
+        return self.finish_reason == "length"
+
+    @property
+    def output(self) -> "Output":
+        return Output(self.text, self.tool_calls)
+
+    @property
+    def lost_its_calls(self) -> bool:
+        """Whether it ended on tool calls and has none, as when release 0.2 stored it."""
+        return self.finish_reason == "tool_calls" and not self.tool_calls
+
+    @property
+    def own_label(self) -> str:
+        """The label that it was asked under, without the number of its repeat."""
+        if self.repeat is None:
+            return self.label
+        return self.label.partition(", ")[2]
+
+    def in_repeat(self, number: int) -> "Reply":
+        """Returns the reply as a part of one of its item's repeats."""
+        label = f"Sample {number}, {self.label}" if self.label else f"Sample {number}"
+        return replace(self, label=label, repeat=number)
+
+    def to_json(self) -> dict[str, Any]:
+        content = {**vars(self), "tool_calls": [vars(call) for call in self.tool_calls]}
+        del content["repeat"]  # it is known only once the repeats are merged
+        return content
+
+    @classmethod
+    def from_json(cls, content: dict[str, Any]) -> "Reply":
+        values = dict(content)
+        for name in ("deviations", "warnings", "notes"):
+            values[name] = tuple(values.get(name, ()))
+        values["tool_calls"] = tuple(ToolCall(**call) for call in values.get("tool_calls", ()))
+        return cls(**values)
+
+
+@dataclass(frozen=True)
+class Output:
+    """What the model gave as its answer to an item. An item can take several replies to get it."""
+
+    text: str
+    tool_calls: tuple[ToolCall, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.text.strip() and not self.tool_calls
+
+    def as_text(self) -> str:
+        """Returns the text with a line for each call, as judges and reports show an answer.
+
+        Two answers give the same text only if their calls are the same.
+        """
+        text = self.text.replace(_CALL_MARK, "[Tool call, only as text]")
+        if not self.tool_calls:
+            return text
+        calls = "\n".join(f"{_CALL_MARK} {call}" for call in self.tool_calls)
+        return f"{text.strip()}\n\n{calls}".strip()
