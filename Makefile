@@ -49,6 +49,7 @@ simulate: export EVALBENCH_FIXTURES ?= ../shared
 simulate: .venv-bench/ready
 	.venv-bench/bin/python -m measurements.simulation
 	.venv-bench/bin/python -m measurements.pass_fail
+	.venv-bench/bin/python -m measurements.broken
 	.venv-bench/bin/python -m measurements.rule_out
 
 .venv/ready: PACKAGES = --editable '.[test,lint]'

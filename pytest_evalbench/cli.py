@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NoReturn
 
 from pytest_evalbench.benchmarks import registry
-from pytest_evalbench.datasets import read_rows
 from pytest_evalbench.datasets.store import download
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.records import ItemResult
@@ -71,8 +70,6 @@ def _label(options: argparse.Namespace) -> None:
     output: Path = options.output
     if output.suffix.lower() != ".csv":
         raise UsageError(f"--output: the sheet is a CSV file, so name it {output.stem}.csv")
-    if _has_labels(output):
-        raise UsageError(f"--output: {output} has labels, which would be lost; choose another path")
     pairs = label_sheet.rows(Result.load(options.result))
     sheet = [row for row in pairs if row.fits]
     if not sheet:
@@ -91,15 +88,6 @@ def _label(options: argparse.Namespace) -> None:
         f"pytest --model=YOUR_JUDGE --eval-datasets=judge_agreement={shlex.quote(str(output))}\n"
         "If the run had criteria, add --eval-criteria=judge_agreement=PATH.\n"
     )
-
-
-def _has_labels(sheet: Path) -> bool:
-    if not sheet.is_file():
-        return False
-    try:
-        return any(row.get("winner") for row in read_rows(sheet, ["winner"]))
-    except UsageError:  # it may be a sheet that a spreadsheet saved in another encoding
-        return sheet.stat().st_size > 0
 
 
 def _count(text: str) -> int:
@@ -205,6 +193,8 @@ def _write(output: Path, text: str, inputs: Iterable[Path]) -> None:
     """Writes the text to `output`. Raises `UsageError` if that fails or is one of the inputs."""
     if output.resolve() in [path.resolve() for path in inputs]:
         raise UsageError(f"--output: {output} is the result file itself; choose another path")
+    if label_sheet.has_labels(output):
+        raise UsageError(f"--output: {output} has labels, which would be lost; choose another path")
     try:
         write_atomically(output, text)
     except OSError as error:

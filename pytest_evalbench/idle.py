@@ -13,6 +13,10 @@ def has_typed_gates(config: pytest.Config) -> bool:
     return bool(typed_options(config, _GATES))
 
 
+def has_baseline(config: pytest.Config) -> bool:
+    return bool(config.getoption("eval_baseline") or config.getini("eval_baseline"))
+
+
 def refuse_typed_gates(config: pytest.Config) -> None:
     """Raises if a gate was typed, since the run would pass without it having been applied."""
     typed = typed_options(config, _GATES)

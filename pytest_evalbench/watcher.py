@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from pytest_evalbench import idle
+from pytest_evalbench.found import Found
 
 if TYPE_CHECKING:
     from pytest_evalbench.hooks.collection import Collection
@@ -30,8 +31,7 @@ class Watcher:
         self._collection: Collection | None = None  # in a process that collects
         self._controller: Controller | None = None  # in xdist's controller
         self._loading = threading.RLock()  # workers' messages arrive on threads of their own
-        self._marked: list[pytest.Item] = []
-        self._nodes_beside_ids: list[pytest.Item | pytest.Collector] = []
+        self._found = Found()
         self._until_tests_end = ExitStack()
         if self._has_model and self._is_worker:
             self._load_collection()
@@ -42,10 +42,14 @@ class Watcher:
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        """Notes the tests that an id as an argument passes over, which no later hook is shown."""
+        """Notes the tests that pytest passes over, which no later hook is shown."""
         report = yield
         if isinstance(collector, pytest.Module | pytest.Class) and self._has_id_argument():
-            self._nodes_beside_ids += report.result
+            self._found.beside_ids += report.result
+        if isinstance(collector, pytest.File):
+            self._found.files.append(report.nodeid)
+        if not report.passed:
+            self._found.uncollected.append(report)
         return report
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -53,9 +57,14 @@ class Watcher:
         self, session: pytest.Session, items: list[pytest.Item]
     ) -> Generator[None]:
         """Acts before -k, -m and the like leave tests out."""
-        self._marked = [item for item in items if item.get_closest_marker("evalbench")]
-        if self._marked or self._has_model:
-            self._load_collection().find_marked_tests(self._marked, self._nodes_beside_ids)
+        found = self._found
+        found.marked = [item for item in items if item.get_closest_marker("evalbench")]
+        if found.uncollected and idle.has_baseline(self._config):
+            from pytest_evalbench.hooks.marked.uncollected import missing_tests
+
+            found.missing = missing_tests(self._config, found.uncollected)
+        if found.marked or found.missing or self._has_model:
+            self._load_collection().find_marked_tests(found)
         if self._has_model:
             items[:0] = self._load_collection().generate_tests(session)
         yield
@@ -98,10 +107,11 @@ class Watcher:
         session.prepare(keys)
 
     def _marked_tests_matter(self, session: pytest.Session) -> bool:
-        """Says whether any marked test will run, or a gate was typed for those that will not."""
-        if not self._marked:
-            return False
-        return not set(self._marked).isdisjoint(session.items) or idle.has_typed_gates(self._config)
+        """Says whether a marked test will run or is missing, or a gate was typed for them."""
+        marked = set(self._found.marked)
+        if self._found.missing or not marked.isdisjoint(session.items):
+            return True
+        return bool(marked) and idle.has_typed_gates(self._config)
 
     def _has_id_argument(self) -> bool:
         return any("::" in argument for argument in self._config.args)

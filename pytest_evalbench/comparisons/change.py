@@ -50,6 +50,21 @@ def with_change(result: BenchmarkResult, other_name: str, max_drop: float = 0) -
     return replace(result, change=change, topics=topics, sensitivity=sensitivity)
 
 
+def with_broken_counts(result: BenchmarkResult) -> BenchmarkResult:
+    """Returns a measured result whose change, and each topic's, counts the broken cases."""
+
+    def counting(change: Change | None, items: Sequence[ItemResult]) -> Change:
+        assert change
+        guarded = sum(item.guarded for item in items)
+        return replace(change, guarded=guarded, broken=sum(item.broken for item in items))
+
+    topics = {}
+    for name, topic in result.topics.items():
+        items = [item for item in result.items if item.topic == name]
+        topics[name] = replace(topic, change=counting(topic.change, items))
+    return replace(result, change=counting(result.change, result.items), topics=topics)
+
+
 def chance_of_fall(change: Change) -> float:
     """Returns how often noise alone gives a change as low as this one."""
     if change.mean is None or change.ci_low is None or change.ci_high is None:

@@ -49,6 +49,7 @@ class Comparison:
     judged_model_count = 1  # how many models' answers the judge sees separately
     known_flaws: Sequence[Flaw] = FLAWS  # those of which the other side has a record
     excluded: Sequence[str] = ()  # the ids that --eval-exclude left out of the other run
+    stored_format: int | None = None  # of the file that has the other side's scores
 
     async def score(
         self, benchmark: Benchmark[Any], item: Item, ask: RecordingAsk, other: RecordingAsk | None
@@ -117,8 +118,10 @@ class Baseline(Comparison):
         before: BenchmarkResult,
         counterparts: Mapping[str, ItemResult],
         edits: Edits | None = None,
+        stored_format: int | None = None,
     ) -> None:
         self.name = name
+        self.stored_format = stored_format
         self.counterparts = counterparts
         self.known_flaws = before.recorded_flaws
         self.excluded = before.excluded

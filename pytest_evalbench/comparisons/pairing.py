@@ -135,6 +135,13 @@ def count_edits(before: Sequence[ItemResult], after: Sequence[Pairable]) -> Edit
     )
 
 
+def no_longer_passing(before: Sequence[ItemResult], after: Sequence[ItemResult]) -> list[str]:
+    """Returns the ids of the later cases that fail, and passed under that content or that id."""
+    earlier = {old.id: old for old in before} | counterparts(before, after)
+    failing = [item.id for item in after if item.failed_checks]
+    return [id_ for id_ in failing if id_ in earlier and earlier[id_].always_passed]
+
+
 def with_baseline(item: ItemResult, earlier: ItemResult | None) -> ItemResult:
     """Returns the item with the other run's result attached, without what the two share."""
     if earlier is None:
@@ -142,6 +149,16 @@ def with_baseline(item: ItemResult, earlier: ItemResult | None) -> ItemResult:
             return item
         return replace(item, baseline=None, baseline_score=None)
     trimmed = replace(
-        earlier, prompt=None, reference=None, baseline=None, baseline_score=None, content_hash=None
+        earlier,
+        prompt=None,
+        reference=None,
+        content_hash=None,
+        # These are from a comparison of its own.
+        baseline=None,
+        baseline_score=None,
+        guarded=False,
+        broken=False,
+        tries=None,
+        further_tries=(),
     )
     return replace(item, baseline=trimmed, baseline_score=trimmed.score)

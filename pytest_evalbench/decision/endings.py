@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from pytest_evalbench.decision.guard import needs_another_try
 from pytest_evalbench.decision.rules import Rules
 from pytest_evalbench.records import ItemResult
 from pytest_evalbench.records.item import XFAILED
@@ -18,16 +19,23 @@ def ending_of(item: ItemResult, rules: Rules) -> Ending:
         return "skip"
     if not item.failed_checks:
         return "pass"
-    return "fail" if must_pass(item, rules) else "xfail"
+    if must_pass(item, rules):
+        return "fail"
+    if item.broken and rules.allowed_broken < 1:
+        return "fail"
+    if needs_another_try(item):  # it got none, because other cases have lost the gate
+        return "fail"
+    return "xfail"
 
 
 def must_pass(item: ItemResult, rules: Rules) -> bool:
-    """Says whether this case's failure would fail the run by itself."""
+    """Says whether one failure of this case would fail the run."""
     if item.critical:
         return True
-    if XFAILED in item.properties:
+    if XFAILED in item.properties:  # the test has an xfail of its own
         return False
     if rules.is_part:
         return True
-    is_compared = item.baseline_score is not None
-    return not (is_compared or rules.any_case_may_fail)
+    if item.baseline_score is not None:  # the gates of the comparison decide
+        return False
+    return not rules.any_case_may_fail

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pytest_evalbench.decision.headline_phrases import FIELDS_OF_A_FALL, Phrases, noun_for_items
 from pytest_evalbench.decision.outcome import Outcome, outcome_of
 from pytest_evalbench.decision.usable import why_unusable
+from pytest_evalbench.records import Change
 from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.gate import QUALITY_GATES, Gate
-from pytest_evalbench.text import counted, one_line
+from pytest_evalbench.text import counted, listed, one_line
 
 NO_MODEL = "the application"  # what a result calls whatever marked tests ran without a model
 PYTEST_GATE = "pytest succeeds"
@@ -43,6 +44,7 @@ class Wording:
             sentences = self._failed()
         else:
             sentences = [f"{self._subject} has no verdict", *self._cause_and_next_step()]
+        sentences += [*self._critical_left_out(), *self._reused_answers()]
         return one_line(" ".join(f"{sentence}." for sentence in sentences if sentence), 2000)
 
     def what_happened(self, gate: Gate) -> str:
@@ -74,30 +76,90 @@ class Wording:
     def _passed(self) -> list[str]:
         if not self._scored:
             return [f"{self._subject} was not measured", "No item was scored"]
-        findings = "It " + _joined([self._phrases(name).change() for name in self._scored])
         gated = {gate.benchmark for gate in self.gates if gate.kind in QUALITY_GATES}
         changes = [each.change for each in self._scored.values() if each.change]
         if any(gate.kind == "baseline" for gate in self.gates) and not changes:
-            not_shown = "It was compared with no other run, and later runs can be compared with it"
-            return [f"{self._subject} was stored as the baseline", findings, not_shown]
+            return [
+                f"{self._subject} was stored as the baseline",
+                self._findings(),
+                self._replaced(),
+            ]
         if not gated:
             not_shown = "No gate was applied to its score, so any score would have passed"
-            return [f"{self._subject} was measured, and not gated", findings, not_shown]
+            return [f"{self._subject} was measured, and not gated", self._findings(), not_shown]
 
-        inconclusive = [each for each in changes if each.inconclusive]
-        ruled_out = [each.rule_out for each in changes if each.rule_out]
         opening = f"{self._subject} passed"
-        if inconclusive:
+        if any(each.critical_left_out for each in self.benchmarks.values()):
+            opening += " only what was selected"
+        elif any(change.inconclusive for change in changes):
             opening += ", but is not shown to be safe"
+        return [opening, self._findings(), _sentence(self._limits_of_a_pass(changes))]
+
+    @property
+    def _with_no_broken_case(self) -> list[str]:
+        """The names of the benchmarks whose guarded cases all still pass."""
+        changes = {name: each.change for name, each in self._scored.items() if each.change}
+        return [name for name, change in changes.items() if change.guarded and not change.broken]
+
+    def _findings(self) -> str:
+        unbroken = self._with_no_broken_case
+        clauses = [self._phrases(name).still_passing() for name in unbroken]
+        others = [self._phrases(name).change() for name in self._scored if name not in unbroken]
+        if others:
+            clauses.insert(0, f"it {_joined(others)}")
+        return _sentence(clauses)
+
+    def _limits_of_a_pass(self, changes: Sequence[Change]) -> list[str]:
+        """Returns clauses on what the run has not shown."""
+        clauses = []
+        inconclusive = [change for change in changes if change.inconclusive]
+        ruled_out = [change.rule_out for change in changes if change.rule_out]
+        if inconclusive:
             weakest = max(inconclusive, key=lambda change: change.detectable_drop or 0)
-            not_shown = f"{weakest.missable_drop.capitalize()} could have been missed"
+            clauses.append(f"{weakest.missable_drop} could have been missed")
         elif ruled_out:
-            not_shown = f"A drop of {ruled_out[0]:g} points is ruled out, but a smaller one is not"
-        elif changes:
-            not_shown = "This does not show that it is better on every kind of item"
-        else:
-            not_shown = "It was compared with no other run, so it could still be worse than before"
-        return [opening, findings, not_shown]
+            clauses.append(
+                f"a drop of {ruled_out[0]:g} points is ruled out, but a smaller one is not"
+            )
+        elif not changes:
+            clauses.append(
+                "it was compared with no other run, so it could still be worse than before"
+            )
+        elif not self._with_no_broken_case:
+            clauses.append("this does not show that it is better on every kind of item")
+
+        for name in self._with_no_broken_case:
+            clauses += self._phrases(name).not_guarded()
+        for name, benchmark in self._scored.items():
+            change = benchmark.change
+            if benchmark.has_cases and change and change.newly_failing and change.broken is None:
+                clauses.append(
+                    "the newly failing cases were not tried again, as "
+                    f"--eval-max={name}.change.broken=0 would do"
+                )
+        return clauses
+
+    def _replaced(self) -> str:
+        """Says what a run that was stored as the baseline has lost since the old one."""
+        lost = sum(len(each.no_longer_passing) for each in self.benchmarks.values())
+        if not lost:
+            return "It was compared with no other run, and later runs can be compared with it"
+        fail = "fails" if lost == 1 else "fail"
+        return f"{counted(lost, 'case')} passed in the old baseline, and now {fail}"
+
+    def _critical_left_out(self) -> list[str]:
+        ids = [id_ for each in self.benchmarks.values() for id_ in each.critical_left_out]
+        if not ids:
+            return []
+        return [
+            f"The selection left out {counted(len(ids), 'critical case')} ({listed(ids, most=2)})"
+        ]
+
+    def _reused_answers(self) -> list[str]:
+        reused = sum(each.resumed.reused for each in self.benchmarks.values() if each.resumed)
+        if not reused:
+            return []
+        return [f"It was resumed, with {counted(reused, 'answer')} of the earlier run"]
 
     def _failed(self) -> list[str]:
         opening = f"Do not ship {self.label}"
@@ -130,7 +192,15 @@ class Wording:
 
     def _why_that_fails(self, name: str, gate: Gate) -> str:
         change = self.benchmarks[name].change
-        gave_the_change = gate.kind == "regression" or gate.field in FIELDS_OF_A_FALL
+        if gate.cases == "guarded":
+            return (
+                "To compare two different models by their averages instead, add "
+                "--eval-rule-out=POINTS or --eval-max-drop=POINTS"
+            )
+        gave_the_change = gate.kind == "regression" or gate.field in (
+            *FIELDS_OF_A_FALL,
+            "change.broken",
+        )
         if change and change.newly_failing and not gave_the_change:
             return f"It {self._phrases(name).change()}"
         if gate.kind != "regression" or not change or not change.rule_out:
@@ -141,7 +211,13 @@ class Wording:
         return f"It is shown to be worse, and a drop of {drop} is not ruled out"
 
     def _cause_and_next_step(self) -> list[str]:
-        again = "run it again with --eval-resume" if self.resumable else "run it again"
+        # Once the user has mended code that raised, its old answers must not be reused.
+        code_raised = any(
+            item.traceback for each in self.benchmarks.values() for item in each.items
+        )
+        again = "run it again"
+        if self.resumable and not code_raised:
+            again += " with --eval-resume"
         if self.stopped:
             return [f"Its run ended early: {_clause(self.stopped)}", f"See to that, and {again}"]
         for name, benchmark in self.benchmarks.items():
@@ -149,13 +225,13 @@ class Wording:
                 return self._errors(name, again)
             if benchmark.invalid:
                 cause = f"Its run of {name} is invalid: {_clause(benchmark.invalid)}"
-                if benchmark.judge:
+                if benchmark.blamed == "judge":
                     return [cause, f"Repair or replace the judge, and {again}"]
                 return [cause, "Look at its replies in the report, and see to the cause"]
 
         gate = next(gate for gate in self.gates if not gate.passed)
         gated = self.benchmarks.get(gate.benchmark or "")
-        if gated and gated.change and gate.kind == "regression" and not why_unusable(gated):
+        if gated and gate.kind == "regression" and not gate.cause and not why_unusable(gated):
             return self._too_few_items(gate.benchmark or "")
         cause = _clause(gate.cause or gate.message)
         return [f"Its gates could not be checked: {cause}", "See to that, and run it again in full"]
@@ -200,3 +276,8 @@ def _joined(phrases: Sequence[str]) -> str:
 def _clause(text: str) -> str:
     """Returns a message of any number of sentences as a part of one."""
     return re.sub(r"[.!?]+\s+", "; ", one_line(text, _LONGEST_CAUSE)).rstrip(".")
+
+
+def _sentence(clauses: Sequence[str]) -> str:
+    text = "; ".join(clauses)
+    return text[:1].upper() + text[1:]

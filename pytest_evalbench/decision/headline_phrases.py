@@ -20,6 +20,7 @@ _FIELD_NAMES = {
     "latency_p50": "usual seconds for a reply",
     "latency_p95": "seconds for a slow reply",
     "newly_failing": "newly failing cases",
+    "broken": "broken cases",
     "malformed": "malformed replies",
     "unreadable": "unreadable replies",
     "cut_off": "cut-off replies",
@@ -41,9 +42,37 @@ class Phrases:
         """Such as "scored 84.8 on eq_bench"."""
         benchmark = self._benchmark
         if benchmark.pass_fail and all(_is_pass_or_failure(item) for item in self._scored()):
-            passed = sum(not item.failed_checks for item in self._scored())
-            return f"passed {passed} of {self._count(benchmark.scored)}{self._in_benchmark}"
+            passed = sum(bool(item.passed) for item in self._scored())
+            return f"passed {passed} of {self._count(len(self._scored()))}{self._in_benchmark}"
         return f"scored {benchmark.score or 0:.1f} on {self._name}"
+
+    def still_passing(self) -> str:
+        """A whole clause, such as "the 38 guarded cases still pass, though 2 are flaky"."""
+        guarded = [item for item in self._benchmark.items if item.guarded]
+        cases = counted(len(guarded), f"guarded {noun_for_items(self._benchmark)}")
+        clause = (
+            f"the {cases}{self._in_benchmark} still {'passes' if len(guarded) == 1 else 'pass'}"
+        )
+        flaky = sum(bool(item.failed_checks) for item in guarded)
+        return f"{clause}, though {_so_many_are(flaky)} flaky" if flaky else clause
+
+    def not_guarded(self) -> list[str]:
+        """Whole clauses on the cases of which a pass says nothing."""
+        benchmark = self._benchmark
+        clauses = []
+        others = [item for item in benchmark.items if not item.guarded]
+        if others:
+            failing = sum(bool(item.failed_checks) for item in others)
+            clause = f"{self._count(len(others))}{self._in_benchmark} "
+            clause += f"{'is' if len(others) == 1 else 'are'} not guarded"
+            clauses.append(f"{clause}, of which {failing} failed" if failing else clause)
+        left_out = benchmark.available - benchmark.selected
+        if left_out:
+            chooser = "the sample" if benchmark.sample else "--eval-exclude"
+            clauses.append(f"{chooser} left out {self._count(left_out)}{self._in_benchmark}")
+        if benchmark.edits and benchmark.edits.gone:
+            clauses.append(f"{_so_many_are(benchmark.edits.gone)} gone since the baseline")
+        return clauses
 
     def change(self) -> str:
         """Gives one size for the change, or the score if there is none."""
@@ -63,6 +92,8 @@ class Phrases:
     def miss(self, gate: Gate) -> str:
         """Says what happened to make a gate fail, and by how much."""
         benchmark, change = self._benchmark, self._benchmark.change
+        if gate.cases == "guarded" or (gate.field == "change.broken" and gate.value):
+            return self._broken_cases()
         if gate.kind == "cases":
             return self._failed_cases(gate)
         if gate.kind == "form":
@@ -76,7 +107,9 @@ class Phrases:
         return self.change()
 
     def _scored(self) -> list[ItemResult]:
-        return [item for item in self._benchmark.items if item.score is not None]
+        """Returns the items that the score is of."""
+        items = self._benchmark.items
+        return [item for item in items if item.score is not None and not item.outside_sample]
 
     def _count(self, number: int) -> str:
         return counted(number, noun_for_items(self._benchmark))
@@ -104,12 +137,28 @@ class Phrases:
         phrase += f", which {self._other} passed{self._main_topic(failing)}"
         return f"{phrase}, and newly passed {mended}" if mended else phrase
 
+    def _broken_cases(self) -> str:
+        items = self._benchmark.items
+        broken = [item.id for item in items if item.broken]
+        guarded = [item for item in items if item.guarded and not item.critical]
+        undecided = [item for item in guarded if item.failed_checks and not item.is_flaky]
+        count = self._count(len(broken))
+        if len(undecided) > len(broken):
+            count = f"at least {count}"
+        return f"broke {count}{self._in_benchmark} that passed before ({listed(broken, most=3)})"
+
     def _failed_cases(self, gate: Gate) -> str:
-        failed = [item for item in self._benchmark.items if item.failed_checks]
-        critical = [item.id for item in failed if item.critical]
-        if critical and gate.cases == "critical":
-            count = counted(len(critical), f"critical {noun_for_items(self._benchmark)}")
-            return f"failed {count}{self._in_benchmark} ({listed(critical, most=2)})"
+        """Counts only the cases that the gate is about."""
+        items = self._benchmark.items
+        failed = [item for item in items if item.id in gate.failed_ids]
+        noun = noun_for_items(self._benchmark)
+        names = listed([item.id for item in failed], most=2)
+        if gate.cases == "critical":
+            return (
+                f"failed {counted(len(failed), f'critical {noun}')}{self._in_benchmark} ({names})"
+            )
+        if self._benchmark.change:
+            return f"failed {counted(len(failed), f'new {noun}')}{self._in_benchmark} ({names})"
         total = self._count(self._benchmark.scored)
         return f"failed {len(failed)} of {total}{self._in_benchmark}{self._main_topic(failed)}"
 
@@ -157,5 +206,9 @@ def noun_for_items(benchmark: BenchmarkResult) -> str:
 
 
 def _is_pass_or_failure(item: ItemResult) -> bool:
-    """A marked test can pass with a score of its own, which a count of passes would hide."""
-    return bool(item.failed_checks or (item.checks and item.score == 100))
+    """A count of passes would hide a test's own score, and an item that passes only sometimes."""
+    return item.passed is not None and item.score == (100 if item.passed else 0)
+
+
+def _so_many_are(count: int) -> str:
+    return "1 is" if count == 1 else f"{count:,} are"

@@ -7,6 +7,7 @@ such as how many were readable, is asked of the repeats.
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 from pytest_evalbench.records import FLAWS, Check, ItemResult, Reply
 from pytest_evalbench.records.item import SKIPPED_ITSELF, XFAILED
@@ -21,43 +22,49 @@ def result_of_run(test_id: str, run: MarkedRun) -> ItemResult:
     if run.ending == "error":
         return ItemResult(test_id, "error", reason=run.reason, traceback=run.traceback)
     passed = run.ending == "passed"
+    points = 100.0 if run.points is None else run.points
     return ItemResult(
         test_id,
         "scored",
-        score=run.points if passed else 0.0,
+        score=points if passed else 0.0,
         checks=(Check("assert", passed, run.reason),),
-        properties={XFAILED: True} if run.xfailed else {},
+        properties={XFAILED: True} if run.xfailed and not passed else {},
     )
 
 
 def merge_repeats(repeats: Sequence[ItemResult]) -> ItemResult:
-    """Returns one result with the repeats' mean score.
+    """Returns one result with the repeats' mean score. Their order changes only what is shown.
 
     An error in any repeat is the item's. A test that skipped some is scored on the others.
     """
-    repeats = [repeat for repeat in repeats if repeat.status != "skipped"] or repeats[:1]
-    if len(repeats) == 1:
+    ran = [repeat for repeat in repeats if repeat.status != "skipped"]
+    if len(repeats) == 1 or not ran:
         return repeats[0]
-    errors = [repeat for repeat in repeats if repeat.status == "error"]
-    scored = [repeat for repeat in repeats if repeat.status == "scored"]
+    errors = [repeat for repeat in ran if repeat.status == "error"]
+    scored = [repeat for repeat in ran if repeat.status == "scored"]
+    hashes = [repeat.content_hash for repeat in ran if repeat.content_hash]
     # The first repeat stands for the item wherever only one can, as it would without repeats.
-    # That includes a test's own xfail, which pytest reports from the worst repeat.
-    merged = replace((errors or scored or repeats)[0], replies=_numbered_replies(repeats))
+    merged = replace(
+        (errors or scored or ran)[0],
+        replies=_numbered_replies(repeats),
+        content_hash=min(hashes, default=None),
+    )
     if errors:
         return merged
 
     merged = replace(
         merged,
-        samples=tuple(repeat.score for repeat in repeats),
-        sample_results=tuple(repeats),
+        samples=tuple(repeat.score for repeat in ran),
+        sample_results=tuple(ran),
         checks=_merged_checks(repeats),
-        flaws=tuple(flaw for flaw in FLAWS if any(flaw in repeat.flaws for repeat in repeats)),
+        flaws=tuple(flaw for flaw in FLAWS if any(flaw in repeat.flaws for repeat in ran)),
+        properties=_merged_properties(merged, ran),
     )
     if scored:
         # A win rate weighs each repeat by its battles, as it does each item.
         score = pooled([Observation(repeat.score or 0, repeat.weight) for repeat in scored])
         merged = replace(merged, score=score, weight=fmean(repeat.weight for repeat in scored))
-    others = [repeat.baseline for repeat in repeats if repeat.baseline]
+    others = [repeat.baseline for repeat in ran if repeat.baseline]
     return replace(merged, baseline=merge_repeats(others)) if others else merged
 
 
@@ -82,6 +89,16 @@ def _numbered_replies(repeats: Sequence[ItemResult]) -> tuple[Reply, ...]:
     for number, repeat in enumerate(repeats, start=1):
         replies += [reply.in_repeat(number) for reply in repeat.replies]
     return tuple(replies)
+
+
+def _merged_properties(first: ItemResult, repeats: Sequence[ItemResult]) -> dict[str, Any]:
+    """A test is expected to fail only if its own xfail covers every one of its failures."""
+    failures = [repeat for repeat in repeats if repeat.failed_checks]
+    if not failures:
+        return first.properties
+    if all(XFAILED in failure.properties for failure in failures):
+        return {**first.properties, XFAILED: True}
+    return {name: value for name, value in first.properties.items() if name != XFAILED}
 
 
 def _merged_checks(repeats: Sequence[ItemResult]) -> tuple[Check, ...]:

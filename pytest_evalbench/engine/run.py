@@ -10,7 +10,7 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-from pytest_evalbench.decision.endings import Ending
+from pytest_evalbench.comparisons.pairing import no_longer_passing
 from pytest_evalbench.decision.gates import gates_of
 from pytest_evalbench.decision.headline import NO_MODEL
 from pytest_evalbench.decision.outcome import all_hold
@@ -26,6 +26,7 @@ from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.engine.forecast import Forecaster
 from pytest_evalbench.engine.planning.judges import find_judges, needs_listing
 from pytest_evalbench.engine.planning.plan import Plan, in_process_models
+from pytest_evalbench.engine.planning.refusals import problem_with_fraction
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import TaskCache
 from pytest_evalbench.errors import UsageError
@@ -72,6 +73,8 @@ class Run:
         self._marked_services: dict[str, MarkedService] = {}
         self._stopped_by_test: str | None = None  # a marked test met a fault that all would meet
         self._warnings = list(plan.warnings)
+        self._replaced = plan.replaced.scored_benchmarks if plan.replaced else {}
+        self.late_refusal: str | None = None  # a usage error that only running the tests could show
         self._first_request = threading.Lock()  # taken once, by whichever thread asks first
         self._warm_up = threading.Timer(_FIRST_ROUND_SECONDS, self._load_for_result)
 
@@ -116,10 +119,10 @@ class Run:
         """Starts on a marked test's request to the model or the judge. Any thread may call it."""
         return self._loop.submit(self._answer_test(key, repeat, question, workers))
 
-    def ending_of_test(self, key: Key, runs: Sequence[MarkedRun]) -> Ending:
-        """Says how a marked test ends, if these are all of its runs."""
+    def result_so_far(self, key: Key, runs: Sequence[MarkedRun]) -> tuple[ItemResult, bool]:
+        """Returns a marked test's result after these runs, and whether it is to run again."""
         name, test_id = key
-        return self._marked_services[name].ending_of(test_id, runs)
+        return self._marked_services[name].result_so_far(test_id, runs)
 
     def record_test(self, key: Key, runs: Sequence[MarkedRun]) -> None:
         """Takes what happened each time that a marked test ran."""
@@ -186,7 +189,14 @@ class Run:
         stored_label = first_task.stored_answers.label if first_task.stored_answers else ""
         # Marked tests also turn out to be a part if all of them skip themselves.
         rules = {t.name: t.rules_if(benchmarks[t.name].is_ungated_part) for t in self._tasks}
-        gates = gates_of(benchmarks, rules, stopped, settings)
+        gates = gates_of(
+            benchmarks,
+            rules,
+            settings,
+            stopped=stopped,
+            collection_errors=self._plan.collection_errors,
+            replaced=self._replaced,
+        )
         passed = all_hold(gates)
         return Result(
             model=first_task.model.name or NO_MODEL,
@@ -323,7 +333,20 @@ class Run:
         if _judge_failed(result):
             cache.forget_missing_verdicts()
         self._forecaster.remember(task, result)
+        if task.name in self._replaced and result.has_cases:
+            lost = no_longer_passing(self._replaced[task.name].items, result.items)
+            result = replace(result, no_longer_passing=tuple(lost))
+        if self._has_only_passes_and_failures(result, task.name):
+            self.late_refusal = self.late_refusal or problem_with_fraction(task)
+            result = replace(result, invalid=result.invalid or problem_with_fraction(task))
         return replace(result, resumed=cache.resumed, warnings=(*result.warnings, *cache.warnings))
+
+    def _has_only_passes_and_failures(self, result: BenchmarkResult, name: str) -> bool:
+        """Says whether these are marked tests that turned out to give no scores of their own."""
+        service = self._marked_services.get(name)
+        if service is None or service.gave_scores or result.is_ungated_part:
+            return False
+        return any(item.score for item in result.items)  # a failure can come before its `score`
 
     def _selecting_node_ids(self) -> list[str]:
         """Returns the arguments that select this run's items, where the settings alone do not."""

@@ -1,12 +1,13 @@
 """Takes a process that runs tests from what pytest collected to what will run."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import pytest
 
+from pytest_evalbench.found import Found
 from pytest_evalbench.hooks.generated import GeneratedTests, generated_keys
 from pytest_evalbench.hooks.link import Instructions, Link
-from pytest_evalbench.hooks.marked.discovery import list_marked_tests
+from pytest_evalbench.hooks.marked.discovery import TEST, list_marked_tests
 from pytest_evalbench.hooks.marked.runner import MarkedRunner
 from pytest_evalbench.records.marked_runs import Listing, MarkedTest
 
@@ -18,14 +19,11 @@ class Collection:
         self._config = config
         self._get_link = get_link  # not called unless there is work, since it reads the settings
         self._listing = Listing([])
-        self._tests: dict[pytest.Item, MarkedTest] = {}
         self._generated: list[pytest.Item] = []
         self._instructions: Instructions | None = None
 
-    def find_marked_tests(
-        self, items: Sequence[pytest.Item], passed_over: Sequence[pytest.Item | pytest.Collector]
-    ) -> None:
-        self._listing, self._tests = list_marked_tests(self._config, items, passed_over)
+    def find_marked_tests(self, found: Found) -> None:
+        self._listing = list_marked_tests(self._config, found)
 
     def generate_tests(self, session: pytest.Session) -> list[pytest.Item]:
         generated = GeneratedTests(self._plan().catalog, self._get_link())
@@ -36,7 +34,7 @@ class Collection:
     def finish(self, session: pytest.Session) -> None:
         """Leaves out the marked tests that are not in the sample, and reports what is left."""
         instructions = self._plan()
-        selected = {item: self._tests[item] for item in session.items if item in self._tests}
+        selected = {item: item.stash[TEST] for item in session.items if TEST in item.stash}
         selected = self._deselect_outside_sample(session, selected, instructions)
         self._restore_order_of_work(session)
         keys = generated_keys(session.items)
@@ -47,7 +45,7 @@ class Collection:
             for item in selected:
                 item.add_marker(pytest.mark.flaky(reruns=0), append=False)
         if selected:
-            runner = MarkedRunner(selected, instructions, self._get_link())
+            runner = MarkedRunner(instructions, self._get_link())
             self._config.pluginmanager.register(runner)
         self._get_link().note_selection(session, keys)
 

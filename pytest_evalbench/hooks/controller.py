@@ -11,10 +11,9 @@ from typing import Any
 
 import pytest
 
-from pytest_evalbench.decision.endings import Ending
 from pytest_evalbench.engine.planning.plan import in_process_models
 from pytest_evalbench.hooks.channel import Channel
-from pytest_evalbench.hooks.link import report_of
+from pytest_evalbench.hooks.link import ItemReport, report_of
 from pytest_evalbench.hooks.session import Session
 from pytest_evalbench.models.base import Fault, Model, Request
 from pytest_evalbench.records import ItemResult, Key, Reply, Role
@@ -68,7 +67,7 @@ class RemoteWorker:
             self.note_selection,
             self.wait_for,
             self.answer,
-            self.ending_of,
+            self.report_so_far,
         )
         self.channel = Channel(raw_channel, {handler.__name__: handler for handler in handlers})
 
@@ -113,9 +112,11 @@ class RemoteWorker:
         name, test_id = key
         return run.answer_test((name, test_id), repeat, question, self.models)
 
-    def ending_of(self, key: list[str], runs: list[list[Any]]) -> Ending:
+    def report_so_far(self, key: list[str], runs: list[list[Any]]) -> ItemReport:
         name, test_id = key
-        return self._load_session().ending_of((name, test_id), [MarkedRun(*run) for run in runs])
+        return self._load_session().report_so_far(
+            (name, test_id), [MarkedRun(*run) for run in runs]
+        )
 
 
 class RemoteModel:

@@ -65,6 +65,7 @@ def _numbers(benchmark: BenchmarkResult) -> dict[str, float | None]:
         numbers["change"] = benchmark.change.mean
         numbers["change_ci_low"] = benchmark.change.ci_low
         numbers["change_ci_high"] = benchmark.change.ci_high
+        numbers.setdefault("broken", benchmark.change.broken)
     for name, topic in benchmark.topics.items():
         numbers[f"topics.{name}"] = topic.score
     return numbers

@@ -7,6 +7,7 @@ import pytest
 
 from pytest_evalbench.hooks.link import ItemReport, Link
 from pytest_evalbench.records import Key
+from pytest_evalbench.text import one_line
 
 _ARGUMENT = "evalbench_item"
 
@@ -47,10 +48,13 @@ class GeneratedTests:
         def test(evalbench_item: str, request: pytest.FixtureRequest) -> None:
             item_report = self._link.wait_for((benchmark, evalbench_item))
             request.node.user_properties += item_report.properties.items()
+            if item_report.tries:
+                message = f"{item_report.tries}; {item_report.message}"
+                item_report = item_report._replace(message=message)
             if item_report.ending == "fail":
                 pytest.fail(_failure_message(item_report, request.config), pytrace=False)
             elif item_report.ending == "xfail":
-                pytest.xfail(item_report.message)
+                pytest.xfail(one_line(item_report.message, limit=2000))
             elif item_report.ending == "skip":
                 pytest.skip(item_report.message)
 

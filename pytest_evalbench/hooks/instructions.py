@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from pytest_evalbench.benchmarks.marked_tests import MarkedTests
 from pytest_evalbench.engine.planning.plan import Plan
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError, suggest
@@ -16,16 +15,21 @@ _MOST_IDS_TO_SEARCH = 2000  # finding the nearest of more than this would be slo
 def make_instructions(plan: Plan, node_ids: Sequence[str]) -> Instructions:
     """`node_ids` are the ids of generated tests that the user typed."""
     generated = [task for task in plan.tasks if not task.is_marked]
-    marked = {}
+    marked: dict[str, int] = {}
+    guarded = []
     for task in plan.tasks:
-        if isinstance(task.benchmark, MarkedTests):
-            own_repeats = {test.id: test.repeats for test in task.benchmark.tests}
-            for item in task.sample:
-                marked[item.id] = own_repeats[item.id] or task.settings.repeats
+        if not task.is_marked:
+            continue
+        marked |= {item.id: task.repeats_of(item.id) for item in task.sample}
+        if task.rules.guards_cases:
+            guarded += [
+                id_ for id_, old in task.comparison.counterparts.items() if old.always_passed
+            ]
     settings = plan.settings
     return Instructions(
         catalog=_make_catalog(generated, node_ids),
         marked=marked,
+        guarded=tuple(guarded),
         has_model=bool(settings.model),
         has_judge=bool(settings.judge),
     )

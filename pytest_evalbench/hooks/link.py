@@ -6,18 +6,21 @@ from typing import Any, NamedTuple, Protocol
 import pytest
 
 from pytest_evalbench.decision.endings import Ending, ending_of
+from pytest_evalbench.decision.guard import tries_in_words
 from pytest_evalbench.decision.rules import Rules
 from pytest_evalbench.records import ItemResult, Key
 from pytest_evalbench.records.marked_runs import Listing, MarkedRun
 
 
 class ItemReport(NamedTuple):
-    """All that a generated test needs of its item's result."""
+    """All that a test needs of its item's result."""
 
     ending: Ending
     message: str
     traceback: str | None
     properties: dict[str, Any]
+    tries: str = ""  # in words, if it is a guarded case that failed
+    runs_again: bool = False  # for a marked test; its ending may then still change
 
 
 class Instructions(NamedTuple):
@@ -25,6 +28,7 @@ class Instructions(NamedTuple):
 
     catalog: dict[str, list[str]]  # the ids of the tests to generate, by benchmark
     marked: dict[str, int]  # the marked tests of the sample by id, with how often each is to run
+    guarded: tuple[str, ...] = ()  # those of them that may get further tries
     has_model: bool = False
     has_judge: bool = False
 
@@ -42,20 +46,27 @@ class Link(Protocol):
     def answer(self, key: Key, repeat: int, question: dict[str, Any]) -> dict[str, Any]:
         """Waits for the answer to a marked test's call of `ask` or `judge`."""
 
-    def ending_of(self, key: Key, runs: Sequence[MarkedRun]) -> Ending:
-        """Says how a marked test ends, if these are all of its runs."""
+    def report_so_far(self, key: Key, runs: Sequence[MarkedRun]) -> ItemReport:
+        """Says how a marked test stands after these runs."""
 
 
-def report_of(benchmark: str, result: ItemResult, rules: Rules) -> ItemReport:
+def report_of(
+    benchmark: str, result: ItemResult, rules: Rules, runs_again: bool = False
+) -> ItemReport:
     message = result.reason or result.failure
     if result.advice:
         message += f"\n{result.advice}"
-    properties = properties_of(benchmark, result)
-    return ItemReport(ending_of(result, rules), message, result.traceback, properties)
+    ending, tries = ending_of(result, rules), tries_in_words(result)
+    if runs_again and tries:  # it may yet prove flaky
+        ending = "xfail"
 
-
-def properties_of(benchmark: str, result: ItemResult) -> dict[str, Any]:
-    """Returns the properties of an item's test."""
-    own = {"benchmark": benchmark, "item_id": result.id, "status": result.status}
-    properties = result.with_properties({**own, "score": result.score})
-    return {name: value for name, value in properties.items() if value is not None}
+    own = {
+        "benchmark": benchmark,
+        "item_id": result.id,
+        "status": result.status,
+        "score": result.score,
+    }
+    if result.guarded and result.failed_checks:
+        own |= {"broken": result.broken, "tries": result.tries}
+    properties = {k: v for k, v in result.with_properties(own).items() if v is not None}
+    return ItemReport(ending, message, result.traceback, properties, tries, runs_again)

@@ -6,6 +6,7 @@ import re
 import shlex
 from argparse import Namespace
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -36,6 +37,8 @@ def read_settings(config: pytest.Config) -> Settings:
         raise UsageError(
             "--forked cannot be used: a forked test would wait for ever for its result"
         )
+    if config.getoption("dist", None) == "each":
+        raise UsageError("--dist=each cannot be used: every item would get several results")
     given = {}
     for name in OPTIONS:
         value = _given(config, config.option, name)
@@ -44,6 +47,12 @@ def read_settings(config: pytest.Config) -> Settings:
     flags = flags_in(config.invocation_params.args)
     typed = frozenset(name for name in OPTIONS if flag_of(name) in flags)
     return parse(given).with_changes(typed=typed)
+
+
+def baseline_path(config: pytest.Config) -> Path | None:
+    """Returns the baseline's path, whatever the other options are."""
+    given = _given(config, config.option, "baseline")
+    return parse({"baseline": given}, environment=False).baseline if given else None
 
 
 def runs_nothing(typed: Namespace) -> bool:

@@ -10,7 +10,6 @@ from typing import Any
 
 import pytest
 
-from pytest_evalbench.decision.endings import Ending
 from pytest_evalbench.decision.headline import PYTEST_GATE
 from pytest_evalbench.engine.planning.plan import Plan, in_process_models, make_plan
 from pytest_evalbench.engine.run import Run
@@ -94,8 +93,12 @@ class Session:
         finally:
             pending.cancel()  # in case a timeout has ended the test
 
-    def ending_of(self, key: Key, runs: Sequence[MarkedRun]) -> Ending:
-        return self.run.ending_of_test(key, runs) if self.run else "fail"
+    def report_so_far(self, key: Key, runs: Sequence[MarkedRun]) -> ItemReport:
+        if self.run is None:  # under --setup-only
+            return ItemReport("skip", "no test is being run", None, {})
+        name, _ = key
+        result, runs_again = self.run.result_so_far(key, runs)
+        return report_of(name, result, self.run.rules_of(name), runs_again)
 
     @contextmanager
     def running(self, session: pytest.Session) -> Iterator[None]:
@@ -118,6 +121,8 @@ class Session:
                 self._conclude(session, "the run was interrupted")
                 raise
             self._conclude(session, "some of the tests never ran")
+        if self.run and self.run.late_refusal:
+            raise pytest.UsageError(self.run.late_refusal)
 
     def prepare(self, chosen: Collection[Key]) -> None:
         """Gets the run ready for the chosen items, and prints the forecast. It acts only once."""
@@ -208,7 +213,11 @@ class Session:
 
 def _runs_tests(session: pytest.Session) -> bool:
     option = session.config.option
-    collection_failed = session.testsfailed and not option.continue_on_collection_errors
+    # xdist's workers run their tests in spite of a file that they could not collect.
+    goes_on = option.continue_on_collection_errors or session.config.pluginmanager.has_plugin(
+        "dsession"
+    )
+    collection_failed = session.testsfailed and not goes_on
     return not (collection_failed or option.collectonly or option.setuponly)
 
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import pytest
 
-from pytest_evalbench.decision.endings import Ending
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.hooks.arguments import take_node_ids
 from pytest_evalbench.hooks.channel import Channel
@@ -57,9 +56,8 @@ class Worker:
         answer: dict[str, Any] = self._call("answer", key=key, repeat=repeat, question=question)
         return answer
 
-    def ending_of(self, key: Key, runs: Sequence[MarkedRun]) -> Ending:
-        ending: Ending = self._call("ending_of", key=key, runs=runs)
-        return ending
+    def report_so_far(self, key: Key, runs: Sequence[MarkedRun]) -> ItemReport:
+        return ItemReport(*self._call("report_so_far", key=key, runs=runs))
 
     def pytest_unconfigure(self) -> None:
         self._loop.close(self._close_models)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pytest_evalbench.records.item import FLAWS, SKIPPED_ITSELF, Flaw, ItemResult, item_node_id
+from pytest_evalbench.records.reply import Role
 
 Assessment = Literal[
     "regressed", "worse", "improved", "no detectable change", "cleared", "undecided"
@@ -55,6 +56,9 @@ class Change:
     newly_failing: int | None = None
     newly_passing: int | None = None
     not_cleared_because: str | None = None  # where the interval alone would have cleared it
+    # Where failing cases were tried again: how many are guarded, and how many of those are broken.
+    guarded: int | None = None
+    broken: int | None = None
 
     @property
     def missable_drop(self) -> str:
@@ -66,7 +70,8 @@ class Change:
     @property
     def inconclusive(self) -> bool:
         """Whether it passes only for want of evidence."""
-        return self.verdict in ("no detectable change", "worse")
+        no_case_broke = bool(self.guarded) and self.broken == 0
+        return self.verdict in ("no detectable change", "worse") and not no_case_broke
 
 
 @dataclass(frozen=True)
@@ -187,12 +192,16 @@ class BenchmarkResult:
     items: tuple[ItemResult, ...] = ()
     kind: BenchmarkKind = "benchmark"
     pass_fail: bool = False  # its items pass or fail, so its score is a pass rate
-    flaky: tuple[str, ...] = ()  # the ids of the items whose repeats disagree
+    flaky: tuple[str, ...] = ()  # the ids of the items that passed only some of the time
     # How many items have each flaw. It is `None` in a stored run that did not record it.
     malformed: int | None = None
     cut_off: int | None = None
     empty: int | None = None
     flaw_changes: dict[str, FlawChange] = field(default_factory=dict)  # in a comparison, by flaw
+    blamed: Role | None = None  # who made it invalid, if that is known
+    critical_left_out: tuple[str, ...] = ()  # the ids of critical items that were not selected
+    # The ids of the cases that fail, and passed in the baseline that this run is to replace.
+    no_longer_passing: tuple[str, ...] = ()
 
     @property
     def complete(self) -> bool:
@@ -202,7 +211,8 @@ class BenchmarkResult:
         needed = self.selected
         if self.kind == "tests":
             skips = [item for item in self.items if SKIPPED_ITSELF in item.properties]
-            if len(skips) <= MOST_SKIPPED * needed and not any(item.critical for item in skips):
+            had_to_run = any(item.critical or item.guarded for item in skips)
+            if len(skips) <= MOST_SKIPPED * needed and not had_to_run:
                 needed -= len(skips)
         if self.early_stop:
             needed = self.early_stop.after + sum(item.outside_sample for item in self.items)

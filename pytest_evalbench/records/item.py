@@ -15,6 +15,7 @@ TIE_SCORE = 50.0  # the win rate of a model that is as good as its opponent
 # Properties of a marked test.
 SKIPPED_ITSELF = "skipped_itself"
 XFAILED = "xfailed"
+MISSING = "not_collected"  # the baseline has it, and its file was skipped or failed to import
 FILTERED = "filtered"  # the property of an item that a content filter failed
 _HUGE = 1e15  # squares and sums of anything smaller stay finite
 
@@ -63,12 +64,20 @@ class ItemResult:
     flaws: tuple[Flaw, ...] = ()  # of the model's replies, whatever their score
     copy_of: str | None = None  # the id of the first of several identical rows
     cause: str | None = None  # an error's `reason`, without who is blamed for it
+    passed: bool | None = None  # whether all its checks held, every time; None if it has none
+    guarded: bool = False  # it passed in the other run, and must not break
+    broken: bool = False  # it is guarded, and failed every try
+    tries: int | None = None  # how often it was asked in all, if it was asked again
+    further_tries: "tuple[ItemResult, ...]" = ()  # they count in no figure
+    latency: float | None = None  # of a marked test that calls its own application, in seconds
 
     def __post_init__(self) -> None:
         if self.output is None and self.replies:
             model_replies = self.replies_of("model")
             if model_replies:
                 object.__setattr__(self, "output", model_replies[-1].output)
+        if self.checks:  # a baseline keeps only `passed`
+            object.__setattr__(self, "passed", not self.failed_checks)
 
     @property
     def evaluated(self) -> bool:
@@ -123,22 +132,23 @@ class ItemResult:
     @property
     def newly_failing(self) -> bool:
         """Whether a pass-or-fail item passed in the other run, and fails in this one."""
-        return self._passed is False and self.baseline is not None and self.baseline._passed is True
+        return self.baseline is not None and _fell(self.baseline, self)
 
     @property
     def newly_passing(self) -> bool:
-        return self._passed is True and self.baseline is not None and self.baseline._passed is False
+        return self.baseline is not None and _fell(self, self.baseline)
 
     @property
     def is_flaky(self) -> bool:
-        return len(set(self.samples)) > 1
+        """Whether its repeats disagree, or it passed on a further try."""
+        return len(set(self.samples)) > 1 or any(each.passed for each in self.further_tries)
 
     @property
-    def _passed(self) -> bool | None:
-        """Whether it passed every time that it was asked. It is `None` without a score."""
-        if self.score is None:
-            return None
-        return 0 not in (self.samples or [self.score])
+    def always_passed(self) -> bool:
+        """Whether it passed every time. Without checks, any score but 0 is a pass."""
+        if self.passed is not None:
+            return self.passed
+        return self.score is not None and not _scored_zero(self)
 
     def replies_of(self, role: Role) -> list[Reply]:
         return [reply for reply in self.replies if reply.role == role]
@@ -172,3 +182,15 @@ class ItemResult:
 def item_node_id(benchmark: str, item_id: str) -> str:
     """Returns the id of an item's test as pytest spells it, which is in ASCII."""
     return f"evalbench::{benchmark}[{item_id.encode('unicode_escape').decode()}]"
+
+
+def _fell(before: ItemResult, after: ItemResult) -> bool:
+    if before.score is None or after.score is None:
+        return False
+    # A marked test can pass with a score of 0, so either can show a fall.
+    lost_its_score = _scored_zero(after) and not _scored_zero(before)
+    return lost_its_score or (before.always_passed and not after.always_passed)
+
+
+def _scored_zero(item: ItemResult) -> bool:
+    return 0 in (item.samples or [item.score])

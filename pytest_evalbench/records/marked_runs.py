@@ -1,5 +1,6 @@
 """What pytest's side tells the engine about marked tests. All of it can be sent as JSON."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from pytest_evalbench.text import digest
@@ -15,6 +16,8 @@ class MarkedTest(NamedTuple):
     critical: bool = False
     repeats: int | None = None
     has_positional_id: bool = False  # such as test_refund[case3]
+    may_score: bool = True  # whether it can get at the fixture, and so call `score`
+    missing: str | None = None  # why pytest did not collect it, if only the baseline has it
 
 
 class Listing(NamedTuple):
@@ -24,6 +27,9 @@ class Listing(NamedTuple):
     is_whole: bool = True  # False if --lf skipped files, which could hold more
     problem: str | None = None  # the first marker that is wrong
     paths: tuple[str, ...] = ()  # the arguments that pytest collected them from
+    root: str = ""  # the folder from which node ids start
+    files: tuple[str, ...] = ()  # the node ids of the files that pytest looked into
+    errors: tuple[str, ...] = ()  # a line for each file that could not be collected
 
 
 class MarkedRun(NamedTuple):
@@ -32,17 +38,24 @@ class MarkedRun(NamedTuple):
     ending: Literal["passed", "failed", "error", "skipped"]
     reason: str = ""
     traceback: str | None = None
-    points: float = 100.0
+    points: float | None = None  # what the test gave to `score`
     xfailed: bool = False  # the test itself says that it is expected to fail
     prompt: str | None = None
-    subject: str | None = None  # the part of the prompt that says which case this is
+    subjects: tuple[str, ...] = ()  # its prompts, of which the first says which case this is
     answer: str | None = None
     notes: tuple[str, ...] = ()
+    seconds: float | None = None  # of its call, without the time that it waited for us
 
 
-def subject_hash(test_id: str, subject: str | None) -> str | None:
-    """Returns what shows whether a test still asks what it asked in the baseline."""
-    return None if subject is None else digest([test_id, subject])[:16]
+def subject_hash(test_id: str, subjects: Sequence[str], in_baseline: str | None) -> str | None:
+    """Returns what shows whether a test still asks what it asked in the baseline.
+
+    That is a hash of its first prompt. A baseline of format 3 has that of its last.
+    """
+    hashes = [digest([test_id, subject])[:16] for subject in subjects]
+    if in_baseline in hashes:
+        return in_baseline
+    return hashes[0] if hashes else None
 
 
 def is_edited(old_hash: str | None, new_hash: str | None) -> bool:

@@ -48,6 +48,7 @@ class Reply:
     cache_write_tokens: int | None = None
     malformed: str | None = None  # what in it shows a broken deployment
     repeat: int | None = None  # which of its item's repeats it belongs to, if that has several
+    asked: str | None = None  # a hash of the request, so that a stored reply answers no other
 
     def __repr__(self) -> str:
         """Shows only the answer, since pytest prints this in a failed assertion."""
@@ -81,7 +82,7 @@ class Reply:
 
     def to_json(self) -> dict[str, Any]:
         content = {**vars(self), "tool_calls": [vars(call) for call in self.tool_calls]}
-        del content["repeat"]  # it is known only once the repeats are merged
+        del content["repeat"], content["asked"]  # these are about its item, and are set later
         return content
 
     @classmethod

@@ -1,9 +1,10 @@
 """What every report says of an item: how it moved, and its evidence beside the baseline's."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from pytest_evalbench.decision.guard import tries_in_words
 from pytest_evalbench.records import BenchmarkResult, ItemResult, Reply, Role
 from pytest_evalbench.reports import games
 from pytest_evalbench.results import Result
@@ -87,7 +88,7 @@ def largest_falls(name: str, benchmark: BenchmarkResult) -> list[str]:
 def failed_cases(name: str, benchmark: BenchmarkResult, most: int) -> list[str]:
     """Returns a line for each case that failed its checks: the critical, then the newly failing."""
     failed = [item for item in benchmark.items if item.failed_checks]
-    failed.sort(key=lambda item: (not item.critical, not item.newly_failing))
+    failed.sort(key=lambda item: (not item.critical, not item.broken, not item.newly_failing))
     lines = []
     for item in failed[:most]:
         marks = case_marks(item)
@@ -122,9 +123,12 @@ def case_marks(item: ItemResult) -> list[str]:
     marks = []
     if item.critical:
         marks.append("critical")
-    if item.failed_checks and item.newly_failing:
+    tries = tries_in_words(item)
+    if item.failed_checks and item.newly_failing and not item.tries:
         marks.append("passed before")
-    if item.is_flaky:
+    if tries:
+        marks.append(tries)
+    elif item.is_flaky:
         marks.append("flaky")
     return marks
 
@@ -165,6 +169,8 @@ def facts(item: ItemResult) -> Iterator[tuple[str, str]]:
     yield from _score_facts(item)
     if item.critical:
         yield "critical", "yes"
+    if tries_in_words(item):
+        yield "tries", tries_in_words(item)
     for check in item.checks:
         word = "passed" if check.passed else "FAILED"
         yield check.name, f"{word}: {check.reason}" if check.reason else word
@@ -201,6 +207,8 @@ def passages(
         if with_notes and not reply.notes:
             yield Passage("notes", "Its notes", "none")
 
+    yield from _further_tries(item)
+
     baseline_model = benchmark.change.baseline_model if benchmark.change else ""
     for reply in replies_of(item.baseline, "model"):
         title = _reply_title(f"The baseline, {baseline_model}", reply)
@@ -221,6 +229,21 @@ def passages(
         yield Passage("judge", f"{judge}; it failed", error)
     elif item.traceback:
         yield Passage("traceback", "Traceback", item.traceback)
+
+
+def _further_tries(item: ItemResult) -> Iterator[Passage]:
+    """Yields what the further tries gave. Those that gave the same are shown once."""
+    numbers_by_content: dict[tuple[str, str], list[int]] = defaultdict(list)
+    first_number = (item.tries or 0) - len(item.further_tries) + 1
+    for number, result in enumerate(item.further_tries, start=first_number):
+        ending: str = result.status
+        if result.checks:
+            ending = "passed" if result.passed else "failed"
+        parts = [result.output.as_text() if result.output else "", result.reason or result.failure]
+        numbers_by_content[ending, "\n\n".join(filter(None, parts))].append(number)
+    for (ending, text), numbers in numbers_by_content.items():
+        noun = "Try" if len(numbers) == 1 else "Tries"
+        yield Passage("model", f"{noun} {', '.join(map(str, numbers))}: {ending}", text)
 
 
 def has_notes(benchmark: BenchmarkResult) -> bool:

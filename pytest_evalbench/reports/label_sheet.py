@@ -2,9 +2,13 @@
 
 import csv
 import io
+from pathlib import Path
 from typing import NamedTuple
 
+from pytest_evalbench.datasets import read_rows
+from pytest_evalbench.datasets.cells import MissingColumn
 from pytest_evalbench.datasets.sheet_text import guarded
+from pytest_evalbench.errors import UsageError
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import digest
 
@@ -51,3 +55,19 @@ def render(sheet: list[Row]) -> str:
     for row in sheet:
         writer.writerow(guarded(cell) for cell in row)
     return output.getvalue()
+
+
+def has_labels(path: Path) -> bool:
+    """Says whether a file is a sheet that someone has written in, also in columns of their own."""
+    if not path.is_file() or path.suffix.lower() not in (".csv", ".tsv", ".xlsx"):
+        return False
+    try:
+        sheet = read_rows(path, ["winner", "answer_a"])
+    except MissingColumn:
+        return False
+    except UsageError:  # it may be a sheet that a spreadsheet saved in another encoding
+        return path.stat().st_size > 0
+    if any(row.get("benchmark") and row.get("status") for row in sheet):
+        return False  # a report of judge_agreement, which has the column `winner` too
+    ours = set(Row._fields) - {"winner"}
+    return any(row.get(*(row.cells.keys() - ours)) is not None for row in sheet)

@@ -46,6 +46,9 @@ def benchmark_facts(benchmark: BenchmarkResult) -> list[Fact]:
     if flaws:
         facts.append(Fact("flawed replies", ", ".join(flaws).replace("_", " ")))
     facts += _comparison_facts(benchmark)
+    if benchmark.no_longer_passing:
+        text = f"these passed in the old baseline: {listed(benchmark.no_longer_passing, 50)}"
+        facts.append(Fact("now failing", text, caution=True))
     facts += _model_and_judge_facts(benchmark)
     if benchmark.latency_p50 is not None:
         p50 = figures.number(benchmark.latency_p50)
@@ -75,7 +78,7 @@ def _scope_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
         yield Fact("data", _UNOFFICIAL_DATA[benchmark.data.source], caution=True)
     share = f"{benchmark.selected} of {counted(benchmark.available, 'item')}"
     if benchmark.partial:
-        text = f"{share}, chosen by -k, --deselect, --lf or an id"
+        text = f"{share}, chosen by -k, --deselect, --lf, an id or a path"
         if benchmark.is_ungated_part:
             text += "; they ran as ordinary tests, and no gate was applied"
         yield Fact("selection", text, caution=True)
@@ -105,7 +108,8 @@ def _repeat_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
     if benchmark.flaky:
         items = counted(len(benchmark.flaky), "item")
         yield Fact(
-            "flaky", f"{items} scored differently between repeats: {listed(benchmark.flaky, 10)}"
+            "flaky",
+            f"{items} scored differently from one time to the next: {listed(benchmark.flaky, 10)}",
         )
 
 

@@ -27,6 +27,9 @@ _BENCHMARK_KEYS = (
 _BULKY_ITEM_FIELDS: dict[str, Any] = {  # each with the value that leaves it out
     **dict.fromkeys(("reason", "prompt", "reference", "counted", "output", "traceback")),
     **dict.fromkeys(("baseline", "baseline_score")),
+    **dict.fromkeys(("tries", "latency")),
+    **dict.fromkeys(("guarded", "broken"), False),
+    "further_tries": (),
     "ratings": {},
     "replies": (),
     "checks": (),
@@ -89,7 +92,12 @@ def with_answers(result: Result, baseline: Path) -> Result:
 def _answer_line(key: _AnswerKey, item: ItemResult) -> dict[str, Any]:
     replies = []
     for reply in item.replies_of("model"):
-        content = {"text": reply.text, "label": reply.label or None, "tool_calls": reply.tool_calls}
+        content: dict[str, Any] = {
+            "text": reply.text,
+            "label": reply.label or None,
+            "tool_calls": reply.tool_calls,
+        }
+        content |= {"repeat": reply.repeat, "asked": reply.asked}
         if reply.cut_off:
             content["finish_reason"] = reply.finish_reason
         replies.append(without_blanks(content))
@@ -101,6 +109,8 @@ def _answer_line(key: _AnswerKey, item: ItemResult) -> dict[str, Any]:
         "ratings": item.ratings,
         "counted": item.counted,
     }
+    if item.failed_checks:
+        line["checks"] = item.failed_checks
     if replies and item.output != item.replies_of("model")[-1].output:
         line["output"] = item.output
     return line
@@ -115,7 +125,8 @@ def _read_answers(path: Path) -> dict[_AnswerKey, ItemResult]:
         for text in path.read_text(encoding="utf-8-sig").split("\n"):
             if text.strip():
                 line = parse_json(text)
-                read_fields_from_words(line)
+                if line.get("format", 1) < 4:
+                    read_fields_from_words(line)
                 key = _AnswerKey(line["model"], line["benchmark"], line["id"], line["score"])
                 answers[key] = validator.validate_python({**line, "status": "skipped"})
     except OSError as error:
@@ -133,6 +144,7 @@ def _with_answer(item: ItemResult, stored: ItemResult) -> ItemResult:
         output=stored.output,
         ratings=stored.ratings,
         counted=stored.counted,
+        checks=item.checks or stored.checks,
     )
 
 

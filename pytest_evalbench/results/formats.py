@@ -10,12 +10,11 @@ from typing import Any
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.json_values import finite_number
-from pytest_evalbench.records import Gate
 from pytest_evalbench.records.benchmark import BenchmarkResult, Topic
 from pytest_evalbench.records.item import FLAWS, ItemResult
 from pytest_evalbench.text import well_formed
 
-FORMAT = 3
+FORMAT = 4
 
 # The keys of an item that are its own fields, by format. Any other key is one of its properties.
 # A property whose name is taken by a field is stored under "properties".
@@ -28,11 +27,17 @@ _ITEM_KEYS[3] = _ITEM_KEYS[2] | {
     *("output", "checks", "critical", "outside_sample", "samples", "sample_results"),
     *("blamed", "advice", "flaws", "copy_of"),
 }
+_ITEM_KEYS[4] = _ITEM_KEYS[3] | {
+    *("cause", "passed", "guarded", "broken", "tries", "further_tries", "latency"),
+}
 
-# Format 3 added these fields. An added benchmark may have used one of their names for a property
-# or a metric. That value then keeps its key, and ours is stored under `_DISPLACED`.
-_NEW_ITEM_KEYS = _ITEM_KEYS[3] - _ITEM_KEYS[2]
-_NEW_BENCHMARK_KEYS = {"kind", "pass_fail", "flaky", "flaw_changes", *FLAWS}
+# Formats 3 and 4 added these fields. An added benchmark may have used one of their names for a
+# property or a metric. That value then keeps its key, and ours is stored under `_DISPLACED`.
+_NEW_ITEM_KEYS = _ITEM_KEYS[FORMAT] - _ITEM_KEYS[2]
+_NEW_BENCHMARK_KEYS = {
+    *("kind", "pass_fail", "flaky", "flaw_changes", *FLAWS),
+    *("blamed", "critical_left_out", "no_longer_passing"),
+}
 _DISPLACED = "evalbench_fields"
 _ALWAYS_WRITTEN = ("id", "status", "score", "text")
 
@@ -49,8 +54,6 @@ def to_json(value: Any) -> Any:
         return to_json(_item_content(value))
     if isinstance(value, BenchmarkResult):
         return to_json(_benchmark_content(value))
-    if isinstance(value, Gate):
-        return {name: each for name, each in vars(value).items() if name not in ("cause", "cases")}
     if isinstance(value, Topic):
         return to_json(_without_missing_change(value))
     if is_dataclass(value):
@@ -112,7 +115,8 @@ def _item_content(item: ItemResult) -> dict[str, Any]:
     # Most items have no use for most fields, so those are written only if they are set.
     own_keys = _ITEM_KEYS[FORMAT]
     content = {k: v for k, v in vars(item).items() if k in own_keys and v is not False}
-    content["replies"] = [without_blanks({**vars(reply), "repeat": None}) for reply in item.replies]
+    content["passed"] = item.passed
+    content["replies"] = [without_blanks(vars(reply)) for reply in item.replies]
     answers = item.replies_of("model")
     if answers and answers[-1].output == item.output:
         del content["output"]
@@ -148,14 +152,17 @@ def _upgrade(content: dict[str, Any], version: int) -> None:
         _restore_displaced(benchmark, _NEW_BENCHMARK_KEYS & benchmark.get("metrics", {}).keys())
         if version < 3 and any(item.get("content_hash") for item in items):
             benchmark["kind"] = "suite"
+        if version < 4 and benchmark.get("invalid") and benchmark.get("judge"):
+            benchmark["blamed"] = "judge"
     if version == 1:
         for gate in content.get("gates", ()):
             gate["kind"] = _kind_of_format_1_gate(gate)
     if version < 3:
         for gate in content.get("gates", ()):
             gate["undecided"] = not gate["passed"] and _was_undecided(gate)
-    for gate in content.get("gates", ()):
-        _read_fields_from_words_of_gate(gate)
+    if version < 4:
+        for gate in content.get("gates", ()):
+            _read_fields_from_words_of_gate(gate, content["benchmarks"])
 
 
 def _read_item(stored: dict[str, Any], version: int) -> dict[str, Any]:
@@ -167,7 +174,9 @@ def _read_item(stored: dict[str, Any], version: int) -> dict[str, Any]:
     item["properties"] = other_properties | item.get("properties", {})
     if item.get("baseline"):
         item["baseline"] = _read_item(item["baseline"], version)
-    read_fields_from_words(item)
+    item["further_tries"] = [_read_item(each, version) for each in item.get("further_tries", ())]
+    if version < 4:
+        read_fields_from_words(item)
     return item
 
 
@@ -181,11 +190,19 @@ def read_fields_from_words(item: dict[str, Any]) -> None:
             reply["repeat"] = int(repeat[1])
 
 
-def _read_fields_from_words_of_gate(gate: dict[str, Any]) -> None:
+def _read_fields_from_words_of_gate(gate: dict[str, Any], benchmarks: dict[str, Any]) -> None:
     if gate["message"].startswith("not checked: "):
         gate["cause"] = gate["message"].removeprefix("not checked: ")
-    if gate.get("kind") == "cases":
-        gate["cases"] = "critical" if gate["name"].endswith("critical cases") else "uncovered"
+    if gate.get("kind") != "cases":
+        return
+    is_critical = gate["name"].endswith("critical cases")
+    gate["cases"] = "critical" if is_critical else "uncovered"
+    gate["failed_ids"] = []
+    for item in benchmarks[gate["benchmark"]]["items"]:
+        failed = any(not check["passed"] for check in item.get("checks", ()))
+        is_covered = not is_critical and item.get("baseline_score") is not None
+        if failed and item.get("critical", False) == is_critical and not is_covered:
+            gate["failed_ids"].append(item["id"])
 
 
 def _kind_of_format_1_gate(gate: dict[str, Any]) -> str | None:

@@ -41,6 +41,7 @@ class Result:
     benchmarks: dict[str, BenchmarkResult] = field(default_factory=dict, repr=False)
     label: str = ""
     commit: str | None = None
+    format: int = FORMAT  # of the file that it was loaded from
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "label", self.label or self.model)
@@ -69,12 +70,8 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """The result file's content."""
-        return {
-            "format": FORMAT,
-            "outcome": self.outcome,
-            "headline": self.headline,
-            **to_json(self),
-        }
+        opening = {"format": FORMAT, "outcome": self.outcome, "headline": self.headline}
+        return {**opening, **to_json(replace(self, format=FORMAT))}
 
     def to_frame(self) -> "pandas.DataFrame":
         """A row for each item. The tokens and the latency are the model's, not the judge's."""
@@ -133,6 +130,8 @@ class Result:
         if item.checks:
             last_columns["failed_checks"] = item.failure
             last_columns["critical"] = item.critical
+        if item.guarded:
+            last_columns |= {"broken": item.broken, "tries": item.tries}
         for name, value in last_columns.items():
             row.setdefault(name, value)  # a benchmark's own property keeps its name
         return row

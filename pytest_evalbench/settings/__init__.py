@@ -203,6 +203,11 @@ class Settings:
         return [*self.suite, *self.cases]
 
     @property
+    def has_stored_answers(self) -> bool:
+        """Whether the model is a file of answers."""
+        return not (isinstance(self.model, str) or callable(self.model))
+
+    @property
     def compares(self) -> bool:
         """Whether the run is compared with a baseline or another model."""
         if self.against:

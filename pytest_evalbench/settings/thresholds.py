@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 CHANGE_STATISTICS = (
     *("mean", "ci_low", "ci_high", "paired"),
-    *("became_unreadable", "became_readable", "newly_failing", "newly_passing"),
+    *("became_unreadable", "became_readable", "newly_failing", "newly_passing", "broken"),
 )
 TOPIC_STATISTICS = ("score", "ci_low", "ci_high", "scored")
 

@@ -254,3 +254,23 @@ def test_points_of_another_scale_are_not_ruled_out(added, evaluate):
     name = added(estimate=lambda self, sample: Estimate(100 * sample[0].score, 0, 100))
     with pytest.raises(UsageError, match="another scale"):
         evaluate(name, against="old", rule_out=10)
+
+
+def test_the_judge_is_not_blamed_for_what_is_the_benchmarks_own(added, evaluate):
+    async def judged(self, item, ask):
+        await ask.judge("Prompt 1")
+        return ItemResult(item.id, "scored", 100)
+
+    added(evaluate=judged, invalid=lambda self, evaluated: "the moon is full")
+    headline = evaluate("added", judge="judge").headline
+    assert "the moon is full" in headline and "judge" not in headline
+
+
+def test_a_judge_that_the_benchmark_cannot_test_is_not_blamed(added, evaluate):
+    async def trusting(self, item, ask):
+        await ask.judge_is_sound()
+        return ItemResult(item.id, "scored", 100)
+
+    added(evaluate=trusting)
+    headline = evaluate("added", judge="judge").headline
+    assert "defines no check_judge" in headline and "Repair" not in headline

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from pytest_evalbench.benchmarks import Item, ItemResult
-from pytest_evalbench.engine.execution.evaluator import Evaluation
+from pytest_evalbench.engine.execution.further_tries import Evaluation
 from pytest_evalbench.engine.execution.scheduler import Scheduler
 from pytest_evalbench.engine.execution.stopping import StoppingRule
 from pytest_evalbench.engine.execution.worklist import Worklist

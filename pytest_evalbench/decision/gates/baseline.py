@@ -3,25 +3,29 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from pytest_evalbench.decision.usable import why_unusable
+from pytest_evalbench.decision.usable import why_not_working, why_unusable
 from pytest_evalbench.records import BenchmarkResult, Gate
 from pytest_evalbench.settings.command import short_path
 from pytest_evalbench.settings.thresholds import parse_figure
 
 
 def baseline_gate(
-    benchmarks: Mapping[str, BenchmarkResult], gates: Sequence[Gate], path: Path
+    benchmarks: Mapping[str, BenchmarkResult],
+    replaced: Mapping[str, BenchmarkResult],
+    gates: Sequence[Gate],
+    path: Path,
 ) -> Gate:
-    """`gates` are the run's other gates."""
+    """`replaced` has the old baseline's benchmarks, and `gates` are the run's other gates."""
     problems = []
     for name, result in benchmarks.items():
         missed = [gate for gate in gates if gate.benchmark == name and not gate.passed]
-        problem = _why_not_stored(result, missed)
+        problem = _why_not_stored(result, replaced.get(name), missed)
         if problem:
             problems.append(f"{name}: {problem}")
     if not benchmarks:
         problems.append("nothing was scored")
-
+    if not problems:  # such as a file of tests that could not be collected
+        problems = [gate.message for gate in gates if not gate.benchmark and not gate.passed]
     title = "the baseline is updated"
     if not problems:
         return Gate(title, True, f"written to {short_path(path)}", kind="baseline")
@@ -29,13 +33,18 @@ def baseline_gate(
     return Gate(title, False, message, kind="baseline", undecided=True)
 
 
-def _why_not_stored(result: BenchmarkResult, missed: Sequence[Gate]) -> str | None:
+def _why_not_stored(
+    result: BenchmarkResult, old: BenchmarkResult | None, missed: Sequence[Gate]
+) -> str | None:
     unusable = why_unusable(result)
     if unusable:
         return unusable
     if any(item.critical and item.failed_checks for item in result.items):
         return "a critical case failed"
-    if any(_is_comparison(gate) for gate in missed):
+    not_working = why_not_working(result)
+    if not_working and old and not why_not_working(old):
+        return f"{not_working}; to replace a working baseline with it, delete the file"
+    if result.change and any(_is_comparison(gate) for gate in missed):
         return "it failed its comparison"
     return None
 

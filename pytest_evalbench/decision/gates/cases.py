@@ -1,16 +1,19 @@
 """The gates on the cases that must each pass."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pytest_evalbench.decision.endings import must_pass
 from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.decision.usable import why_unusable
 from pytest_evalbench.records import BenchmarkResult, Gate, ItemResult
 from pytest_evalbench.text import counted, listed
 
+_STEADY_REPEATS = 3
+
 
 def case_gates(name: str, result: BenchmarkResult, rules: Rules) -> list[Gate]:
-    """Returns a gate for the critical cases, and one for the others that no other gate covers."""
+    """Returns the gates on the critical cases, the guarded ones, and those that no gate covers."""
     if rules.is_part:
         return []
     critical = []
@@ -25,6 +28,8 @@ def case_gates(name: str, result: BenchmarkResult, rules: Rules) -> list[Gate]:
     if critical:
         gate = _all_pass(f"{name} passes its critical cases", name, critical)
         gates.append(replace(gate, cases="critical"))
+    if rules.has_gate_on_broken_cases:
+        gates.append(replace(_breaks_no_case(name, result), cases="guarded"))
     if uncovered:
         title = f"{name} passes its new cases" if result.change else f"{name} passes its cases"
         gates.append(replace(_all_pass(title, name, uncovered), cases="uncovered"))
@@ -35,8 +40,41 @@ def _all_pass(title: str, name: str, items: Sequence[ItemResult]) -> Gate:
     failed = [item.id for item in items if item.failed_checks]
     if failed:
         message = f"{len(failed)} of {counted(len(items), 'case')} failed: {listed(failed)}"
-        return Gate(title, False, message, name, kind="cases")
+        return Gate(title, False, message, name, kind="cases", failed_ids=tuple(failed))
     unchecked = [item.id for item in items if item.status != "scored"]
     if unchecked:
         return Gate.not_checked(title, name, "cases", f"{listed(unchecked)} got no result")
     return Gate(title, True, f"{counted(len(items), 'case')} passed", name, kind="cases")
+
+
+def _breaks_no_case(name: str, result: BenchmarkResult) -> Gate:
+    title = f"{name} breaks no case"
+    guarded = [item for item in result.items if item.guarded and not item.critical]
+    broken = [item.id for item in guarded if item.broken]
+    flaky = [item.id for item in guarded if item.failed_checks and item.is_flaky]
+    if broken:
+        message = f"{counted(len(broken), 'case')} failed every try: {listed(broken)}"
+        untried = sum(bool(item.failed_checks) for item in guarded) - len(broken) - len(flaky)
+        if untried:
+            message += f"; {untried} more failed, and were not tried again"
+        return Gate(title, False, message, name, kind="cases", failed_ids=tuple(broken))
+
+    problem = why_unusable(result)
+    if problem:
+        return Gate.not_checked(title, name, "cases", problem)
+    message = f"{counted(len(guarded), 'guarded case')}, and none is broken"
+    if flaky:
+        message += f"; flaky: {listed(flaky)}"
+    return Gate(title, True, message, name, kind="cases")
+
+
+def flaky_warnings(result: BenchmarkResult) -> Iterator[str]:
+    """Advises a steadier baseline, where a case that it guards proved flaky."""
+    for item in result.items:
+        proved_flaky = item.guarded and item.failed_checks and item.is_flaky
+        if proved_flaky and item.baseline and len(item.baseline.samples) < _STEADY_REPEATS:
+            yield (
+                "a flaky case that passed by luck in the baseline can look broken later; store "
+                f"the baseline with --eval-repeats={_STEADY_REPEATS}. Later runs need no repeats"
+            )
+            return

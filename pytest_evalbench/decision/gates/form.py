@@ -4,15 +4,27 @@ from collections.abc import Iterator
 
 from pytest_evalbench.decision.rules import Rules
 from pytest_evalbench.decision.significance import flaw_rose
-from pytest_evalbench.decision.usable import why_unusable
+from pytest_evalbench.decision.usable import is_most, why_unusable
 from pytest_evalbench.records import BenchmarkResult, Gate
 from pytest_evalbench.text import counted
 
 
-def form_gates(name: str, result: BenchmarkResult, rules: Rules) -> list[Gate]:
-    """Returns the gate, unless the other run has no record of its malformed replies."""
+def form_gates(name: str, result: BenchmarkResult, rules: Rules, is_gated: bool) -> list[Gate]:
+    """Returns the gate, if there is one. `is_gated` says whether the score has any gate."""
+    title = f"{name} stays well-formed"
+    if why_unusable(result):
+        return []
+    if not rules.compared:
+        # Without another run, only a majority is sure to be more than a healthy model gives.
+        if is_gated and is_most(result.malformed, result) and not rules.limits_malformed_replies:
+            message = (
+                f"{_describe_malformed(result)}; to allow that, set --eval-max={name}.malformed"
+            )
+            return [Gate(title, False, message, name, kind="form")]
+        return []
+
     change = result.flaw_changes.get("malformed")
-    if not rules.compared or change is None or why_unusable(result):
+    if change is None:  # the other run has no record of its malformed replies
         return []
     passed = not flaw_rose(change)
     message = "no reply is malformed"
@@ -23,7 +35,7 @@ def form_gates(name: str, result: BenchmarkResult, rules: Rules) -> list[Gate]:
     if rules.limits_malformed_replies:
         passed = True
         message += f"; --eval-max={name}.malformed decides"
-    return [Gate(f"{name} stays well-formed", passed, message, name, kind="form")]
+    return [Gate(title, passed, message, name, kind="form")]
 
 
 def flaw_warnings(result: BenchmarkResult) -> Iterator[str]:

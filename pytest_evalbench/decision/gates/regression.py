@@ -2,7 +2,7 @@
 
 from pytest_evalbench.decision.rules import Rules
 from pytest_evalbench.decision.significance import score_fell, score_rose, unreadable_rose
-from pytest_evalbench.decision.usable import why_unusable
+from pytest_evalbench.decision.usable import none_passes, why_unusable
 from pytest_evalbench.records import BenchmarkResult, Change, Gate
 from pytest_evalbench.text import counted
 
@@ -23,6 +23,10 @@ def regression_gates(name: str, result: BenchmarkResult, rules: Rules) -> list[G
         cause = problem or "no item was scored in both runs"
         return [Gate.not_checked(title, name, "regression", cause)]
 
+    earlier = [item.baseline for item in result.items if item.baseline]
+    if result.pass_fail and none_passes([*result.items, *earlier]):
+        return [Gate.not_checked(title, name, "regression", "nothing works in either run")]
+
     if rule_out:
         passed = change.verdict == "cleared"
         message = _describe_drop_test(result, change)
@@ -31,8 +35,8 @@ def regression_gates(name: str, result: BenchmarkResult, rules: Rules) -> list[G
         message = _describe_change(change, max_drop)
     if change.newly_failing:
         message += f"; {change.newly_failing} passed before and now fail"
-        if passed:
-            message += f", which --eval-max={name}.change.newly_failing=0 would forbid"
+        if passed and result.has_cases and not rules.guards_cases:
+            message += f", and were not tried again; --eval-max={name}.change.broken=0 does that"
     undecided = change.verdict == "undecided"
     gates = [Gate(title, passed, message, name, kind="regression", undecided=undecided)]
     # Head to head and in cases, an answer that cannot be read has lost, and is not left out.
@@ -55,8 +59,9 @@ def _describe_change(change: Change, max_drop: float) -> str:
     finding = "no detectable change"
     if score_fell(change, 0):
         finding = f"worse, but not shown to exceed the allowed drop of {max_drop:g}"
-    caveat = f"{change.missable_drop} could have been missed"
-    return f"{finding}: {figures}; {caveat}"
+    if not change.inconclusive:  # the guarded cases have shown more than the average can
+        return f"{finding}: {figures}"
+    return f"{finding}: {figures}; {change.missable_drop} could have been missed"
 
 
 def _describe_drop_test(result: BenchmarkResult, change: Change) -> str:

@@ -2,16 +2,15 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from pytest_evalbench.decision.rules import Rules
 from pytest_evalbench.records import MOST_EXCLUDED, BenchmarkResult, Gate
 from pytest_evalbench.records.benchmark import MOST_SKIPPED
-from pytest_evalbench.records.item import FILTERED, SKIPPED_ITSELF
-from pytest_evalbench.text import counted
+from pytest_evalbench.records.item import FILTERED, MISSING, SKIPPED_ITSELF
+from pytest_evalbench.text import counted, listed
 
 _MOST_REASONS_SHOWN = 3
-_MOST_IDS_SHOWN = 5
 
 
 def validity_gates(
@@ -38,6 +37,14 @@ def validity_gates(
     return gates
 
 
+def collection_gates(errors: Sequence[str]) -> list[Gate]:
+    """Returns a missed gate if pytest could not collect a file, which may hold marked tests."""
+    if not errors:
+        return []
+    message = listed(errors, most=_MOST_REASONS_SHOWN)
+    return [Gate("the tests are collected", False, message, kind="validity", undecided=True)]
+
+
 def _benchmark_gate(name: str, result: BenchmarkResult) -> Gate:
     if not result.complete:
         message = f"incomplete: {_what_is_missing(result)}{_advice_on_filters(name, result)}"
@@ -59,21 +66,22 @@ def _what_is_missing(result: BenchmarkResult) -> str:
         if item.status == "error":
             ids_by_reason[item.reason].append(item.id)
     skips = [item for item in result.items if SKIPPED_ITSELF in item.properties]
-    if skips and not ids_by_reason:
+    missing = [item for item in result.items if MISSING in item.properties]
+    if skips and not (ids_by_reason or missing):
+        first = next((item for item in skips if item.critical or item.guarded), skips[0])
         return (
-            f"{len(skips)} of {result.selected} tests were skipped ({skips[0].reason}); at most "
-            f"{MOST_SKIPPED:.0%} may be, and no critical one"
+            f"{len(skips)} of {result.selected} tests were skipped, such as {first.id} "
+            f"({first.reason}); at most {MOST_SKIPPED:.0%} may be, and none that is critical or "
+            "guarded"
         )
     if not ids_by_reason:
-        return f"{counted(result.skipped, 'item')} did not run"
+        not_run = f"{counted(result.skipped, 'item')} did not run"
+        return f"{not_run}: {missing[0].reason}" if missing else not_run
 
     most_common = sorted(ids_by_reason.items(), key=lambda entry: len(entry[1]), reverse=True)
     reasons = []
     for reason, ids in most_common[:_MOST_REASONS_SHOWN]:
-        listed = ", ".join(ids[:_MOST_IDS_SHOWN])
-        if len(ids) > _MOST_IDS_SHOWN:
-            listed += ", ..."
-        reasons.append(f"{reason} ({listed})")
+        reasons.append(f"{reason} ({listed(ids)})")
     return f"{result.errors} of {result.selected} items failed: {'; '.join(reasons)}"
 
 

@@ -50,7 +50,7 @@ def fallen_topic_warnings(benchmarks: Mapping[str, BenchmarkResult]) -> Iterator
             if figures.change and figures.change.verdict == "regressed":
                 yield (
                     f"the run passes, but in {name} the topic {topic} fell beyond noise; to gate "
-                    f"it, set --eval-min={name}.topics.{normal_name(topic)}"
+                    f"it, set --eval-min={name}.topics.{normal_name(topic)}=VALUE"
                 )
 
 

@@ -13,9 +13,10 @@ from pytest_evalbench.benchmarks.scoring import (
     observations,
 )
 from pytest_evalbench.comparisons import Comparison
-from pytest_evalbench.comparisons.change import with_change
+from pytest_evalbench.comparisons.change import with_broken_counts, with_change
 from pytest_evalbench.comparisons.flaw_changes import flaw_changes, with_flaw_counts
 from pytest_evalbench.comparisons.rule_out import DropDecision, DropEvidence, with_drop_decision
+from pytest_evalbench.decision.gates.cases import flaky_warnings
 from pytest_evalbench.decision.gates.form import flaw_warnings
 from pytest_evalbench.decision.gates.thresholds import unreadable_warnings
 from pytest_evalbench.decision.repeats import each_repeat, without_repeat_results
@@ -52,7 +53,11 @@ def summarize(
 
     if comparison.name and evaluated_only(result.items):
         result = _with_comparison(task, result, drop_decision)
-    warnings = (*unreadable_warnings(task.thresholds, result), *flaw_warnings(result))
+    warnings = (
+        *unreadable_warnings(task.thresholds, result),
+        *flaw_warnings(result),
+        *flaky_warnings(result),
+    )
     items = tuple(without_repeat_results(item) for item in result.items)
     return replace(result, items=items, warnings=(*result.warnings, *warnings))
 
@@ -156,9 +161,13 @@ def _with_findings(result: BenchmarkResult, scoring: Scoring) -> BenchmarkResult
 
 
 def _with_trust_in_judge(result: BenchmarkResult, judge: JudgeTrust) -> BenchmarkResult:
+    result = replace(result, notes=(*result.notes, *judge.notes(result.items)))
     problem = judge.why_not_trusted(result.items, result.complete and not result.invalid)
-    notes = (*result.notes, *judge.notes(result.items))
-    return replace(result, invalid=problem or result.invalid, notes=notes)
+    if problem:
+        return replace(result, invalid=problem, blamed="judge" if judge.can_be_tested else None)
+    if result.invalid and result.judge_health.get("missing"):  # too many games have no verdict
+        return replace(result, blamed="judge")
+    return result
 
 
 def _with_comparison(
@@ -167,6 +176,8 @@ def _with_comparison(
     scoring, comparison = task.benchmark, task.comparison
     result = with_change(result, comparison.name, scoring.settings.max_drop)
     result = replace(result, flaw_changes=flaw_changes(result.items, comparison))
+    if task.rules.guards_cases:
+        result = with_broken_counts(result)
     drop = scoring.settings.drop_to_rule_out
     if not drop:
         return result

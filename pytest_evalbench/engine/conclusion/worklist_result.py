@@ -5,6 +5,7 @@ from dataclasses import replace
 from statistics import quantiles
 from typing import Any
 
+from pytest_evalbench.decision.repeats import each_repeat
 from pytest_evalbench.engine.conclusion import caveats
 from pytest_evalbench.engine.conclusion.summing_up import summarize
 from pytest_evalbench.engine.execution.judge_trust import JudgeTrust
@@ -43,7 +44,7 @@ def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResul
     answers = [reply for reply in replies if reply.role == "model"]
     verdicts = [reply for reply in replies if reply.role == "judge"]
     judge = task.judge_record(was_asked=bool(verdicts))
-    latency_p50, latency_p95 = _latencies(answers)
+    latency_p50, latency_p95 = _latencies([*answers, *each_repeat(items)])
     if task.settings.resume and not task.is_marked and any(r.latency is None for r in answers):
         # An older cache kept no latencies, and the replies that it lacks may be the slow ones.
         latency_p50 = latency_p95 = None
@@ -69,12 +70,15 @@ def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResul
         opponent=task.dataset.opponent,
         tokens=token_counts(replies),
         items=tuple(items),
+        critical_left_out=tuple(sorted(set(task.dataset.critical) - {item.id for item in items})),
     )
 
 
 def _why_no_test_ran(task: Task, items: Sequence[ItemResult]) -> str | None:
     if not task.is_marked or not all(SKIPPED_ITSELF in item.properties for item in items):
         return None
+    if task.settings.model and any(item.critical or item.guarded for item in items):
+        return None  # only a plain pytest run may skip these
     if not items:
         return "all of its tests were deselected, so no gate was applied"
     return f"all of its tests were skipped, so no gate was applied ({items[0].reason})"
@@ -87,9 +91,9 @@ def _recorded_parameters(task: Task, sent: Sequence[Mapping[str, Any]]) -> dict[
     return task.parameters(task.model)
 
 
-def _latencies(replies: Sequence[Reply]) -> tuple[float | None, float | None]:
+def _latencies(timed: Sequence[Reply | ItemResult]) -> tuple[float | None, float | None]:
     """Returns the median and the 95th percentile, in seconds."""
-    seconds = [reply.latency for reply in replies if reply.latency is not None]
+    seconds = [each.latency for each in timed if each.latency is not None]
     if not seconds:
         return None, None
     if len(seconds) == 1:

@@ -11,10 +11,17 @@ from pytest_evalbench.engine.reuse import Lookup, TaskCache
 from pytest_evalbench.models.accounts import OverBudget
 from pytest_evalbench.models.base import Fault, Request, merge_parameters
 from pytest_evalbench.models.flaws import why_malformed
-from pytest_evalbench.models.messages import Messages, as_messages, text_of, with_system_prompt
+from pytest_evalbench.models.messages import (
+    Messages,
+    as_messages,
+    text_of,
+    transcript,
+    with_system_prompt,
+)
 from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.records import Reply, Role
+from pytest_evalbench.text import digest
 
 Ranks = Mapping[Role, int]  # where requests wait for a place, the lowest rank goes first
 AHEAD_OF_ALL: Ranks = {"model": -(10**9), "judge": -(10**9)}
@@ -63,6 +70,7 @@ class ItemAsk:
     ) -> Reply:
         setup = self.answering
         messages = as_messages(prompt)
+        asked = digest(transcript(messages))[:16]
         if setup.system_prompt:
             messages = with_system_prompt(messages, setup.system_prompt)
         sent = merge_parameters(self.task.benchmark.parameters("model"), parameters)
@@ -72,7 +80,7 @@ class ItemAsk:
         if warmer and "temperature" in sent:
             sent["temperature"] = round(sent["temperature"] + warmer, 6)
         request = Request(messages, sent, attempt, choices, repeat=self.repeat)
-        return await self._ask(setup, request, label or _label(messages, attempt))
+        return await self._ask(setup, request, label or _label(messages, attempt), asked=asked)
 
     async def judge(
         self,
@@ -117,6 +125,7 @@ class ItemAsk:
         request: Request,
         label: str,
         is_final: Callable[[str], object] | None = None,
+        asked: str | None = None,
     ) -> Reply:
         times_sent = sum(sent.setup is setup and sent.request == request for sent in self._lookups)
         lookup = Lookup(self.task.name, setup, self.item, request, times_sent, is_final)
@@ -124,22 +133,24 @@ class ItemAsk:
         self._lookups.append(lookup)
 
         if setup.is_stored:
-            reply = self._stored_reply(label)
+            reply = self._stored_reply(label, asked or "")
         else:
             reply = await self._cached_or_new_reply(lookup)
         malformed = None
         if setup.role != "judge":
             prompt = "\n".join(text_of(message) for message in request.messages)
             malformed = why_malformed(reply, prompt, bool(request.parameters.get("tools")))
-        self._replies[number] = replace(reply, role=setup.role, label=label, malformed=malformed)
+        self._replies[number] = replace(
+            reply, role=setup.role, label=label, malformed=malformed, asked=asked
+        )
         return reply
 
-    def _stored_reply(self, label: str) -> Reply:
+    def _stored_reply(self, label: str, asked: str) -> Reply:
         assert self.item and self.task.stored_answers
         first_request = next(each.request for each in self._lookups if each.setup.is_stored)
         earlier = sum(reply.role == "model" and reply.label == label for reply in self.replies)
         try:
-            return self.task.stored_answers.reply(self.item, first_request, label, earlier)
+            return self.task.stored_answers.reply(self.item, first_request, label, earlier, asked)
         except Fault as fault:
             self.failure = fault
             raise

@@ -1,12 +1,16 @@
 """Evaluates one item, and turns whatever goes wrong into an error that is not a score."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from pytest_evalbench.benchmarks.base import Benchmark, Item, gather_all
+from pytest_evalbench.comparisons import Comparison
+from pytest_evalbench.decision.guard import needs_another_try, with_guard
 from pytest_evalbench.decision.repeats import merge_repeats
 from pytest_evalbench.engine.execution.ask import AHEAD_OF_ALL, ItemAsk, Ranks
+from pytest_evalbench.engine.execution.further_tries import Evaluation, FurtherTries
 from pytest_evalbench.engine.execution.judge_trust import JudgeTrust
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import TaskCache
@@ -19,11 +23,6 @@ from pytest_evalbench.records.item import FILTERED
 from pytest_evalbench.text import one_line
 
 
-class Evaluation(NamedTuple):
-    result: ItemResult
-    fault: Fault | None = None  # why the item failed, if it did
-
-
 class Evaluator:
     """Evaluates the items of one task."""
 
@@ -34,19 +33,31 @@ class Evaluator:
         self.judge_trust = JudgeTrust(task)
         self._task = task
         self._participants = participants
+        self._further_tries = FurtherTries(task.rules)
 
     async def evaluate(self, item: Item, ranks: Ranks, workers: WorkerModels) -> Evaluation:
-        """Returns the item's evaluation. The only exception that it raises is `OverBudget`."""
-        repeats = range(1, self._task.settings.repeats + 1)
+        """Returns the item's result. The only exception that it raises is `OverBudget`."""
         asks: list[ItemAsk] = []
-        work = [self._evaluate_once(item, repeat, ranks, workers, asks) for repeat in repeats]
+        evaluate_once = partial(self._evaluate_once, item, ranks, workers, asks)
         try:
-            evaluations = [await work[0]] if len(work) == 1 else await gather_all(*work)
+            result, fault = await self._evaluate_repeats(evaluate_once)
+            if not needs_another_try(result):
+                return Evaluation(result, fault)
+            # Only the model is asked again, even if there is a model to beat.
+            return await self._further_tries.decide(result, partial(evaluate_once, Comparison()))
         finally:
             self.note_spending(asks)
-        result = merge_repeats([evaluation.result for evaluation in evaluations])
-        fault = _gravest([evaluation.fault for evaluation in evaluations])
-        return Evaluation(self._task.comparison.pair(result), fault)
+
+    async def _evaluate_repeats(
+        self, evaluate_once: Callable[[Comparison, int], Awaitable[Evaluation]]
+    ) -> Evaluation:
+        task = self._task
+        numbers = range(1, task.settings.repeats + 1)
+        work = [evaluate_once(task.comparison, number) for number in numbers]
+        evaluations = [await work[0]] if len(work) == 1 else await gather_all(*work)
+        repeats = [evaluation.result for evaluation in evaluations]
+        result = with_guard(task.comparison.pair(merge_repeats(repeats)), repeats, task.rules)
+        return Evaluation(result, _gravest([evaluation.fault for evaluation in evaluations]))
 
     def note_spending(self, asks: Sequence[ItemAsk]) -> None:
         """Records what all the requests for one item cost, and what the first of them sent."""
@@ -57,10 +68,16 @@ class Evaluator:
             self.first_parameters.append(asks[0].first_parameters)
 
     async def _evaluate_once(
-        self, item: Item, repeat: int, ranks: Ranks, workers: WorkerModels, all_asks: list[ItemAsk]
+        self,
+        item: Item,
+        ranks: Ranks,
+        workers: WorkerModels,
+        all_asks: list[ItemAsk],
+        comparison: Comparison,
+        repeat: int,
     ) -> Evaluation:
         """Evaluates one repeat of an item, and adds the `Ask` of each model to `all_asks`."""
-        benchmark, comparison = self._task.benchmark, self._task.comparison
+        benchmark = self._task.benchmark
         assert isinstance(benchmark, Benchmark)
         ask = self.new_ask(self._task.model, item, ranks, workers, repeat)
         other = None

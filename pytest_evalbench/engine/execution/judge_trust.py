@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from pytest_evalbench.benchmarks.base import Ask, PairwiseBenchmark
-from pytest_evalbench.benchmarks.scoring import evaluated_only
+from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
 from pytest_evalbench.comparisons.forms import RecordingAsk
 from pytest_evalbench.decision.repeats import each_repeat
 from pytest_evalbench.engine.planning.task import Task
@@ -28,6 +28,10 @@ class JudgeTrust:
         self._lock = asyncio.Lock()
         # "stale" means that the verdicts from the cache were given when the judge did not work.
         self._state: Literal["untested", "passed", "failed", "stale"] = "untested"
+
+    @property
+    def can_be_tested(self) -> bool:
+        return getattr(self._benchmark.check_judge, "__func__", None) is not Scoring.check_judge
 
     async def test_beforehand(self, ask: RecordingAsk) -> bool:
         """Says whether the judge works, for a benchmark that asks before it relies on it."""
@@ -62,6 +66,8 @@ class JudgeTrust:
         if self._state == "failed":
             doubt = self._benchmark.doubt_judge(_judged(items))
             subject = f"{doubt.reason}, and" if doubt else "the judge"
+            if not self.can_be_tested:
+                return f"{subject} cannot be tested, since the benchmark defines no check_judge"
             return f"{subject} {self._benchmark.judge_failure}; check --eval-judge"
         if self._state == "passed" or not (is_sound_so_far and self._task.gated):
             return None

@@ -35,6 +35,7 @@ class Plan:
     cache_folder: Path | None
     warnings: Sequence[str]
     test_paths: Sequence[str] = ()  # the arguments from which marked tests were collected
+    collection_errors: Sequence[str] = ()
 
     @property
     def has_only_marked_tests(self) -> bool:
@@ -79,7 +80,9 @@ def make_plan(
             task = _with_stored_answers(task, answers)
         task = _with_comparison(task, compared)
         if task.is_marked:
-            task = replace(task, may_lack_items=not listing.is_whole)
+            stored = compared or replaced
+            has_others = stored is not None and stored.has_tests_outside(name, listing)
+            task = replace(task, may_lack_items=has_others or not listing.is_whole)
         refusals.validate_thresholds(task)
         warnings += refusals.warnings_of_wasted_repeats(task)
         tasks.append(task)
@@ -92,7 +95,17 @@ def make_plan(
     warnings += refusals.warnings_of_idle_options(tasks[0])
     cache_folder = _cache_folder(settings, default_cache)
     test_paths = listing.paths if tests else ()
-    return Plan(settings, tasks, compared, replaced, folder, cache_folder, warnings, test_paths)
+    return Plan(
+        settings,
+        tasks,
+        compared,
+        replaced,
+        folder,
+        cache_folder,
+        warnings,
+        test_paths,
+        listing.errors,
+    )
 
 
 def in_process_models(tasks: Sequence[Task]) -> dict[Role, ModelSpec]:
@@ -154,6 +167,10 @@ def _with_stored_answers(task: Task, file: AnswersFile) -> Task:
                 f"another protocol, with {name} {value}"
             )
 
+    if task.settings.repeats == 1 and "repeats" not in task.settings.typed:
+        # A test whose marker has `repeats` says nothing of the option that the run was made with.
+        repeats = answers.repeats(except_for={test.id for test in task.tests if test.repeats})
+        task.benchmark.settings = task.settings.with_changes(repeats=repeats)
     model = replace(task.model, spec=file.result.model)
     task = replace(task, model=model, stored_answers=answers)
     if not before.sample and not before.excluded:

@@ -10,11 +10,13 @@ from pytest_evalbench.decision.gates.thresholds import threshold_fields
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.records import FLAWS, LEAST_TOPIC
+from pytest_evalbench.records.benchmark import KINDS_WITH_CASES
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.stats.intervals import Observation
 
 Benchmarks = Mapping[str, Scoring]
+_RATES = ("score", "ci_low", "ci_high")
 _NEARLY_GREEDY = 0.05  # a temperature
 _COUNTS_OF_FAULTS = ("errors", "unreadable", *FLAWS)  # a minimum on these is surely a mistake
 
@@ -62,8 +64,11 @@ def validate_thresholds(task: Task) -> None:
     for threshold in task.thresholds:
         field, topic = threshold.field, threshold.figure.topic
         counts_faults = field in _COUNTS_OF_FAULTS and field not in task.benchmark.metric_names
-        if counts_faults and not threshold.upper:
+        counts_broken = threshold.figure[1:] == (True, "broken")
+        if (counts_faults or counts_broken) and not threshold.upper:
             problem = f"a threshold is a minimum here; for {field}, use --eval-max"
+        elif counts_broken and field in fields and task.kind not in KINDS_WITH_CASES:
+            problem = f"only cases and marked tests can be broken, and {task.name} has neither"
         elif field in fields:
             continue
         elif threshold.figure.of_change and not compared:
@@ -73,6 +78,27 @@ def validate_thresholds(task: Task) -> None:
         else:
             problem = f"{task.name} has no field {field!r}; {suggest(field, fields)}"
         raise UsageError(f"{threshold.option}: {problem}")
+
+    fraction = problem_with_fraction(task)
+    if fraction and not any(test.may_score for test in task.tests):
+        raise UsageError(fraction)
+
+
+def problem_with_fraction(task: Task) -> str | None:
+    """Finds a minimum such as 0.95 on a pass rate, which nearly any run would reach."""
+    for threshold in task.thresholds:
+        _, of_change, statistic = threshold.figure
+        is_minimum_rate = not (threshold.upper or of_change) and statistic in _RATES
+        if is_minimum_rate and 0 < threshold.bound < 1 and _is_always_a_pass_rate(task.benchmark):
+            return (
+                f"{task.name}.{threshold.field} has the minimum {threshold.bound:g}, but a pass "
+                f"rate goes from 0 to 100; write {100 * threshold.bound:g}"
+            )
+    return None
+
+
+def _is_always_a_pass_rate(benchmark: Scoring) -> bool:
+    return benchmark.is_pass_fail([Observation(0.123)])  # no mean of passes and failures
 
 
 def validate_something_is_compared(tasks: Sequence[Task]) -> None:

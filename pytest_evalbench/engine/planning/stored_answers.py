@@ -1,6 +1,6 @@
 """Reads the file of `--model=FILE`, whose answers stand in for the model's replies."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -32,10 +32,19 @@ class StoredAnswers:
         self._by_id = {item.id: item for item in answered}
         self._by_prompt = {item.prompt: item for item in answered}
 
-    def reply(self, item: Item, request: Request, label: str, earlier: int) -> Reply:
+    def repeats(self, except_for: Container[str]) -> int:
+        """Returns how often the run asked each of its items."""
+        numbers = [1]
+        for item in self.before.items:
+            if item.id not in except_for:
+                numbers += [len(item.samples), *(reply.repeat or 1 for reply in item.replies)]
+        return max(numbers)
+
+    def reply(self, item: Item, request: Request, label: str, earlier: int, asked: str) -> Reply:
         """Returns an item's next stored reply with this label, or raises a `Fault`.
 
-        `request` is the item's first. `earlier` says how many such replies the item has had.
+        `request` is the item's first. `earlier` says how many such replies the item has had, and
+        `asked` is the hash of the request that is to be answered.
         """
         stored = self._find(item, request)
         fitting = []
@@ -49,6 +58,11 @@ class StoredAnswers:
             )
 
         reply = fitting[earlier]
+        if reply.asked not in (None, asked):
+            cause = f"{short_path(self.path)} has an answer to another request than this one"
+            raise Fault(
+                "rejected", cause, advice="Ask the model itself, and store its answers anew"
+            )
         text, reasoning = split_reasoning(reply.text, reply.cut_off)
         return replace(reply, text=text, reasoning=reply.reasoning or reasoning, latency=None)
 

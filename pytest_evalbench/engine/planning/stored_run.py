@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import PairwiseBenchmark
-from pytest_evalbench.benchmarks.marked_tests import MarkedTests
 from pytest_evalbench.comparisons import Baseline
 from pytest_evalbench.comparisons.baseline_of_tests import BaselineOfTests
 from pytest_evalbench.comparisons.flaw_changes import with_flaws_from_answers
@@ -23,6 +22,7 @@ from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.records import BenchmarkResult, Edits, ItemResult
+from pytest_evalbench.records.marked_runs import Listing
 from pytest_evalbench.results import Result
 from pytest_evalbench.results.baseline import answers_path, with_answers
 from pytest_evalbench.settings import Settings
@@ -116,6 +116,15 @@ class StoredRun:
         if self.answers_problem:
             yield f"the earlier run's answers are not shown: {self.answers_problem}"
 
+    def has_tests_outside(self, name: str, listing: Listing) -> bool:
+        """Says whether this run has tests in files that exist, and that pytest passed over."""
+        before = self.result.benchmarks.get(name)
+        if before is None or before.kind != "tests":
+            return False
+        known = {test.id for test in listing.tests}
+        files = {item.id.partition("::")[0] for item in before.items if item.id not in known}
+        return any(Path(listing.root, file).is_file() for file in files - set(listing.files))
+
     def _pair_scores(self, task: Task) -> Task:
         before = self.result.benchmarks.get(task.name)
         if before is None:  # `validate_comparable` refuses that, unless the task does not run
@@ -126,7 +135,9 @@ class StoredRun:
         edits = None
         if task.benchmark.pairs_by_content and not before.sample:
             edits = count_edits(before.items, [task.identify(i) for i in task.dataset.items])
-        task = replace(task, comparison=Baseline(self.result.label, before, paired, edits))
+        task = replace(
+            task, comparison=Baseline(self.result.label, before, paired, edits, self.result.format)
+        )
 
         enough_are_paired = not too_few_paired(len(paired), len(before.items), len(task.ordered))
         if not task.stops_at_drop or not enough_are_paired:
@@ -138,16 +149,14 @@ class StoredRun:
         return _restricted_to({key for key, old in paired.items() if not old.outside_sample}, task)
 
     def _baseline_of_tests(self, task: Task, before: BenchmarkResult) -> BaselineOfTests:
-        assert isinstance(task.benchmark, MarkedTests)
-        tests = task.benchmark.tests
-        ids = {test.id for test in tests}
+        ids = {test.id for test in task.tests}
         paired = {old.id: old for old in before.items if old.id in ids}
         edits = None
         if not before.sample:
             edits = Edits(
                 new=len(ids) - len(paired), edited=0, gone=len(before.items) - len(paired)
             )
-        return BaselineOfTests(self.result.label, before, paired, edits)
+        return BaselineOfTests(self.result.label, before, paired, edits, self.result.format)
 
     def _pair_answers(self, task: Task, benchmark: PairwiseBenchmark[Any]) -> Task:
         before = self._usable_result(task)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from pytest_evalbench.benchmarks.base import Dataset, Item
+from pytest_evalbench.benchmarks.marked_tests import MarkedTests
 from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.comparisons import Comparison
 from pytest_evalbench.comparisons.pairing import ItemIdentity
@@ -15,6 +16,7 @@ from pytest_evalbench.models.base import merge_parameters
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.records import MOST_EXCLUDED, BenchmarkKind, Data, ItemResult, Judge, Key
 from pytest_evalbench.records.benchmark import KINDS_WITH_CASES
+from pytest_evalbench.records.marked_runs import MarkedTest
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.thresholds import Threshold
 from pytest_evalbench.text import digest
@@ -42,7 +44,7 @@ class Task:
     selection: Sequence[Item] | None = None
     judge: Setup | None = None
     not_run: str | None = None  # why the benchmark cannot run
-    may_lack_items: bool = False  # --lf skipped files, which could hold more of its marked tests
+    may_lack_items: bool = False  # pytest did not look into files that could hold more of its tests
 
     @property
     def settings(self) -> Settings:
@@ -91,7 +93,14 @@ class Task:
         return self.rules_if(is_part=self.is_marked and self.partial)
 
     def rules_if(self, is_part: bool) -> Rules:
-        return rules_for(self.name, self.settings, bool(self.comparison.name), is_part)
+        return rules_for(
+            self.name,
+            self.settings,
+            has_cases=self.kind in KINDS_WITH_CASES,
+            compared=bool(self.comparison.name),
+            stored_format=self.comparison.stored_format,
+            is_part=is_part,
+        )
 
     @cached_property
     def thresholds(self) -> tuple[Threshold, ...]:
@@ -144,9 +153,25 @@ class Task:
         sample = [item for item in self.ordered if item.id in taken]
         return replace(self, sample=sample, outside_sample=critical - drawn, required=critical)
 
+    @property
+    def tests(self) -> Sequence[MarkedTest]:
+        """What the markers say of its items, if they are marked tests."""
+        return self.benchmark.tests if isinstance(self.benchmark, MarkedTests) else ()
+
+    def repeats_of(self, test_id: str) -> int:
+        """Returns how often a marked test is to run, apart from any further tries."""
+        return self._repeats_by_marker.get(test_id, self.settings.repeats)
+
+    @cached_property
+    def _repeats_by_marker(self) -> dict[str, int]:
+        return {test.id: test.repeats for test in self.tests if test.repeats}
+
     def select(self, keys: Collection[Key]) -> "Task":
         """Returns this task with only those of its items that pytest selected."""
-        return replace(self, selection=[i for i in self.ordered if (self.name, i.id) in keys])
+        chosen = {item_id for name, item_id in keys if name == self.name}
+        # Nobody deselected a test that pytest could not collect.
+        chosen |= {test.id for test in self.tests if test.missing} & {i.id for i in self.sample}
+        return replace(self, selection=[item for item in self.ordered if item.id in chosen])
 
     def parameters(self, setup: Setup) -> dict[str, Any]:
         """Returns the request parameters that a result records for one of the models."""

@@ -30,6 +30,8 @@ class TaskCache:
         self._verdicts = VerdictSharing(cache, self.run, task.gated)
         self._schema_1 = Schema1Replies(cache, self.run)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        # An answer that failed must keep its ruling in a further try, even with the cache off.
+        self._rulings: dict[str, Reply] = {}
         self._reused_answers = 0
         self._tagged_answers: list[Move] = []
 
@@ -62,6 +64,8 @@ class TaskCache:
 
     def find(self, lookup: Lookup) -> Reply | None:
         """Returns the stored reply to a request, if there is one that this run may use."""
+        if lookup.key in self._rulings:
+            return self._rulings[lookup.key]
         stored = self._cache.get(lookup.key, self._readable_scopes(lookup))
         if stored and not stored[1].lost_its_calls:
             scope, reply = stored
@@ -86,8 +90,12 @@ class TaskCache:
         scope = self.run.answers_scope if lookup.setup.role == "model" else self.run.scope
         self._cache.put(lookup.key, scope, self._labels.of(lookup.setup, lookup.item), reply)
         self._note_use(lookup, scope, reply)
+        if lookup.setup.role == "judge" and self._task.rules.guards_cases:
+            self._rulings[lookup.key] = reply
 
     def discard(self, lookups: Sequence[Lookup]) -> None:
+        for lookup in lookups:
+            self._rulings.pop(lookup.key, None)
         self._cache.forget((lookup.key, self.run.scope) for lookup in lookups)
 
     def cached_counts(self, setups: Sequence[Setup]) -> Counter[tuple[Role, str]]:

@@ -8,6 +8,8 @@ from typing import Any
 import pytest
 
 from pytest_evalbench.errors import suggest
+from pytest_evalbench.found import Found
+from pytest_evalbench.hooks.marked.uncollected import describe
 from pytest_evalbench.records.marked_runs import Listing, MarkedTest
 from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.text import one_line
@@ -16,29 +18,32 @@ _ARGUMENTS = ("name", "min", "topic", "critical", "repeats")
 _NAME = re.compile(r"[a-z]\w*", re.ASCII)
 Node = pytest.Item | pytest.Collector
 
+# On each marked item. A dictionary of items would lose them once xdist changes their node ids.
+TEST = pytest.StashKey[MarkedTest]()
 
-def list_marked_tests(
-    config: pytest.Config, items: Sequence[pytest.Item], passed_over: Sequence[Node]
-) -> tuple[Listing, dict[pytest.Item, MarkedTest]]:
-    """Returns every marked test that is known of, and the test that each of `items` is.
 
-    `passed_over` are the nodes in the modules from which an id picked some tests.
-    """
-    by_item = {}
-    by_id = {}
+def list_marked_tests(config: pytest.Config, found: Found) -> Listing:
+    """Returns every marked test that is known of, and puts each on its item's stash."""
+    by_id = {test.id: test for test in found.missing}
     problem = None
-    for item in (*items, *_marked_items_in(passed_over)):
+    for item in (*found.marked, *_marked_items_in(found.beside_ids)):
         try:
             test = _read_markers(item)
         except ValueError as error:
             problem = problem or f"{item.nodeid}: the marker evalbench {error}"
         else:
-            by_item[item] = test
-            by_id[test.id] = test
-    # Once --lf has found a failure it skips whole files, and so hides their tests from us.
-    is_whole = not config.pluginmanager.has_plugin("lfplugin-collskip")
-    paths = tuple(config.args) if config.args_source == config.ArgsSource.ARGS else ()
-    return Listing(list(by_id.values()), is_whole, problem, paths), by_item
+            item.stash[TEST] = by_id[test.id] = test
+
+    return Listing(
+        list(by_id.values()),
+        # Once --lf has found a failure it skips whole files, and so hides their tests from us.
+        is_whole=not config.pluginmanager.has_plugin("lfplugin-collskip"),
+        problem=problem,
+        paths=tuple(config.args) if config.args_source == config.ArgsSource.ARGS else (),
+        root=str(config.rootpath),
+        files=tuple(found.files),
+        errors=tuple(describe(report) for report in found.uncollected if report.failed),
+    )
 
 
 def _marked_items_in(nodes: Sequence[Node]) -> Iterator[pytest.Item]:
@@ -77,7 +82,10 @@ def _read_markers(item: pytest.Item) -> MarkedTest:
         raise ValueError(f"needs True or False for critical, not {critical!r}")
     topic = one_line(str(given.get("topic", ""))) or None
     positional = _has_positional_id(item)
-    return MarkedTest(benchmark, item.nodeid, minimum, topic, bool(critical), repeats, positional)
+    may_score = not {"evalbench", "request"}.isdisjoint(getattr(item, "fixturenames", ()))
+    return MarkedTest(
+        benchmark, item.nodeid, minimum, topic, bool(critical), repeats, positional, may_score
+    )
 
 
 def _markers_from_far_to_near(item: pytest.Item) -> list[pytest.Mark]:

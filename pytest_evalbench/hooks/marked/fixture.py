@@ -1,6 +1,7 @@
 """The object that the `evalbench` fixture gives to a marked test."""
 
 import json
+import time
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -48,9 +49,11 @@ class Evalbench:
         self._instructions = instructions
         self._link = link
         # What the test has said and met, for the runner.
-        self.points = 100.0
+        self.points: float | None = None
         self.prompt: str | None = None
-        self.subject: str | None = None
+        self.recorded_prompts: list[str] = []
+        self.asked_first: list[str] = []  # the user's message of its first request
+        self.seconds_waited = 0.0
         self.answer: str | None = None
         self.notes: tuple[str, ...] = ()
         self.rejections: list[str] = []  # the judge's reasons for each answer that it failed
@@ -68,7 +71,7 @@ class Evalbench:
             self.prompt = transcript(messages)
             # The system message is left out, because a change to it is what a run compares.
             user_turns = [text_of(message) for message in messages if message["role"] == "user"]
-            self.subject = user_turns[-1] if user_turns else None
+            self.asked_first = user_turns[-1:]
         answer = self._request({"messages": messages, "parameters": parameters})
         return Reply.from_json(answer["reply"])
 
@@ -99,10 +102,11 @@ class Evalbench:
     def record(self, prompt: Any = None, answer: Any = None, notes: Any = None) -> None:
         """Says what the reports should show of an application that the test called itself.
 
-        A test whose prompt differs from the baseline's counts as edited, and is not compared.
+        A test whose first prompt differs from the baseline's counts as edited, and is not compared.
         """
         if prompt is not None:
-            self.prompt = self.subject = _as_text(prompt)
+            self.prompt = _as_text(prompt)
+            self.recorded_prompts.append(self.prompt)
         if answer is not None:
             self.answer = _as_text(answer)
         self.notes += notes_as_text(notes)
@@ -119,7 +123,9 @@ class Evalbench:
     def _request(self, question: dict[str, Any]) -> dict[str, Any]:
         __tracebackhide__ = True
         json.dumps(question)  # what cannot be sent raises here, in the test that passed it
+        started = time.monotonic()
         answer = self._link.answer(self._key, self._repeat, question)
+        self.seconds_waited += time.monotonic() - started
         if "stopped" in answer:
             pytest.skip(f"the run stopped: {answer['stopped']}")
         if "fault" in answer:

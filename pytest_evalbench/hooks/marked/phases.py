@@ -1,6 +1,9 @@
 """Turns what pytest reports of one run of a marked test into a score, a skip or a fault."""
 
+import inspect
 import re
+import traceback
+import unittest
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +13,53 @@ from pytest_evalbench.hooks.marked.fixture import Evalbench
 from pytest_evalbench.records.marked_runs import MarkedRun
 from pytest_evalbench.text import one_line, well_formed
 
-WORST_FIRST = ("error", "failed", "skipped", "passed")
+_WORST_FIRST = ("error", "failed", "skipped", "passed")
 _LONGEST_EXPLANATION = 4000
 _LONGEST_TRACEBACK = 20_000
+_NEVER_AWAITED = (
+    "the test is an async function that nothing awaited; it needs a plugin such as pytest-asyncio, "
+    "and that plugin's marker"
+)
+# pytest counts all of a unittest test as its call. These are the functions that run its fixtures.
+_UNITTEST_FIXTURES = {
+    "_callSetUp": "setUp",
+    "_callTearDown": "tearDown",
+    "_callCleanup": "a cleanup",
+}
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
-def read_phase(call: pytest.CallInfo[None], report: pytest.TestReport) -> MarkedRun:
+def read_phase(
+    item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport
+) -> MarkedRun:
     """Says what the set-up, the call or the teardown of a test means for its item."""
+    has_xfail = hasattr(report, "wasxfail")
+    if call.when == "call" and _was_never_awaited(item, call):
+        return MarkedRun("error", _NEVER_AWAITED)
     if call.excinfo is None:
-        return MarkedRun("passed")
+        return MarkedRun("passed", xfailed=has_xfail)
     error = call.excinfo.value
     if isinstance(error, pytest.skip.Exception):
-        return MarkedRun("skipped", one_line(error.msg or "skipped"))
+        has_xfail = item.get_closest_marker("xfail") is not None
+        return MarkedRun("skipped", one_line(error.msg or "skipped"), xfailed=has_xfail)
     if isinstance(error, pytest.xfail.Exception):
         return MarkedRun("failed", one_line(f"xfail: {error.msg}"), xfailed=True)
-    if call.when == "call" and _is_failed_assertion(error):
-        return MarkedRun("failed", _explanation(call.excinfo), xfailed=hasattr(report, "wasxfail"))
+
     where = "the test" if call.when == "call" else f"a fixture's {call.when}"
+    for function in _functions_in(call):
+        where = _UNITTEST_FIXTURES.get(function, where)
+    if where == "the test" and _is_failed_assertion(error):
+        return MarkedRun("failed", _explanation(call.excinfo), xfailed=has_xfail)
     reason = one_line(f"{where} raised {type(error).__name__}: {error}", limit=600)
-    return MarkedRun("error", reason, _plain(report.longreprtext)[-_LONGEST_TRACEBACK:])
+    return MarkedRun("error", reason, without_colours(report.longreprtext)[-_LONGEST_TRACEBACK:])
+
+
+def worse_of(first: MarkedRun, second: MarkedRun) -> MarkedRun:
+    """Returns what two phases of one run amount to. Between equals, the first stands."""
+    worse = min(first, second, key=lambda each: _WORST_FIRST.index(each.ending))
+    if worse.ending == "passed":
+        return worse._replace(xfailed=first.xfailed or second.xfailed)
+    return worse
 
 
 def with_recordings(run: MarkedRun, evalbench: Evalbench) -> MarkedRun:
@@ -43,10 +73,29 @@ def with_recordings(run: MarkedRun, evalbench: Evalbench) -> MarkedRun:
     return run._replace(
         points=evalbench.points,
         prompt=evalbench.prompt,
-        subject=evalbench.subject,
+        subjects=(*evalbench.recorded_prompts, *evalbench.asked_first),
         answer=evalbench.answer,
         notes=evalbench.notes,
     )
+
+
+def _was_never_awaited(item: pytest.Item, call: pytest.CallInfo[None]) -> bool:
+    """pytest fails or skips such a test from one of these functions, and unittest passes it."""
+    if not {"async_fail", "async_warn_and_skip"}.isdisjoint(_functions_in(call)):
+        return True
+    case = getattr(item, "cls", None)
+    if call.excinfo or getattr(case, "run", None) is not unittest.TestCase.run:
+        return False
+    return inspect.iscoroutinefunction(getattr(case, item.name, None))
+
+
+def _functions_in(call: pytest.CallInfo[None]) -> list[str]:
+    """Returns the names of the functions through which the call's exception came."""
+    if call.excinfo is None:
+        return []
+    return [
+        frame.f_code.co_name for frame, _ in traceback.walk_tb(call.excinfo.value.__traceback__)
+    ]
 
 
 def _is_failed_assertion(error: BaseException) -> bool:
@@ -60,12 +109,19 @@ def _is_failed_assertion(error: BaseException) -> bool:
 
 def _explanation(excinfo: pytest.ExceptionInfo[Any]) -> str:
     """Returns pytest's own account of a failed assertion, with its place."""
-    text = _plain(str(excinfo.value)).strip()[:_LONGEST_EXPLANATION] or "an assertion failed"
-    visible = excinfo.traceback.filter(excinfo)
+    text = (
+        without_colours(str(excinfo.value)).strip()[:_LONGEST_EXPLANATION] or "an assertion failed"
+    )
+    # unittest marks its own modules, whose `assertEqual` is not where the test failed.
+    visible = [
+        entry
+        for entry in excinfo.traceback.filter(excinfo)
+        if "__unittest" not in entry.frame.f_globals
+    ]
     if not visible:
         return text
     return f"{text}\n({Path(visible[-1].path).name}, line {visible[-1].lineno + 1})"
 
 
-def _plain(text: str) -> str:
+def without_colours(text: str) -> str:
     return well_formed(_COLOUR_CODE.sub("", text))

@@ -1,69 +1,96 @@
-"""Runs marked tests, as often as they are to be repeated, and reports each one's runs."""
+"""Runs marked tests as often as the run says, and reports what happened each time."""
 
 import json
-from collections.abc import Generator, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Generator
+from typing import Any
 
 import pytest
 from _pytest.runner import runtestprotocol  # pytest has no public way to run a test again
 
-from pytest_evalbench.decision.repeats import merge_repeats, result_of_run
-from pytest_evalbench.hooks.link import Instructions, Link, properties_of
+from pytest_evalbench.hooks.link import Instructions, ItemReport, Link
+from pytest_evalbench.hooks.marked.discovery import TEST
 from pytest_evalbench.hooks.marked.fixture import CURRENT, Evalbench
-from pytest_evalbench.hooks.marked.phases import WORST_FIRST, read_phase, with_recordings
-from pytest_evalbench.records.marked_runs import MarkedRun, MarkedTest
+from pytest_evalbench.hooks.marked.phases import (
+    read_phase,
+    with_recordings,
+    without_colours,
+    worse_of,
+)
+from pytest_evalbench.records.marked_runs import MarkedRun
+from pytest_evalbench.text import one_line, printable
 
 # The attribute of a test's last report that carries its runs, from an xdist worker too.
 RUNS = "evalbench_runs"
 
+_RUN_THAT_SHOWS = {"pass": "passed", "xfail": "failed", "fail": "failed", "skip": "skipped"}
+
 
 class MarkedRunner:
-    def __init__(
-        self, tests: Mapping[pytest.Item, MarkedTest], instructions: Instructions, link: Link
-    ) -> None:
-        self._tests = tests
+    """A process runs one test at a time, so this holds the state of that one."""
+
+    def __init__(self, instructions: Instructions, link: Link) -> None:
         self._instructions = instructions
+        self._guarded = set(instructions.guarded)
         self._link = link
-        # A process runs one test at a time. These are its runs, of which the last is under way.
-        self._runs: list[MarkedRun] = []
-        self._repeating = False
+        self._runs: list[MarkedRun] = []  # of which the last is under way
+        self._standing = ItemReport("pass", "", None, {})  # as the run last gave it
+        self._runs_again = False
+        self._holds_reports = False  # until it is known which run's reports are the test's
+        self._subtests: list[MarkedRun] | None = None  # while the test's call lasts
+        self._timeout: Any = None  # the settings of pytest-timeout's timer
 
     def pytest_runtest_protocol(
         self, item: pytest.Item, nextitem: pytest.Item | None
     ) -> bool | None:
-        """Runs a test that has repeats, and reports its worst run as the test's outcome."""
-        test = self._tests.get(item)
-        repeats = self._instructions.marked[test.id] if test else 1
-        if repeats == 1:
+        """Takes over a test that may run more than once. pytest is shown only one of its runs."""
+        test = item.stash.get(TEST, None)
+        if test is None or (
+            self._instructions.marked[test.id] == 1 and test.id not in self._guarded
+        ):
             return None
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         self._runs = []
-        self._repeating = True
+        self._holds_reports = True
         try:
-            reports_by_run = [
-                self._run_once(item, nextitem, last=n == repeats) for n in range(1, repeats + 1)
-            ]
+            reports_by_run = [self._run_once(item, nextitem)]
+            while self._runs_again:
+                self._start_afresh(item)
+                reports_by_run.append(self._run_once(item, nextitem))
         finally:
-            self._repeating = False
-        # A test that skipped some repeats is reported as skipped, though its item is scored.
-        ranks = [WORST_FIRST.index(run.ending) for run in self._runs]
-        reports = reports_by_run[ranks.index(min(ranks))]
-        for report in reports:
+            self._holds_reports = False
+        for report in self._most_telling(reports_by_run):
             self._describe(item, report)
             item.ihook.pytest_runtest_logreport(report=report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         return True
 
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> None:
+        self._timeout = None if settings.func_only else (item, settings)
+
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None]:
-        test = self._tests.get(item)
+        test = item.stash.get(TEST, None)
         if test:
-            if not self._repeating:
+            if not self._holds_reports:
                 self._runs = []
             self._runs.append(MarkedRun("passed"))
+            self._runs_again = False
             key = (test.benchmark, test.id)
             item.stash[CURRENT] = Evalbench(key, len(self._runs), self._instructions, self._link)
         yield
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtest_call(self) -> Generator[None]:
+        subtests: list[MarkedRun] = []
+        self._subtests = subtests
+        try:
+            yield
+        finally:
+            self._subtests = None
+            # A skipped subtest leaves the others to be scored, if there are any.
+            if subtests and all(subtest.ending == "skipped" for subtest in subtests):
+                self._runs[-1] = worse_of(self._runs[-1], subtests[0])
 
     # The outermost wrapper, so that it sees what became of the test's own xfail.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -71,46 +98,106 @@ class MarkedRunner:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
-        if item not in self._tests or CURRENT not in item.stash:
+        if CURRENT not in item.stash:
             return report
-        evalbench = item.stash[CURRENT]
-        phase = read_phase(call, report)
-        worst = min(self._runs[-1], phase, key=lambda each: WORST_FIRST.index(each.ending))
-        run = with_recordings(worst, evalbench)
-        self._runs[-1] = run
+        phase = read_phase(item, call, report)
+        if call.when == "setup" and report.passed:
+            return report
+        if self._subtests is not None:
+            self._subtests.append(phase)
+            if phase.ending in ("passed", "skipped"):
+                return report
 
-        if call.when == "call" and evalbench.fault and not report.failed:
+        self._take(item, call, phase)
+        run = self._runs[-1]
+        if run.ending == "error" and call.when == "call" and not report.failed:
             report.outcome = "failed"
-            report.longrepr = evalbench.fault
+            report.longrepr = run.reason
             vars(report).pop("wasxfail", None)
-        is_failed_assertion = report.failed and run.ending == phase.ending == "failed"
-        test = self._tests[item]
-        key = (test.benchmark, test.id)
-        if is_failed_assertion and self._link.ending_of(key, [run]) == "xfail":
+        elif report.failed and phase.ending == "failed" and self._standing.ending == "xfail":
             report.outcome = "skipped"
-            report.wasxfail = run.reason
-        if not self._repeating:
+            report.wasxfail = one_line(run.reason, limit=2000)
+        if report.failed:
+            _make_printable(report)
+        if not self._holds_reports:
             self._describe(item, report)
         return report
 
-    def _run_once(
-        self, item: pytest.Item, nextitem: pytest.Item | None, last: bool
-    ) -> list[pytest.TestReport]:
+    def _take(self, item: pytest.Item, call: pytest.CallInfo[None], phase: MarkedRun) -> None:
+        """Adds a phase to the current run, and asks how the test stands if that has changed it."""
+        evalbench, test = item.stash[CURRENT], item.stash[TEST]
+        before = self._runs[-1]
+        run = with_recordings(worse_of(before, phase), evalbench)
+        if call.when == "call":
+            run = run._replace(seconds=max(call.duration - evalbench.seconds_waited, 0))
+        self._runs[-1] = run
+        if call.when != "teardown" or run != before:
+            self._standing = self._link.report_so_far((test.benchmark, test.id), self._runs)
+        if call.when != "teardown":  # which fixtures it keeps depends on this
+            self._runs_again = self._standing.runs_again
+
+    def _run_once(self, item: pytest.Item, nextitem: pytest.Item | None) -> list[pytest.TestReport]:
         # With its parent as the next item, pytest tears down only the function's own fixtures.
-        following = nextitem if last else item.parent
-        reports = runtestprotocol(item, log=False, nextitem=following)  # type: ignore[arg-type]
-        if not last and vars(item).pop("_instance", None) is not None:
+        following: Any = _Following(item, lambda: item.parent if self._runs_again else nextitem)
+        return runtestprotocol(item, log=False, nextitem=following)
+
+    def _start_afresh(self, item: pytest.Item) -> None:
+        if vars(item).pop("_instance", None) is not None:
             vars(item)["_obj"] = None  # so that a method gets a new instance of its class
-        return reports
+        vars(item)["_report_sections"] = []  # the output of the run before
+        if self._timeout and self._timeout[0] is item:
+            item.ihook.pytest_timeout_cancel_timer(item=item)
+            item.ihook.pytest_timeout_set_timer(item=item, settings=self._timeout[1])
+
+    def _most_telling(
+        self, reports_by_run: list[list[pytest.TestReport]]
+    ) -> list[pytest.TestReport]:
+        """Returns the reports of a run that ended as the test does."""
+        for reports in reports_by_run:
+            if any(report.failed for report in reports):
+                return reports
+        for run, reports in zip(self._runs, reports_by_run, strict=True):
+            if run.ending == _RUN_THAT_SHOWS[self._standing.ending]:
+                return reports
+        return reports_by_run[-1]
 
     def _describe(self, item: pytest.Item, report: pytest.TestReport) -> None:
-        """Gives a report the item's properties and, if it is the last, the runs."""
+        """Gives a report the item's properties and its tries and, if it is the last, the runs."""
         if report.when == "setup" and report.passed:
             return
-        test = self._tests[item]
-        result = merge_repeats([result_of_run(test.id, run) for run in self._runs])
-        result = replace(result, properties={"topic": test.topic})
-        report.user_properties += properties_of(test.benchmark, result).items()
+        report.user_properties += self._standing.properties.items()
+        tries = self._standing.tries
+        if tries and hasattr(report, "wasxfail"):
+            report.wasxfail = f"{tries}; {report.wasxfail}"
+        elif tries and report.failed and hasattr(report.longrepr, "addsection"):
+            report.longrepr.addsection("evalbench", f"It passed in the baseline, and is {tries}.")  # type: ignore[union-attr]
         if report.when == "teardown":
+            test = item.stash[TEST]
             setattr(report, RUNS, json.dumps([test.benchmark, test.id, self._runs]))
             del item.stash[CURRENT]
+
+
+class _Following:
+    """Stands for the node that runs next, which is known only once the test has been called."""
+
+    def __init__(self, item: pytest.Item, find: Callable[[], object]) -> None:
+        self._item = item
+        self._find = find
+
+    def __bool__(self) -> bool:
+        return self._find() is not None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._find() or self._item, name)
+
+
+def _make_printable(report: pytest.TestReport) -> None:
+    """Keeps an answer in an assertion's message from steering the terminal or the CI system."""
+    crash = getattr(report.longrepr, "reprcrash", None)
+    if crash is None:
+        return
+    # pytest's short summary prints each further line of this from the margin.
+    crash.message = printable(without_colours(crash.message)).replace("\n", "\n> ")
+    for exception_traceback, _, _ in getattr(report.longrepr, "chain", ()):
+        for entry in exception_traceback.reprentries:
+            entry.lines = [printable(without_colours(line)) for line in entry.lines]

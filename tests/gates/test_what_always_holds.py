@@ -1,0 +1,170 @@
+"""Six things hold of every run, whichever features meet in it. A failure names its seed."""
+
+import itertools
+import json
+import random
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+
+from pytest_evalbench import UsageError
+from pytest_evalbench.reports.figures import score_table
+from tests.gates.scenarios import LONGEST_FATE, MISSING, draw, play, store_baseline
+from tests.support import data
+from tests.support.endpoint import error
+
+
+@pytest.fixture(params=range(300))
+def scenario(request, tmp_path):
+    drawn = draw(request.param)
+    if drawn.baseline:
+        store_baseline(drawn, tmp_path)
+    return drawn
+
+
+def test_a_drawn_run(scenario, tmp_path):
+    played = play(scenario, tmp_path)
+    a_fault_is_no_score_and_never_passes(played)
+    a_pass_has_checked_every_critical_item(scenario, played)
+    a_worse_item_never_turns_red_into_green(scenario, played, tmp_path)
+    the_order_of_repeats_changes_nothing(scenario, played, tmp_path)
+    the_exit_code_and_the_words_agree(played)
+    storing_loses_nothing(scenario, tmp_path)
+
+
+def a_fault_is_no_score_and_never_passes(played):
+    for number, fate in played.asked.items():
+        if "e" in fate:
+            assert played.items[number].score is None
+            assert not played.is_green
+
+
+def a_pass_has_checked_every_critical_item(scenario, played):
+    if not played.is_green:
+        return
+    for number in scenario.critical:
+        (benchmark,) = played.result.benchmarks.values()
+        if number in scenario.left_out:
+            assert "left out 1 critical case" in played.result.headline
+        elif benchmark.is_ungated_part:
+            assert "not gated" in played.result.headline
+        else:
+            assert played.asked[number] == "p" * scenario.repeats
+
+
+def a_worse_item_never_turns_red_into_green(scenario, played, folder):
+    missed = [gate for gate in played.result.gates if not gate.passed]
+    # The statistical exception: a further fall can widen an interval by more than it moves it.
+    if played.is_green or (missed and all(gate.kind == "regression" for gate in missed)):
+        return
+    chance = random.Random(str(scenario))
+    for number in chance.sample(sorted(scenario.fates), 3):
+        fate = scenario.fates[number]
+        worse_fates = [fate.replace("p", "f"), "e" * LONGEST_FATE]
+        item = played.items.get(number)
+        if (
+            scenario.kind == "tests"
+            and number in (scenario.baseline or ())
+            and not scenario.left_out
+        ):
+            worse_fates.append(MISSING)
+        # Other tests may skip themselves, and so may any test of a part: the user allows that.
+        if (
+            scenario.kind == "tests"
+            and item
+            and (item.guarded or item.critical)
+            and not scenario.left_out
+        ):
+            worse_fates.append("s" * LONGEST_FATE)
+        worse = scenario.with_fate(number, chance.choice(worse_fates))
+        assert not play(worse, folder).is_green, (number, worse.fates[number])
+
+
+def the_order_of_repeats_changes_nothing(scenario, played, folder):
+    count = scenario.repeats
+    if count == 1:
+        return
+    fates = {n: fate[:count][::-1] + fate[count:] for n, fate in scenario.fates.items()}
+    again = play(replace(scenario, fates=fates), folder)
+    assert (again.is_green, again.result.outcome) == (played.is_green, played.result.outcome)
+    for number, item in played.items.items():
+        assert again.items[number].score == pytest.approx(item.score)
+        assert again.items[number].broken == item.broken
+
+
+def the_exit_code_and_the_words_agree(played):
+    result = played.result
+    (benchmark,) = result.benchmarks.values()
+    # The tests of a part are ordinary ones, for which the plugin adds the gate "pytest succeeds".
+    if played.failed_tests and not benchmark.is_ungated_part:
+        assert not result.passed
+    assert (result.outcome == "passed") == result.passed
+    assert result.headline.startswith("Do not ship") == (result.outcome == "failed")
+    assert ("has no verdict" in result.headline) == (result.outcome == "no verdict")
+
+    count = re.search(r"passed (\d+) of (\d+)", result.headline)
+    if count:
+        assert 100 * int(count[1]) / int(count[2]) == pytest.approx(benchmark.score)
+    score = re.search(r"scored (-?[\d.]+) on", result.headline)
+    if score:
+        assert float(score[1]) == pytest.approx(benchmark.score, abs=0.051)
+    if benchmark.score is not None:
+        assert f"{benchmark.score:.2f}" in score_table(result)[1][1]
+
+
+def storing_loses_nothing(scenario, folder):
+    if not scenario.baseline:
+        return
+    before = stored_answers(folder)
+    if scenario.kind != "tests":  # its own answers are judged again, with no --eval-repeats
+        again = replace(scenario, options={}, fates={n: "" for n in scenario.fates if n in before})
+        play(again, folder, model="b.json", update_baseline=True, repeats=None)
+        assert stored_answers(folder) == before
+    else:
+        scenario = scenario.with_fate(1, random.Random(str(scenario)).choice([MISSING, "p" * 10]))
+    with suppress(UsageError):  # a smaller sample is refused
+        play(scenario, folder, update_baseline=True)
+    stored = json.loads((folder / "b.json").read_text())
+    (benchmark,) = stored["benchmarks"].values()
+    ids = {int(item["id"].rpartition("p")[2]) for item in benchmark["items"]}
+    if "limit" not in scenario.options:  # with which the user chooses other items
+        assert ids >= before.keys()
+    assert all("not_collected" not in item for item in benchmark["items"])
+
+
+def stored_answers(folder):
+    lines = [json.loads(line) for line in (folder / "b.answers.jsonl").read_text().splitlines()]
+    return {int(line["id"].rpartition("p")[2]): line["replies"] for line in lines}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_workers_and_resuming_change_nothing(run_pytest, endpoint, here, seed):
+    chance = random.Random(seed)
+    cases = f"--eval-cases={data.cases(here, 12, critical=lambda n: n == 1)}"
+    options = [cases, "--eval-baseline=b.json", f"--eval-repeats={seed + 1}"]
+    assert run_pytest(*options, "--eval-update-baseline").ret == 0
+    times_wrong = {number: chance.choice([1, 4, 99]) for number in chance.sample(range(2, 13), 2)}
+
+    def whole_run(*more, down=None):
+        counters = {number: itertools.count(1) for number in range(1, 13)}
+
+        def behave(call):
+            if call.number == down:
+                return error(400)
+            return (
+                "Wrong." if next(counters[call.number]) <= times_wrong.get(call.number, 0) else None
+            )
+
+        endpoint.behave = behave
+        run = run_pytest(*options, *more)
+        found = run.json["benchmarks"]["support"]
+        scores = {item["id"]: (item["score"], item.get("broken")) for item in found["items"]}
+        assert run.json["passed"] == (run.ret == 0)
+        return run.ret, run.json["outcome"], scores
+
+    expected = whole_run()
+    assert whole_run("-n2") == expected
+    assert whole_run(down=next(iter(times_wrong)))[:2] in [(1, "no verdict"), (1, "failed")]
+    assert whole_run("--eval-resume") == expected
