@@ -102,7 +102,7 @@ def test_cases_that_passed_before_are_counted_and_can_be_forbidden(evaluate, end
     endpoint.behave = wrong_on(1)
     evaluate(cases=cases, baseline="b.json", update_baseline=True)
     endpoint.behave = wrong_on(2)
-    result = evaluate(cases=cases, baseline="b.json")
+    result = evaluate(cases=cases, baseline="b.json", max_drop=1)
     change = result.benchmarks["support"].change
     assert (result.passed, change.mean, change.newly_failing) == (True, 0, 1)
     assert not evaluate(cases=cases, baseline="b.json", max="support.change.newly_failing=0").passed

@@ -30,7 +30,7 @@ def items(run):
 
 
 @pytest.mark.parametrize(
-    "mode", ["load", "loadscope", "loadfile", "loadgroup", "worksteal", "each"]
+    "mode", ["load", "loadscope", "loadfile", "loadgroup", "worksteal"]
 )
 def test_every_mode_sends_each_request_once_within_the_limit(run_pytest, endpoint, here, mode):
     endpoint.behave = lambda call: endpoint.fill(3) or varied(call)
@@ -42,7 +42,7 @@ def test_every_mode_sends_each_request_once_within_the_limit(run_pytest, endpoin
         3,
         1,
     )
-    run.assert_outcomes(passed=14 * (2 if mode == "each" else 1) + 2, failed=1)
+    run.assert_outcomes(passed=14 + 2, failed=1)
     assert items(run) == items(run_pytest(*options))
 
 

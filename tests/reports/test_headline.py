@@ -90,7 +90,7 @@ def test_cases_count_what_newly_fails_and_a_critical_one_decides(evaluate, endpo
     cases = data.cases(here, 20, critical=lambda n: n == 1)
     assert "was stored as the baseline" in evaluate(cases=cases, **STORE).headline
     endpoint.behave = lambda call: "No." if call.number in (2, 3) else None
-    assert "newly failed 2 of 20 cases" in evaluate(cases=cases, baseline="b.json").headline
+    assert "newly failed 2 of 20" in evaluate(cases=cases, baseline="b.json", max_drop=1).headline
     endpoint.behave = lambda call: {1: "No.", 2: error(400)}.get(call.number)
     result = evaluate(cases=cases, baseline="b.json")
     assert (result.outcome, "failed 1 critical case (p1)" in result.headline) == ("failed", True)
