@@ -22,7 +22,10 @@ def _modules():
         "jsonschema",
         "openpyxl",
         "pandas",
+        "pandas.core.arrays.arrow.extension_types",
         "pooch",
+        "pyarrow.parquet",
+        "regex",
         "yaml",
     ]:
         if not name.startswith("pytest_evalbench.models.local"):

@@ -32,6 +32,11 @@ class Item:
     reference: Any = None
     topic: str | None = None
 
+    @property
+    def released_reference(self) -> Any:
+        """The `reference` as release 0.3 read it, by which its baselines know the item."""
+        return self.reference
+
 
 ItemT = TypeVar("ItemT", bound=Item)
 

@@ -25,7 +25,11 @@ from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.text import digest, one_line
 
 _FIRST_CHOICE = ("prompt", "question", "messages")
-_SECOND_CHOICE = ("input", "query", "user_input")  # read only if the file has none of the first
+_SECOND_CHOICE = (
+    "input",
+    "query",
+    "user_input",
+)  # beside one of the first, these mean something else
 PROMPT_COLUMNS = (*_FIRST_CHOICE, *_SECOND_CHOICE)
 COMMON_COLUMNS = (*PROMPT_COLUMNS, "system", "tools", "id", "topic")
 _CONTENT_ID_LENGTH = 8
@@ -56,9 +60,10 @@ class ConversationRow(NamedTuple):
 
 
 def read_conversations(file: UserFile) -> Iterator[ConversationRow]:
-    prompt_columns: tuple[str, ...] = _FIRST_CHOICE
-    if not any(file.has(column) for column in _FIRST_CHOICE):
-        prompt_columns = _SECOND_CHOICE
+    prompt_columns: tuple[str, ...] = PROMPT_COLUMNS
+    for row in file.rows:
+        if row.get(*_FIRST_CHOICE) is not None and row.get(*_SECOND_CHOICE) is not None:
+            prompt_columns = _FIRST_CHOICE
     labels = Labels()
     for row in file.rows:
         messages, content_for_id = _read_prompt(row, prompt_columns)

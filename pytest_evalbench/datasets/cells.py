@@ -25,6 +25,26 @@ class MissingColumn(UsageError):
         super().__init__(f"{path}: no {' or '.join(wanted)} column; its columns are {names}")
 
 
+class Doubtful(str):
+    """A cell's text, which may not be what the user sees or typed. `doubt` says why."""
+
+    doubt: str
+
+    @classmethod
+    def of(cls, text: str, doubt: str) -> "Doubtful":
+        cell = cls(text)
+        cell.doubt = doubt
+        return cell
+
+
+class Unquoted(str):
+    """A member of a list in YAML that was typed as a number or a truth value is."""
+
+    @property
+    def value(self) -> Any:
+        return json.loads(self.lower())
+
+
 def column_name(typed: str) -> str:
     """Returns a column's normalised name: "Question ID" and "question-id" give "question_id"."""
     return re.sub(r"[\s_-]+", "_", typed.strip().lower())

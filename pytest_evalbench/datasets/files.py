@@ -1,16 +1,20 @@
 """Finds a user's data file, and reads it as text."""
 
+import gzip
 import io
+import zlib
 from pathlib import Path
 
 from pytest_evalbench.errors import UsageError
 
 _MEGABYTE = 2**20
 MAX_FILE_BYTES = 256 * _MEGABYTE
+MAX_ROWS = 100_000
 JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 TABLE_SUFFIXES = (".csv", ".tsv")
 YAML_SUFFIXES = (".yaml", ".yml")
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+PARQUET_SUFFIXES = (".parquet",)
 _IGNORED_PREFIXES = (".", "~$")  # hidden files, and Excel's lock files
 _MAX_NAMES_SHOWN = 5
 
@@ -19,10 +23,15 @@ def read_bytes(path: Path) -> bytes:
     """Returns a file's content. Raises `UsageError` if it is unreadable, too large or not there."""
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise UsageError(f"{path}: larger than the limit of {MAX_FILE_BYTES // _MEGABYTE} MB")
+            raise too_large(path)
         content = path.read_bytes()
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
+        if path.suffix.lower() == ".gz":
+            with gzip.open(io.BytesIO(content)) as unpacked:
+                content = unpacked.read(MAX_FILE_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise too_large(path, " once it is unpacked")
     if content.startswith(b"version https://git-lfs"):
         raise UsageError(f"{path}: this is a Git LFS pointer, not the data; run git lfs pull")
     return content
@@ -37,6 +46,15 @@ def read_text(path: Path) -> str:
         raise UsageError(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from None
 
 
+def too_large(path: Path, when: str = "") -> UsageError:
+    return UsageError(f"{path}: larger than the limit of {MAX_FILE_BYTES // _MEGABYTE} MB{when}")
+
+
+def format_suffix(path: Path) -> str:
+    """Returns the suffix that tells a file's format, which for cases.jsonl.gz is ".jsonl"."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def only_file(path: Path) -> Path:
     """Returns the path itself or, for a folder, the one data file in it."""
     if not path.is_dir():
@@ -44,6 +62,7 @@ def only_file(path: Path) -> Path:
     # A workbook or YAML file beside a CSV file is usually its source, or a configuration.
     files = _files_in(path, JSON_SUFFIXES + TABLE_SUFFIXES)
     files = files or _files_in(path, WORKBOOK_SUFFIXES + YAML_SUFFIXES)
+    files = files or _files_in(path, (*PARQUET_SUFFIXES, ".gz"))
     if len(files) != 1:
         names = ", ".join(file.name for file in files[:_MAX_NAMES_SHOWN]) or "none"
         raise UsageError(f"{path}: expected one data file, and found {names}")

@@ -10,14 +10,18 @@ from pytest_evalbench.datasets.cells import MissingColumn, column_name, is_blank
 from pytest_evalbench.datasets.files import (
     JSON_SUFFIXES,
     MAX_FILE_BYTES,
+    MAX_ROWS,
+    PARQUET_SUFFIXES,
     TABLE_SUFFIXES,
     WORKBOOK_SUFFIXES,
     YAML_SUFFIXES,
+    format_suffix,
     only_file,
     read_text,
 )
 from pytest_evalbench.datasets.headers import Columns
 from pytest_evalbench.datasets.json_records import json_records
+from pytest_evalbench.datasets.parquet import parquet_records
 from pytest_evalbench.datasets.tables import table_records
 from pytest_evalbench.datasets.workbooks import workbook_records
 from pytest_evalbench.errors import UsageError
@@ -35,7 +39,6 @@ __all__ = [
     "rows_by_id",
 ]
 
-MAX_ROWS = 100_000
 _MAX_ID_LENGTH = 200
 # A whole number as a spreadsheet or pandas saves it, such as "12.0".
 _WHOLE_FLOAT = re.compile(r"^(\d+)\.0$")
@@ -129,9 +132,11 @@ def rows_by_id(rows: Iterable[Row], *id_columns: str) -> dict[str, Row]:
 
 
 def _records(path: Path, columns: Columns) -> Iterable[tuple[str, Any]]:
-    suffix = path.suffix.lower()
+    suffix = format_suffix(path)
     if suffix in WORKBOOK_SUFFIXES:
         return workbook_records(path, columns)
+    if suffix in PARQUET_SUFFIXES:
+        return parquet_records(path)
     text = read_text(path)
     if suffix in YAML_SUFFIXES:
         from pytest_evalbench.datasets.yaml_records import yaml_records  # slow to import
@@ -156,7 +161,7 @@ def _column_paths(rows: Sequence[Row]) -> list[str]:
 
 def _is_json(path: Path, text: str) -> bool:
     """Tells JSON from a table by the file's suffix or, if that is unknown, by how it starts."""
-    suffix = path.suffix.lower()
+    suffix = format_suffix(path)
     if suffix in JSON_SUFFIXES:
         return True
     if suffix in TABLE_SUFFIXES:

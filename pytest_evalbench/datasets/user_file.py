@@ -1,17 +1,20 @@
 """Reads a file whose columns the user chose: renames them as asked, and names those not read."""
 
 import difflib
+import re
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pytest_evalbench.datasets.cells import MissingColumn, column_name, is_blank, literal
-from pytest_evalbench.datasets.files import TABLE_SUFFIXES
+from pytest_evalbench.datasets.cells import MissingColumn, cell_text, column_name, is_blank, literal
+from pytest_evalbench.datasets.files import TABLE_SUFFIXES, WORKBOOK_SUFFIXES, format_suffix
 from pytest_evalbench.datasets.headers import Columns
 from pytest_evalbench.datasets.rows import Row, read_all_rows, validate_columns
+from pytest_evalbench.datasets.workbooks import other_sheets_with_rows
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.text import listed
 
+_FIELD = re.compile(r"\{([\w .-]+)\}")
 _NEAR_MISS = 0.82  # this likeness takes in "critcal" and "rubirc", and leaves out "toxic"
 
 
@@ -53,8 +56,9 @@ class UserFile:
             advice = f"name the right one with --eval-column={name}.{ours}=COLUMN"
             raise UsageError(f"{missing}; {advice}") from None
 
-    def has(self, column: str) -> bool:
-        return any(column in row.cells for row in self.rows)
+    def source_of(self, ours: str) -> str:
+        """Returns what the user called one of our columns."""
+        return self._renames.get(ours, ours)
 
     def unread_columns(self) -> list[str]:
         """Returns the columns that still hold values. Call it once the rows have been read."""
@@ -80,6 +84,11 @@ class UserFile:
                 f"{self.path.name} has fewer cells than its header in {listed(self._short_rows)}; "
                 "a text with a line break needs quotes around it"
             )
+        if format_suffix(self.path) in WORKBOOK_SUFFIXES:
+            for sheet in other_sheets_with_rows(self.path):
+                warnings.append(
+                    f"only the first sheet of {self.path.name} is read, and not the sheet {sheet}"
+                )
         return warnings
 
     def advice_on_unread(self, ours: str) -> str:
@@ -90,13 +99,14 @@ class UserFile:
         option = f"--eval-column={self._name}.{ours}=COLUMN"
         return f". Its other columns are {', '.join(unknown)}; to use one, add {option}"
 
-    def refuse_misspelt_columns(self) -> None:
+    def refuse_misspelt_columns(self, except_near: Collection[str]) -> None:
         """Raises `UsageError` for a column that is nearly one of ours, but not quite."""
+        ours = [name for name in self._known if name not in except_near]
         for column in self.unread_columns():
             if column in self._known:
                 continue
             # A longer name such as question_id is another column, however alike it looks.
-            candidates = [name for name in self._known if abs(len(name) - len(column)) <= 2]
+            candidates = [name for name in ours if abs(len(name) - len(column)) <= 2]
             nearest = difflib.get_close_matches(column, candidates, n=1, cutoff=_NEAR_MISS)
             if nearest:
                 raise UsageError(
@@ -106,26 +116,31 @@ class UserFile:
 
     def _columns_to_look_for(self, keys: Sequence[str]) -> Columns:
         """Returns the columns by the names that they have in the file."""
-        theirs = {ours: _outer_names(source) for ours, source in self._renames.items()}
+        theirs = {}
+        for ours, source in self._renames.items():
+            theirs[ours] = [name for path in _paths_in(source) for name in _outer_names(path)]
         renamed_keys = [name for ours in keys for name in theirs.get(ours, ())]
         known = {*self._known, *(name for names in theirs.values() for name in names)}
         return Columns(list(dict.fromkeys(renamed_keys)) or keys, known)
 
     def _rename_columns(self, keys: Sequence[str]) -> None:
-        sources = {ours: _normal_path(source) for ours, source in self._renames.items()}
+        paths = [path for source in self._renames.values() for path in _paths_in(source)]
         for row in self.rows:
-            for source in sources.values():
-                _unpack_path(row.cells, source)
-        validate_columns(self.path, self.rows, [[source] for source in sources.values()])
+            for path in paths:
+                _unpack_path(row.cells, path)
+        validate_columns(self.path, self.rows, [[path] for path in paths])
 
         # If the user named the prompt's column, no other column may be taken for the prompt.
-        overruled = set(sources)
+        overruled = set(self._renames)
         if overruled & set(keys):
             overruled.update(keys)
+        # A column of ours that is only quoted in a template, such as topic, keeps its own use.
+        moved = {_normal_path(source) for source in self._renames.values()}
+        used_up = [path for path in paths if path in moved | overruled or path not in self._known]
         for row in self.rows:
-            renamed = {ours: row.cells.get(source) for ours, source in sources.items()}
-            for source in sources.values():
-                row.cells.pop(source, None)
+            renamed = {ours: _value_of(source, row) for ours, source in self._renames.items()}
+            for path in used_up:
+                row.cells.pop(path, None)
             for column in overruled:
                 if row.take(column) is not None:
                     self._displaced.add(column)
@@ -133,8 +148,27 @@ class UserFile:
             row.cells.update(renamed)
 
 
+def _paths_in(source: str) -> list[str]:
+    """Returns the columns that a template such as "{passage} {question}" or a plain name reads."""
+    return [_normal_path(name) for name in _FIELD.findall(source) or [source]]
+
+
+def _value_of(source: str, row: Row) -> Any:
+    if not _FIELD.search(source):
+        return row.cells.get(_normal_path(source))
+    if row.get(*_paths_in(source)) is None:
+        return None
+
+    def text_of(field: re.Match[str]) -> str:
+        cell = row.get(_normal_path(field[1]))
+        return "" if cell is None else cell_text(cell)
+
+    # In one pass, so that braces in the cells stay text. A shell makes a line break hard to type.
+    return _FIELD.sub(text_of, source.replace("\\n", "\n"))
+
+
 def _is_short(row: Row) -> bool:
-    return row.path.suffix.lower() in TABLE_SUFFIXES and None in row.cells.values()
+    return format_suffix(row.path) in TABLE_SUFFIXES and None in row.cells.values()
 
 
 def _normal_path(source: str) -> str:

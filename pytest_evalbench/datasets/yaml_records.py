@@ -11,6 +11,8 @@ from typing import Any, ClassVar
 
 import yaml
 
+from pytest_evalbench.datasets.cells import Doubtful, Unquoted
+from pytest_evalbench.datasets.files import MAX_FILE_BYTES, too_large
 from pytest_evalbench.datasets.headers import Columns
 from pytest_evalbench.datasets.json_records import records_in
 from pytest_evalbench.errors import UsageError
@@ -26,12 +28,24 @@ _PLAIN_VALUES = {
 }
 
 
+_UNQUOTED_TAG = "!unquoted"
+_EMPTY_TAG = "!empty"
+_BYTES_PER_VALUE = 64  # about what Python needs for one, beside its text
+
+
 class _Loader(yaml.SafeLoader):
     yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
 
 
 for _name, _pattern in _PLAIN_VALUES.items():
     _Loader.add_implicit_resolver(_TAG + _name, re.compile(f"(?:{_pattern})\\Z"), None)
+_Loader.add_constructor(_UNQUOTED_TAG, lambda _, node: Unquoted(node.value))
+_Loader.add_constructor(
+    _EMPTY_TAG,
+    lambda _, node: Doubtful.of(
+        "", f"has {node.value}, which YAML reads as nothing; put quotes around it, or remove it"
+    ),
+)
 
 
 def yaml_records(path: Path, text: str, columns: Columns) -> Iterator[tuple[str, Any]]:
@@ -41,10 +55,15 @@ def yaml_records(path: Path, text: str, columns: Columns) -> Iterator[tuple[str,
         root = loader.get_single_node()
         if root is None:
             return
+        if _unpacked_size(root, {}) > MAX_FILE_BYTES:
+            raise too_large(path, " once its aliases are written out")
         for row in _row_nodes(root):
             _keep_as_text(path, row)
+            _note_lost_text(text, row)
         document = loader.construct_document(root)
         validate_depth(document)
+    except UsageError:
+        raise
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid YAML: {error}") from None
     yield from records_in(document, "", columns)
@@ -54,7 +73,7 @@ def _row_nodes(root: yaml.Node) -> list[yaml.MappingNode]:
     """Returns the mappings that can be rows: those of the top list, or of a list just below."""
     nodes = [root]
     if isinstance(root, yaml.SequenceNode):
-        nodes = root.value
+        nodes = list(root.value)
     elif isinstance(root, yaml.MappingNode):
         for _, value in root.value:
             nodes += value.value if isinstance(value, yaml.SequenceNode) else [value]
@@ -72,4 +91,31 @@ def _keep_as_text(path: Path, row: yaml.MappingNode) -> None:
         members = value.value if isinstance(value, yaml.SequenceNode) else [value]
         for node in (key, *members):
             if isinstance(node, yaml.ScalarNode) and node.tag.endswith(("bool", "int", "float")):
-                node.tag = _TAG + "str"
+                is_member = node is not key and node is not value
+                node.tag = _UNQUOTED_TAG if is_member else _TAG + "str"
+
+
+def _note_lost_text(text: str, row: yaml.MappingNode) -> None:
+    """Marks each value that is nothing to YAML though something was typed, such as "#1 brand"."""
+    for place, (key, value) in enumerate(row.value):
+        if value.tag != _TAG + "null" or not isinstance(key, yaml.ScalarNode):
+            continue
+        typed = value.value
+        if not row.flow_style:
+            rest_of_line = text[key.end_mark.index : key.end_mark.index + 100].partition("\n")[0]
+            typed = rest_of_line.strip().removeprefix(":").strip()
+        if typed:
+            row.value[place] = (key, yaml.ScalarNode(_EMPTY_TAG, typed))
+
+
+def _unpacked_size(node: yaml.Node, sizes: dict[int, int]) -> int:
+    """Returns about how many bytes a node takes with every alias in it written out."""
+    if id(node) not in sizes:
+        if isinstance(node, yaml.ScalarNode):
+            content = len(node.value)
+        elif isinstance(node, yaml.SequenceNode):
+            content = sum(_unpacked_size(member, sizes) for member in node.value)
+        else:
+            content = sum(_unpacked_size(part, sizes) for pair in node.value for part in pair)
+        sizes[id(node)] = _BYTES_PER_VALUE + content
+    return sizes[id(node)]

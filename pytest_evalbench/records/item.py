@@ -27,6 +27,8 @@ class Check:
     name: str
     passed: bool
     reason: str = ""
+    expected: str | None = None  # what had to hold, in a few words
+    got: str | None = None  # if it failed, and is worth holding against `expected` line by line
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from typing import Any
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.json_values import finite_number
+from pytest_evalbench.records import Check
 from pytest_evalbench.records.benchmark import BenchmarkResult, Topic
 from pytest_evalbench.records.item import FLAWS, ItemResult
 from pytest_evalbench.text import well_formed
@@ -54,6 +55,8 @@ def to_json(value: Any) -> Any:
         return to_json(_item_content(value))
     if isinstance(value, BenchmarkResult):
         return to_json(_benchmark_content(value))
+    if isinstance(value, Check):
+        return without_blanks(vars(value))
     if isinstance(value, Topic):
         return to_json(_without_missing_change(value))
     if is_dataclass(value):

@@ -76,7 +76,8 @@ class Settings:
         {}, "suites", "NAME=PATH", "A file of your own cases, with checks.", repeatable=True
     )
     column: Mapping[str, Mapping[str, str]] = _option(
-        {}, "columns", "NAME.OURS=THEIRS", "Read a column of your file under one of our names.",
+        {}, "columns", "NAME.OURS=THEIRS",
+        "Read a column of your file, or a template such as '{a} {b}', under one of our names.",
         repeatable=True,
     )
     criteria: Mapping[str, Path] = _option(

@@ -42,6 +42,10 @@ _ITEM_SEPARATOR = r"(?<=\]),\s*(?=[\w:-]+\[)"
 _THRESHOLD_SEPARATOR = r"(?<=[\d\s]),(?=\s*[A-Za-z])"
 
 
+# A line break before the next entry, and not within a template.
+_COLUMN_SEPARATOR = r"\n(?=\s*[\w-]+\.[\w -]+=)"
+
+
 class Price(NamedTuple):
     """US dollars for a million tokens."""
 
@@ -232,7 +236,7 @@ def suites(value: Any, folder: Path) -> dict[str, Path]:
 def columns(value: Any, _: Path) -> dict[str, dict[str, str]]:
     """Parses NAME.OURS=THEIRS entries into, for each file, its columns by our names for them."""
     pairs = []
-    for target, theirs in _pairs(value):
+    for target, theirs in _pairs(value, lines=_COLUMN_SEPARATOR):
         if isinstance(theirs, Mapping):  # from Python: {"support": {"prompt": "text"}}
             pairs += [(f"{target}.{ours}", column) for ours, column in theirs.items()]
         else:
@@ -321,12 +325,12 @@ def _thresholds(value: Any, upper: bool) -> tuple[Threshold, ...]:
     return _without_repeats(thresholds)
 
 
-def _pairs(value: Any, separator: str = "\n") -> list[tuple[str, Any]]:
+def _pairs(value: Any, separator: str = "", lines: str = "\n") -> list[tuple[str, Any]]:
     """Returns NAME=VALUE entries, or a mapping, as pairs. A bare NAME has the value `None`."""
     if isinstance(value, Mapping):
         return [(str(name).strip(), content) for name, content in value.items()]
     pairs: list[tuple[str, Any]] = []
-    for entry in _entries(value, separator):
+    for entry in _entries(value, separator, lines):
         name, equals_sign, content = entry.partition("=")
         if equals_sign:
             pairs.append((name.strip(), content.strip()))
@@ -335,13 +339,13 @@ def _pairs(value: Any, separator: str = "\n") -> list[tuple[str, Any]]:
     return pairs
 
 
-def _entries(value: Any, separator: str) -> list[str]:
-    """Splits one text, or several, at newlines and at the pattern `separator`."""
+def _entries(value: Any, separator: str, lines: str = "\n") -> list[str]:
+    """Splits one text, or several, at the patterns `lines` and `separator`."""
     is_several = isinstance(value, Iterable) and not isinstance(value, str)
     arguments = value if is_several else [value]
     entries = []
     for argument in arguments:
-        parts = re.split(f"\n|{separator}", str(argument))
+        parts = re.split(f"{lines}|{separator}" if separator else lines, str(argument))
         entries += [part for part in parts if part.strip()]
     if arguments and not entries:
         raise ValueError("the value is empty")

@@ -1,12 +1,19 @@
 """Each check, from its cell and an answer to a pass or a failure."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from pytest_evalbench import UsageError, run
 from pytest_evalbench.benchmarks.judging.rubric import read_ruling
 from tests.support import data, published
+
+EXAMPLES = [
+    json.loads(line)
+    for path in sorted(Path(__file__).parents[1].glob("cases/checks*.jsonl"))
+    for line in path.read_text(encoding="utf-8").splitlines()
+]
 
 SCHEMA = {"type": "object", "required": ["a"], "properties": {"a": {"$ref": "#/$defs/count"}}}
 SCHEMA["$defs"] = {"count": {"type": "integer"}}
@@ -67,6 +74,16 @@ def test_a_check(here, column, cell, good, bad):
     assert "got" in failed.failure
 
 
+@pytest.mark.parametrize("example", EXAMPLES, ids=[example["id"] for example in EXAMPLES])
+def test_an_example(here, example):
+    try:
+        item = checked(here, example["reply"], **example["checks"])
+        ending = {100: "pass", 0: "fail"}[item.score]
+    except UsageError:
+        ending = "refused"
+    assert ending in example["right"].split(" or ")
+
+
 def test_an_empty_reply_fails_whatever_the_checks(here):
     assert checked(here, " ", not_contains="x", tool_calls=[]).score == 0
     assert checked(here, calls(call("f")), not_contains="x").score == 100
@@ -90,7 +107,7 @@ def test_a_schema_can_be_a_file_and_its_edit_is_an_edit_of_the_case(here):
 @pytest.mark.parametrize(
     ("columns", "cause"),
     [
-        ({"answer": "x"}, "no check.*answer.*--eval-column=c.equals="),
+        ({"answer": "x"}, "no check.*number, choice.*answer.*--eval-column=c.CHECK="),
         ({"contains": []}, "no check"),
         ({"contains": [""]}, "empty text"),
         ({"regex": "("}, "not a valid pattern"),

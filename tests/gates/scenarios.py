@@ -59,30 +59,29 @@ def draw(seed):
     chance = random.Random(seed)
     kind = chance.choice(["tests", "tests", "cases", "benchmark"])
     numbers = range(1, chance.choice([3, 6, 12]) + 1)
-    letters = "pppffxsse" if kind == "tests" else "pppffffe"
+    letters = "ffxxsse" if kind == "tests" else "ffffe"
     fates = dict.fromkeys(numbers, "p" * LONGEST_FATE)
     unsteady = chance.sample(numbers, chance.choice([1, 1, 2]))
     for number in unsteady:
-        two_letters = chance.choices(letters, k=2)
+        two_letters = [chance.choice("pppf"), chance.choice(letters)]
         fates[number] = "".join(chance.choices(two_letters, k=LONGEST_FATE))
 
     baseline = None
-    if chance.random() < 0.6:
+    if chance.random() < 0.5:
         baseline = {
             n: chance.choice("pppf") if n > 1 else "p" for n in numbers[: chance.choice([-1, None])]
         }
     critical = []
     if kind != "benchmark" and chance.random() < 0.4:
-        critical = [chance.choice([*unsteady, 1])]
+        critical = [chance.choice([*unsteady, *unsteady, 1])]
     name = NAMES[kind]
     gates = [{}, {}, {}, {"min": f"{name}=70"}, {"limit": len(numbers) - 1}]
     if baseline:
         gates += [{"max_drop": 5}, {"rule_out": 10}, {"min": f"{name}.change=-20"}]
     if baseline and kind != "benchmark":
         gates += [{"max": f"{name}.change.broken=1"}, {"max": f"{name}.change.newly_failing=0"}]
-        baseline |= {number: "p" for number in critical if number in baseline}
     left_out = [chance.choice(numbers)] if chance.random() < 0.15 else []
-    repeats = chance.choice([1, 2, 3])
+    repeats = chance.choice([1, 2, 3, 3])
     return Scenario(
         kind,
         fates,
@@ -98,6 +97,7 @@ def store_baseline(scenario, folder):
     fates = {n: scenario.baseline.get(n, "p") * LONGEST_FATE for n in scenario.fates}
     if scenario.kind != "benchmark":  # the items of a public benchmark are fixed
         fates = {n: fates[n] for n in scenario.baseline}
+    fates |= {n: "p" * LONGEST_FATE for n in scenario.critical if n in fates}
     earlier = replace(scenario, fates=fates, left_out=frozenset(), options={})
     assert play(earlier, folder, update_baseline=True).result.passed
 

@@ -29,9 +29,7 @@ def items(run):
     return {name: data.timeless(each["items"]) for name, each in run.json["benchmarks"].items()}
 
 
-@pytest.mark.parametrize(
-    "mode", ["load", "loadscope", "loadfile", "loadgroup", "worksteal"]
-)
+@pytest.mark.parametrize("mode", ["load", "loadscope", "loadfile", "loadgroup", "worksteal"])
 def test_every_mode_sends_each_request_once_within_the_limit(run_pytest, endpoint, here, mode):
     endpoint.behave = lambda call: endpoint.fill(3) or varied(call)
     datasets = f"--eval-datasets={data.questions(here, 8)},{data.prompts(here, 6)}"

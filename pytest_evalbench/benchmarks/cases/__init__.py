@@ -7,7 +7,7 @@ from typing import Any
 from pytest_evalbench.benchmarks.asking import USUAL_MAX_TOKENS
 from pytest_evalbench.benchmarks.base import Ask, Benchmark, Dataset
 from pytest_evalbench.benchmarks.cases.data import COLUMNS, Case, read_cases
-from pytest_evalbench.benchmarks.checks.texts import quoted
+from pytest_evalbench.benchmarks.checks.common import quoted
 from pytest_evalbench.benchmarks.conversations import PROMPT_COLUMNS
 from pytest_evalbench.benchmarks.judging import rubric
 from pytest_evalbench.datasets import DataStore, only_file
@@ -81,11 +81,7 @@ async def _run_checks(case: Case, output: Output, ask: Ask) -> list[Check]:
     if output.is_empty:
         expected = ", ".join(case.reference)
         return [Check("not_empty", False, f"expected an answer to check ({expected}), got none")]
-    checks = []
-    for name, check in case.plain_checks.items():
-        problem = check.problem_with(output)
-        checks.append(Check(name, problem is None, problem or ""))
-
+    checks = [check.apply(name, output) for name, check in case.plain_checks.items()]
     for name, requirement in case.judged_checks.items():
         if not all(check.passed for check in checks):
             break  # the case has failed already, so a ruling would be paid for in vain
@@ -93,5 +89,5 @@ async def _run_checks(case: Case, output: Output, ask: Ask) -> list[Check]:
         passed, reason = await rubric.rule_on(ask, name, requirement, case.prompt, answer)
         if not passed:
             reason = f"expected {quoted(requirement)}, got {quoted(answer)}; the judge: {reason}"
-        checks.append(Check(name, passed, reason))
+        checks.append(Check(name, passed, reason, expected=requirement))
     return checks

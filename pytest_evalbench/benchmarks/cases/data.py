@@ -1,83 +1,74 @@
-"""Reads a file of cases. Each column of a check is an entry in one of the two tables here."""
+"""Reads a file of cases."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import partial
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
-from pytest_evalbench.benchmarks.checks import texts
-from pytest_evalbench.benchmarks.checks.calls import ToolCalls
-from pytest_evalbench.benchmarks.checks.schema import JsonSchema
-from pytest_evalbench.benchmarks.checks.texts import PlainCheck
+from pytest_evalbench.benchmarks.cases.columns import CHECK_COLUMNS, OPTIONS_COLUMNS, CheckReader
+from pytest_evalbench.benchmarks.checks.choice import Choice
+from pytest_evalbench.benchmarks.checks.common import PlainCheck
 from pytest_evalbench.benchmarks.conversations import (
     COMMON_COLUMNS,
     Conversation,
     read_conversations,
 )
 from pytest_evalbench.datasets import Row
-from pytest_evalbench.datasets.cells import cell_text, literal
+from pytest_evalbench.datasets.cells import cell_text
 from pytest_evalbench.datasets.user_file import UserFile
+from pytest_evalbench.models.messages import text_of, transcript
 from pytest_evalbench.records import Output
-from pytest_evalbench.text import listed
 
-
-def _plain_checks(folder: Path) -> dict[str, Callable[[Any], PlainCheck]]:
-    """Returns what makes each check that needs no judge from its cell, by column."""
-    return {
-        "equals": texts.Equals,
-        "contains": texts.Contains,
-        "not_contains": texts.NotContains,
-        "regex": texts.Regex,
-        "number": texts.Number,
-        "json_schema": partial(JsonSchema, folder=folder),
-        "tool_calls": ToolCalls,
-    }
-
-
-_JUDGED_CHECKS = ("expected", "rubric")
-_CHECK_COLUMNS = (*_plain_checks(Path()), *_JUDGED_CHECKS)
-_LIST_COLUMNS = ("contains", "not_contains")
-COLUMNS = (*COMMON_COLUMNS, *_CHECK_COLUMNS, "critical")
-
-_SPREADSHEET_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NUM!", "#REF!", "#VALUE!")
+COLUMNS = (*COMMON_COLUMNS, *CHECK_COLUMNS, *OPTIONS_COLUMNS, "tolerance", "critical")
+# A file that release 0.3 loaded may have a column that is nearly one of these, and must still load.
+_LATER_COLUMNS = (
+    *("one_of", "contains_any", "choice", "calls_in_order", "not_called", "tolerance"),
+    *OPTIONS_COLUMNS,
+)
 _YES = ("yes", "y", "true", "t", "on", "1", "1.0", "x")
 _NO = ("no", "n", "false", "f", "off", "0", "0.0")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Case(Conversation):
-    """One case.
-
-    Its `reference` holds what each check expects, so that an edit to one is noticed.
-    """
+    """One case. Its `reference` holds what each check expects, so that an edit is noticed."""
 
     plain_checks: Mapping[str, PlainCheck]
     judged_checks: Mapping[str, str]  # the requirement of each
     critical: bool
 
+    @property
+    def released_reference(self) -> dict[str, Any]:
+        expectations = {
+            name: check.released_expectation for name, check in self.plain_checks.items()
+        }
+        return {k: v for k, v in expectations.items() if v is not None} | dict(self.judged_checks)
+
 
 def read_cases(file: UserFile, has_judge: bool) -> tuple[list[Case], list[str]]:
     """Returns the cases and any warnings. Raises `UsageError` for one that could not be checked."""
     rows = list(read_conversations(file))
-    file.refuse_misspelt_columns()
-    reader = _CheckReader(file.path.parent)
+    file.refuse_misspelt_columns(except_near=_LATER_COLUMNS)
+    reader = CheckReader(file)
+
     cases = []
     for row, conversation, last_turn in rows:
         if last_turn:
             _expect_last_turn(row, last_turn)
-        plain = reader.take_plain_checks(row)
-        judged = _take_judged_checks(row)
+        plain = reader.take_plain_checks(row, conversation.tools)
+        judged = reader.take_judged_checks(row)
         if not plain and not judged:
             raise row.error(
-                f"the case has no check; give it one of the columns {', '.join(_CHECK_COLUMNS)}"
-                f"{file.advice_on_unread('equals')}"
+                f"the case has no check; a check is one of the columns {', '.join(CHECK_COLUMNS)}"
+                f"{file.advice_on_unread('CHECK')}"
             )
         if judged and not has_judge:
             raise row.error(
                 f"its {' and '.join(judged)} check needs a judge; name one with --eval-judge, or "
                 "use a check such as equals or contains"
             )
+        choice = plain.get("choice")
+        if isinstance(choice, Choice):
+            conversation = _with_options(conversation, choice)
         expectations = {name: check.expectation for name, check in plain.items()} | judged
         cases.append(
             Case(
@@ -90,51 +81,10 @@ def read_cases(file: UserFile, has_judge: bool) -> tuple[list[Case], list[str]]:
     return cases, reader.warnings()
 
 
-class _CheckReader:
-    """Makes checks from cells. Many rows can share a schema, so equal cells give one check."""
-
-    def __init__(self, folder: Path) -> None:
-        self._makers = _plain_checks(folder)
-        self._made: dict[tuple[str, str], PlainCheck] = {}
-        self._places_of_broken_lists: list[str] = []
-
-    def take_plain_checks(self, row: Row) -> dict[str, PlainCheck]:
-        found = {}
-        for column, make in self._makers.items():
-            cell = row.take(column)
-            if cell is None:
-                continue
-            if cell in _SPREADSHEET_ERRORS:
-                raise row.error(f"{column} holds the spreadsheet's error {cell}")
-            key = (column, repr(cell))
-            if key not in self._made:
-                try:
-                    self._made[key] = make(cell)
-                except ValueError as error:
-                    raise row.error(f"{column}: {error}") from None
-            check = self._made[key]
-            if column in _LIST_COLUMNS:
-                if not check.expectation:
-                    continue  # an empty list is like an empty cell
-                if _is_list_but_not_json(check.expectation[0]):
-                    self._places_of_broken_lists.append(row.place)
-            found[column] = check
-        return found
-
-    def warnings(self) -> list[str]:
-        if not self._places_of_broken_lists:
-            return []
-        return [
-            f"a cell in {listed(self._places_of_broken_lists)} looks like a list, but is not JSON, "
-            'so it is taken as one text; write a list as ["one", "two"]'
-        ]
-
-
-def _is_list_but_not_json(text: str) -> bool:
-    """Recognises a list as Python prints it, or with a word processor's quotes."""
-    if text.startswith("[“"):
-        return True
-    return text.startswith(("['", '["')) and isinstance(literal(text), list)
+def _with_options(conversation: Conversation, choice: Choice) -> Conversation:
+    *earlier, last = conversation.messages
+    messages = [*earlier, {**last, "content": choice.posed(text_of(last))}]
+    return replace(conversation, messages=messages, prompt=transcript(messages, conversation.tools))
 
 
 def _expect_last_turn(row: Row, last_turn: Output) -> None:
@@ -145,15 +95,6 @@ def _expect_last_turn(row: Row, last_turn: Output) -> None:
         row.cells["expected"] = last_turn.text
     if last_turn.tool_calls and row.get("tool_calls") is None:
         row.cells["tool_calls"] = [vars(call) for call in last_turn.tool_calls]
-
-
-def _take_judged_checks(row: Row) -> dict[str, str]:
-    requirements = {}
-    for column in _JUDGED_CHECKS:
-        cell = row.take(column)
-        if cell is not None:
-            requirements[column] = cell_text(cell)
-    return requirements
 
 
 def _take_critical(row: Row) -> bool:

@@ -2,35 +2,35 @@
 
 import re
 from collections.abc import Iterator
+from fractions import Fraction
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pytest_evalbench.benchmarks.checks.texts import got
+from pytest_evalbench.benchmarks.checks.common import PlainCheck, got, without_fence
+from pytest_evalbench.benchmarks.checks.pattern import search
 from pytest_evalbench.datasets import read_text
 from pytest_evalbench.datasets.cells import structured
 from pytest_evalbench.json_values import parse_strict_json
 from pytest_evalbench.records import Output
 from pytest_evalbench.text import one_line
 
-_FENCED = re.compile(r"```(?:[\w-]*[ \t\r]*\n|json\b)?(.*)```", re.DOTALL | re.IGNORECASE)
 
-
-class JsonSchema:
+class JsonSchema(PlainCheck):
     def __init__(self, cell: Any, folder: Path) -> None:
-        """The cell holds the schema, or its path from `folder`.
-
-        Raises `ValueError` if it is bad.
-        """
+        """The cell holds the schema, or its path from `folder`."""
         self.expectation = _read_schema(cell, folder)
         self._validator = _make_validator(self.expectation)
+
+    @property
+    def expected(self) -> str:
+        return one_line(super().expected, 300)
 
     def problem_with(self, output: Output) -> str | None:
         from jsonschema.exceptions import best_match
 
-        text = output.text.strip()
-        fenced = _FENCED.fullmatch(text)
         try:
-            value = parse_strict_json(fenced[1] if fenced else text)
+            value = parse_strict_json(without_fence(output.text).strip())
         except ValueError:
             return f"expected JSON and nothing else, {got(output)}"
         error = best_match(self._validator.iter_errors(value))
@@ -58,41 +58,78 @@ def _make_validator(schema: dict[str, Any]) -> Any:
     import jsonschema  # it is slow to import, and most files have no schema
     import referencing
 
-    if not isinstance(schema.get("$schema", ""), str):
-        raise ValueError("the schema is not valid: $schema must be text")
-    validator_class = jsonschema.validators.validator_for(
-        schema, default=jsonschema.Draft202012Validator
-    )
+    # Without its own `$schema`, a reference to the whole stays with our validator.
+    rules = {keyword: value for keyword, value in schema.items() if keyword != "$schema"}
+    draft = _draft_of(schema.get("$schema", ""))
     try:
-        validator_class.check_schema(schema)
+        draft.check_schema(rules)
     except jsonschema.SchemaError as error:
         raise ValueError(f"the schema is not valid: {one_line(error.message, 200)}") from None
-    if schema and not schema.keys() & validator_class.VALIDATORS.keys():
+    if schema and not schema.keys() & draft.VALIDATORS.keys():
         raise ValueError('the schema has no keyword such as "type", so any JSON would pass')
-    _validate_references(schema)
+    for part in _parts_of(rules, draft):
+        if part.get("nullable") is True:
+            raise ValueError(
+                'the schema has OpenAPI\'s "nullable", which JSON Schema ignores; write "type": '
+                '["string", "null"] or the like'
+            )
+    formats = jsonschema.Draft202012Validator.FORMAT_CHECKER
     # With a registry of our own, which is empty, nothing is fetched from a network.
-    return validator_class(schema, registry=referencing.Registry())
+    return _with_our_keywords(draft)(rules, registry=referencing.Registry(), format_checker=formats)
 
 
-def _validate_references(schema: dict[str, Any]) -> None:
-    """Raises `ValueError` for a `$ref` to anything but a part of the schema itself."""
-    from referencing import Registry, Resource
+def _draft_of(address: Any) -> Any:
+    """Returns the validator's class for a `$schema`, whether that starts with http or https."""
+    from jsonschema import Draft202012Validator, validators
+
+    if not isinstance(address, str):
+        raise ValueError("the schema is not valid: $schema must be text")
+    scheme = "http" if "/draft-" in address else "https"
+    official = {"$schema": re.sub("^https?", scheme, address)}
+    return validators.validator_for(official, default=Draft202012Validator)
+
+
+@cache
+def _with_our_keywords(draft: Any) -> Any:
+    from jsonschema import ValidationError, validators
+
+    def multiple_of(validator: Any, step: float, value: Any, _: Any) -> Iterator[ValidationError]:
+        # By their digits, since in binary 19.99 is no multiple of 0.01.
+        if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
+            yield ValidationError(f"{value} is not a multiple of {step}")
+
+    def pattern(validator: Any, wanted: str, value: Any, _: Any) -> Iterator[ValidationError]:
+        if validator.is_type(value, "string") and not search(wanted, value):
+            yield ValidationError(f"{value!r} does not match {wanted!r}")
+
+    extend: Any = validators.extend
+    return extend(draft, {"multipleOf": multiple_of, "pattern": pattern})
+
+
+def _parts_of(schema: dict[str, Any], draft: Any) -> Iterator[dict[str, Any]]:
+    """Yields each part of a schema that can apply. Raises `ValueError` for a `$ref` to none."""
+    from referencing import Registry
     from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
+    from referencing.jsonschema import specification_with
 
-    root = Resource.from_contents(schema, default_specification=DRAFT202012)
-    for reference, resolver in _references(root, Registry().resolver_with_root(root)):
-        try:
-            resolver.lookup(reference)
-        except Unresolvable:
-            problem = f"the $ref {reference} is not within the schema, and nothing is fetched"
-            raise ValueError(f"{problem}; copy that part into $defs") from None
-
-
-def _references(resource: Any, resolver: Any) -> Iterator[tuple[str, Any]]:
-    """Yields each `$ref` in a schema, with the resolver for its place."""
-    resolver = resolver.in_subresource(resource)
-    if isinstance(resource.contents, dict) and "$ref" in resource.contents:
-        yield resource.contents["$ref"], resolver
-    for part in resource.subresources():
-        yield from _references(part, resolver)
+    specification = specification_with(draft.META_SCHEMA["$schema"])
+    root = specification.create_resource(schema)
+    waiting = [(root, Registry().resolver_with_root(root))]
+    seen = set()
+    while waiting:
+        resource, resolver = waiting.pop()
+        part = resource.contents
+        if not isinstance(part, dict) or id(part) in seen:
+            continue
+        seen.add(id(part))
+        yield part
+        waiting += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
+        if "$ref" in part:
+            try:
+                target = resolver.lookup(part["$ref"])
+            except Unresolvable:
+                problem = (
+                    f"the $ref {part['$ref']} is not within the schema, and nothing is fetched"
+                )
+                raise ValueError(f"{problem}; copy that part into $defs") from None
+            waiting.append((specification.create_resource(target.contents), target.resolver))

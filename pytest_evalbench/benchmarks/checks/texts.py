@@ -1,171 +1,168 @@
-"""The checks on an answer's text.
+"""The checks on an answer's text."""
 
-Each is made from a cell, and raises `ValueError` for a bad one.
-"""
-
+import json
 import re
-import unicodedata
-from decimal import Decimal
-from typing import Any, Protocol
+from collections.abc import Iterator
+from typing import Any
 
-from pytest_evalbench.datasets.cells import cell_text
-from pytest_evalbench.json_values import parse_strict_json, same_json
-from pytest_evalbench.records import Output
-from pytest_evalbench.text import one_line, well_formed
-
-_LONGEST_QUOTE = 200
-_NUMBER = re.compile(
-    r"""
-    (?P<minus>(?<![\w)%])[-−][$€£]?)?      # a sign, but not the dash in "5-10" or "A-1"
-    (?P<digits>
-        (?:\d{1,3}(?:,\d{3})+(?!\d) | \d+)  # "1,250" or "1250"
-        (?:\.\d+)? (?:[eE][-+]?\d{1,3}\b)?
-      | (?<![\w.])\.\d+                     # ".5"
-    )
-    """,
-    re.VERBOSE,
+from pytest_evalbench.benchmarks.checks.common import (
+    PlainCheck,
+    got,
+    list_of_texts,
+    object_or_list,
+    quoted,
+    refuse_broken_list,
+    texts_or_whole_cell,
+    without_fence,
 )
-_DECIMAL_COMMA = re.compile(r"\D*\d[\d. ]*,(?:\d{1,2}|\d{4,})\D*")  # "3,5" or "1.250,00 €"
-_SPACED_THOUSANDS = re.compile(r"\D*\d{1,3}(?:[\s'’]\d{3})+(?:[.,]\d+)?\D*")  # "1 250" or "1'250"
-_NO_BREAK_SPACES = str.maketrans("\xa0\u202f", "  ")
+from pytest_evalbench.benchmarks.checks.reading import caseless, folded, without_markup
+from pytest_evalbench.datasets.cells import Unquoted, cell_text
+from pytest_evalbench.json_values import same_json
+from pytest_evalbench.records import Output
+
+# "1,250.50", "3,5" or "12". In "1,2,3" there are three.
+_NUMBER = re.compile(
+    r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|(?<![\d,])\d+,\d\d?(?![\d]|,\d)|\d+(?:\.\d+)?"
+)
 
 
-class PlainCheck(Protocol):
-    """A check that needs no judge."""
-
-    expectation: Any  # as JSON. A case whose expectation has changed counts as edited.
-
-    def problem_with(self, output: Output) -> str | None:
-        """Returns what was expected and what came instead, or `None` if the check holds."""
-
-
-class Equals:
+class Equals(PlainCheck):
     def __init__(self, cell: Any) -> None:
+        self._as_typed = cell_text(cell)
+        if isinstance(cell, list):
+            cell = [each.value if isinstance(each, Unquoted) else each for each in cell]
         self.expectation = cell_text(cell)
-        self._structure = _object_or_list(self.expectation)
+        self._structure = object_or_list(self.expectation)
+
+    @property
+    def released_expectation(self) -> str:
+        return self._as_typed
+
+    @property
+    def expected(self) -> str:
+        return self.expectation if self._structure is None else _indented(self._structure)
 
     def problem_with(self, output: Output) -> str | None:
-        structure = None if self._structure is None else _object_or_list(output.text)
-        if structure is not None:
-            holds = same_json(structure, self._structure)
-        else:
-            holds = _bare(output.text) == _bare(self.expectation)
-        return None if holds else f"expected {quoted(self.expectation)}, {got(output)}"
+        if _equals(output.text, self.expectation):
+            return None
+        problem = f"expected {quoted(self.expectation)}, {got(output)}"
+        if isinstance(self._structure, list) and _structure_of(output.text) is None:
+            problem += "; if any one of these is right, use the column one_of"
+        return problem
+
+    def comparable(self, output: Output) -> str:
+        structure = None if self._structure is None else _structure_of(output.text)
+        return output.as_text() if structure is None else _indented(structure)
 
 
-class Contains:
+class OneOf(PlainCheck):
+    released_expectation = None
+
     def __init__(self, cell: Any) -> None:
-        self.expectation = _texts(cell)
+        self.expectation = list_of_texts(cell)
 
     def problem_with(self, output: Output) -> str | None:
-        answer = _folded(output.text)
-        missing = [quoted(text) for text in self.expectation if _folded(text) not in answer]
+        if any(_equals(output.text, text) for text in self.expectation):
+            return None
+        return f"expected {' or '.join(map(quoted, self.expectation))}, {got(output)}"
+
+
+class Contains(PlainCheck):
+    def __init__(self, cell: Any) -> None:
+        self.expectation = texts_or_whole_cell(cell)
+
+    def problem_with(self, output: Output) -> str | None:
+        missing = [quoted(text) for text in self.expectation if not _contains(output.text, text)]
         if not missing:
             return None
         return f"expected it to contain {' and '.join(missing)}, {got(output)}"
 
 
-class NotContains:
+class ContainsAny(PlainCheck):
+    released_expectation = None
+
     def __init__(self, cell: Any) -> None:
-        self.expectation = _texts(cell)
+        self.expectation = list_of_texts(cell)
 
     def problem_with(self, output: Output) -> str | None:
-        answer = _folded(output.text)
-        present = [quoted(text) for text in self.expectation if _folded(text) in answer]
+        if any(_contains(output.text, text) for text in self.expectation):
+            return None
+        return f"expected it to contain {' or '.join(map(quoted, self.expectation))}, {got(output)}"
+
+
+class NotContains(PlainCheck):
+    def __init__(self, cell: Any) -> None:
+        refuse_broken_list(cell)  # as one text, it would never be found
+        self.expectation = texts_or_whole_cell(cell)
+
+    def problem_with(self, output: Output) -> str | None:
+        present = []
+        for text in self.expectation:
+            if any(wanted in answer for answer, wanted in _readings(output.text, text)):
+                present.append(quoted(text))
         if not present:
             return None
         return f"expected it not to contain {' or '.join(present)}, {got(output)}"
 
 
-class Regex:
-    def __init__(self, cell: Any) -> None:
-        if isinstance(cell, list | dict):
-            raise ValueError("it must be one pattern; in YAML, put quotes around it")
-        self.expectation = cell_text(cell)
-        try:
-            self._pattern = re.compile(self.expectation)
-        except (re.error, OverflowError, RecursionError) as error:
-            raise ValueError(
-                f"{quoted(self.expectation)} is not a valid pattern: {error}"
-            ) from None
-
-    def problem_with(self, output: Output) -> str | None:
-        if self._pattern.search(output.text):
-            return None
-        return f"expected a match for {quoted(self.expectation)}, {got(output)}"
+def bare(text: str) -> str:
+    """Returns a short answer without letter case, typography, outer space and a final full stop."""
+    return _trimmed(folded(text))
 
 
-class Number:
-    def __init__(self, cell: Any) -> None:
-        text = cell_text(cell)
-        if _DECIMAL_COMMA.fullmatch(text):
-            raise ValueError(f"{quoted(text)} seems to have a decimal comma; write it with a point")
-        if _SPACED_THOUSANDS.fullmatch(text):
-            raise ValueError(f"{quoted(text)} could be one number or several; write only digits")
-        number = last_number(text)
-        if number is None:
-            raise ValueError(f"{quoted(text)} has no number")
-        self._number = number
-        self.expectation = f"{number.normalize():f}"
-
-    def problem_with(self, output: Output) -> str | None:
-        number = last_number(output.text)
-        if number == self._number:
-            return None
-        found = "no number" if number is None else one_line(str(number), 40)
-        return f"expected {self.expectation}, got {found} in {quoted(output.as_text())}"
+def _readings(answer: str, wanted: str) -> Iterator[tuple[str, str]]:
+    """Yields the two texts in each of the forms in which they are compared."""
+    yield caseless(answer), caseless(wanted)
+    # A text without a letter or a digit, such as a dash or "**", is about those very characters.
+    if any(character.isalnum() for character in wanted):
+        answer = folded(answer)
+        yield answer, folded(wanted)
+        yield without_markup(answer), folded(wanted)
 
 
-def last_number(text: str) -> Decimal | None:
-    matches = list(_NUMBER.finditer(text))
-    if not matches:
-        return None
-    sign = "-" if matches[-1]["minus"] else ""
-    return Decimal(sign + matches[-1]["digits"].replace(",", ""))
+def _equals(answer: str, wanted: str) -> bool:
+    structure = object_or_list(wanted)
+    if structure is not None and _structure_of(answer) is not None:
+        return same_json(_structure_of(answer), structure)
+    readings = (*_readings(answer, wanted), *_readings(without_fence(answer), wanted))
+    return any(_trimmed(first) == _trimmed(second) for first, second in readings)
 
 
-def quoted(text: str) -> str:
-    """Returns a text in quotes on one line. A long one keeps its start and its end."""
-    if len(text) > _LONGEST_QUOTE:
-        half = _LONGEST_QUOTE // 2
-        text = f"{text[:half]} ... {text[-half:]}"
-    return f'"{one_line(text)}"'
+def _contains(answer: str, wanted: str) -> bool:
+    readings = list(_readings(answer, wanted))
+    # Folding can only join digits into longer numbers, so the folded readings decide.
+    return any(_has_outside_longer_numbers(*reading) for reading in readings[1:] or readings)
 
 
-def got(output: Output) -> str:
-    return f"got {quoted(output.as_text())}"
+def _has_outside_longer_numbers(answer: str, wanted: str) -> bool:
+    if wanted not in answer:
+        return False
+    if not (wanted[0].isdigit() or wanted[-1].isdigit()):
+        return True
+    no_starts: set[int] = set()
+    no_ends: set[int] = set()
+    for number in _NUMBER.finditer(answer):
+        # "30" may end before the ".00" of "30.00".
+        significant = re.sub(r"\.0+\Z", "", number[0])
+        if "." in significant:
+            significant = significant.rstrip("0")
+        no_starts.update(range(number.start() + 1, number.end()))
+        no_ends.update(range(number.start() + 1, number.start() + len(significant)))
+    for place in re.finditer(f"(?={re.escape(wanted)})", answer):
+        starts_within = wanted[0].isdigit() and place.start() in no_starts
+        ends_within = wanted[-1].isdigit() and place.start() + len(wanted) in no_ends
+        if not starts_within and not ends_within:
+            return True
+    return False
 
 
-def _texts(cell: Any) -> list[str]:
-    """Returns the texts of a list, or else the whole cell as one text."""
-    members = cell
-    if isinstance(cell, str):
-        members = _object_or_list(cell)
-        if not isinstance(members, list) or not all(isinstance(each, str) for each in members):
-            members = [cell.strip()]
-    elif not isinstance(cell, list):
-        members = [cell]
-    # Space inside a list's quotes is meant, as in [" no "].
-    texts = [each if isinstance(each, str) else cell_text(each) for each in members]
-    if "" in texts:
-        raise ValueError("its list holds an empty text, which every answer contains")
-    return [well_formed(text) for text in texts]
+def _trimmed(text: str) -> str:
+    return text.strip().removesuffix(".").removesuffix("。").rstrip()
 
 
-def _object_or_list(text: str) -> Any:
-    if not text.lstrip().startswith(("{", "[")):
-        return None
-    try:
-        return parse_strict_json(text)
-    except ValueError:
-        return None
+def _structure_of(answer: str) -> Any:
+    return object_or_list(without_fence(answer))
 
 
-def _folded(text: str) -> str:
-    """Returns a text without the differences of letter case, and those that nobody can see."""
-    text = text.replace("\r\n", "\n").translate(_NO_BREAK_SPACES)
-    return unicodedata.normalize("NFC", text.casefold())
-
-
-def _bare(text: str) -> str:
-    return _folded(text).strip().removesuffix(".").rstrip()
+def _indented(structure: Any) -> str:
+    return json.dumps(structure, indent=2, ensure_ascii=False, sort_keys=True)

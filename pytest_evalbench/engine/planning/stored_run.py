@@ -3,6 +3,7 @@
 import os
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -131,10 +132,11 @@ class StoredRun:
             return replace(task, comparison=Baseline(self.result.label, BenchmarkResult(), {}))
         if task.is_marked:
             return replace(task, comparison=self._baseline_of_tests(task, before))
-        paired = counterparts(before.items, [task.identify(item) for item in task.ordered])
+        identify = partial(task.identify, as_released=self.result.format < 4)
+        paired = counterparts(before.items, [identify(item) for item in task.ordered])
         edits = None
         if task.benchmark.pairs_by_content and not before.sample:
-            edits = count_edits(before.items, [task.identify(i) for i in task.dataset.items])
+            edits = count_edits(before.items, [identify(item) for item in task.dataset.items])
         task = replace(
             task, comparison=Baseline(self.result.label, before, paired, edits, self.result.format)
         )

@@ -187,11 +187,12 @@ class Task:
             return Judge(self.judge.name, self.parameters(self.judge))
         return None
 
-    def identify(self, item: Item) -> ItemIdentity:
-        """Returns what pairs an item with the same item in another run."""
+    def identify(self, item: Item, as_released: bool = False) -> ItemIdentity:
+        """Returns what pairs an item with itself in another run, or in one of release 0.3."""
         if not self.benchmark.pairs_by_content:
             return ItemIdentity(item.id, None)
-        return ItemIdentity(item.id, digest([item.prompt, item.reference])[:16])
+        reference = item.released_reference if as_released else item.reference
+        return ItemIdentity(item.id, digest([item.prompt, reference])[:16])
 
     def blank(self, item: Item) -> ItemResult:
         """Returns the result of an item that has not run."""

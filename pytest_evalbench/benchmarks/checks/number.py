@@ -1,0 +1,109 @@
+"""The check that an answer comes to the right number."""
+
+import re
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from pytest_evalbench.benchmarks.checks.common import PlainCheck, quoted
+from pytest_evalbench.benchmarks.checks.numerals import Numeral, last_box, numerals_in
+from pytest_evalbench.datasets.cells import cell_text
+from pytest_evalbench.records import Output
+from pytest_evalbench.text import one_line
+
+_DECIMAL_COMMA = re.compile(r"\D*\d[\d. ]*,(?:\d{1,2}|\d{4,})\D*")  # "3,5" or "1.250,00 €"
+_SPACED_THOUSANDS = re.compile(r"\D*\d{1,3}(?:[\s'’]\d{3})+(?:[.,]\d+)?\D*")  # "1 250" or "1'250"
+_SCALE_AT_THE_END = re.compile(
+    r"\d(?:[kKMB]\b|\s?(?i:hundred|thousand|[mb]illion|trillion|[mb]n\b|lakh|crore|[千万亿億]))\D*\Z"
+)
+_WORDS_OF_A_SENTENCE = 4
+# What release 0.3 took for a number, by which its baselines know a case.
+_RELEASED_NUMBER = re.compile(
+    r"((?<![\w)%])[-−][$€£]?)?"
+    r"((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d{1,3}\b)?|(?<![\w.])\.\d+)"
+)
+
+
+class Number(PlainCheck):
+    def __init__(self, cell: Any, tolerance: Any = None) -> None:
+        self._cell = cell_text(cell)
+        wanted = _read_cell(self._cell)
+        assert wanted.value is not None
+        self._value, self._is_percentage = wanted.value, wanted.is_percentage
+        self._tolerance = Fraction(0)
+        self.expectation = _spelled(self._value) + "%" * self._is_percentage
+        if tolerance is not None:
+            self._tolerance = _read_tolerance(cell_text(tolerance), self._value)
+            self.expectation += f" ± {_spelled(self._tolerance)}"
+
+    @property
+    def released_expectation(self) -> str | None:
+        found = _RELEASED_NUMBER.findall(self._cell)
+        if not found:
+            return None
+        minus, digits = found[-1]
+        return f"{Decimal('-' * bool(minus) + digits.replace(',', '')).normalize():f}"
+
+    def problem_with(self, output: Output) -> str | None:
+        given = _answer_in(output.text)
+        values = self._values_of(given) if given else []
+        if any(abs(value - self._value) <= self._tolerance for value in values):
+            return None
+        found = one_line(given.text, 40) if given else "no number"
+        return f"expected {self.expectation}, got {found} in {quoted(output.as_text())}"
+
+    def _values_of(self, given: Numeral) -> list[Fraction]:
+        """Returns what the answer can mean in the cell's unit: 12.5% is both 12.5 and 0.125."""
+        if given.value is None:
+            return []
+        if given.is_percentage == self._is_percentage:
+            return [given.value]
+        return [given.value, given.value / 100 if given.is_percentage else given.value * 100]
+
+
+def _answer_in(text: str) -> Numeral | None:
+    """Returns the number in the last box, or else the last number."""
+    box = last_box(text)
+    if box is None:
+        numerals = numerals_in(text)
+        return numerals[-1] if numerals else None
+    _, content = box
+    numerals = numerals_in(re.split(r"=|\\approx|≈", content)[-1])
+    if len({numeral.value for numeral in numerals}) > 1:  # "3 or 5" answers neither
+        return Numeral(content, None)
+    return numerals[0] if numerals else None
+
+
+def _read_cell(cell: str) -> Numeral:
+    """Returns the cell's one number, or the one that a worked solution ends on."""
+    text = cell.rpartition("####")[2]
+    if _DECIMAL_COMMA.fullmatch(text):
+        raise ValueError(f"{quoted(text)} seems to have a decimal comma; write it with a point")
+    if _SCALE_AT_THE_END.search(text):
+        raise ValueError(f"{quoted(text)} has a word for its size; write only digits")
+    is_solution = "=" in text or len(re.findall(r"[^\W\d]{2,}", text)) >= _WORDS_OF_A_SENTENCE
+    has_several = len(numerals_in(text)) > 1 and not is_solution and not last_box(text)
+    if has_several or _SPACED_THOUSANDS.fullmatch(text):
+        raise ValueError(f"{quoted(text)} could be one number or several; write only digits")
+    wanted = _answer_in(text)
+    if wanted is None:
+        raise ValueError(f"{quoted(text)} has no number")
+    if wanted.value is None:
+        raise ValueError(
+            f"{quoted(wanted.text)} is a time, a date or a formula, and not one number; write its "
+            "value, or use the column contains"
+        )
+    return wanted
+
+
+def _read_tolerance(text: str, wanted: Fraction) -> Fraction:
+    match = re.fullmatch(r"(?:±|\+/-)?\s*(\d*\.?\d+(?:[eE][-+]?\d\d?)?)\s*(%?)", text)
+    if not match:
+        raise ValueError(f"its tolerance is {quoted(text)}; write it as 0.05 or 1%")
+    size = Fraction(Decimal(match[1]))
+    return size * abs(wanted) / 100 if match[2] else size
+
+
+def _spelled(value: Fraction) -> str:
+    decimal = Decimal(value.numerator) / value.denominator
+    return f"{decimal.normalize():f}" if decimal == value else str(value)

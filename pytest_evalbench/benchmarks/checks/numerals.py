@@ -1,0 +1,104 @@
+"""Finds the numbers in a text, as people and LaTeX write them. It does no mathematics."""
+
+import re
+import unicodedata
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+from pytest_evalbench.benchmarks.checks.reading import FULL_WIDTH, INVISIBLE
+
+_MOST_CHARACTERS = 100
+_LONGEST_BOX = 2000
+
+_DECIMAL = r"\d+(?:\.\d+)?"
+_PART = rf"\s*(?:\{{\s*(-?{_DECIMAL})\s*\}}|(\d))"  # of a fraction: "{12}", or the 1 of "\frac12"
+# Each is applied in turn, and leaves a plainer spelling of the same number.
+_SPELLINGS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (r"\{,\}|,\\!\s?", ","),
+        (r"\\([$%])", r"\1"),
+        (r"\\(?:text|textbf|mathrm|mathbf|mbox)\s*\{([^{}]*)\}", r"\1"),
+        (r"\\[,;:! ]|~|[\xa0\u2009\u202f]", " "),
+        (r"(?<!\d)\*\*|\*\*(?!\d)", ""),
+        (r"(?<=\d),(?=\d{3}\})", ""),
+        (r"(?<=\d)(?=\\[dt]?frac)", " "),
+        (rf"\\[dt]?frac{_PART}{_PART}", r"\1\2/\3\4"),
+        (r"(?<=\d) ?(?:\\times|\\cdot|[×x*]) ?10\^\{?\(?([-+]?\d{1,3})\)?\}?", r"e\1"),
+        # The power of a unit is no number: "m^2", "cm3" or "^\circ".
+        (r"(?<=[A-Za-z])\s?\^\{?-?\d\}?|\^\{?\\circ\}?", ""),
+        (r"(\d ?(?:[cmk]?m|ft|in))[23]\b", r"\1"),
+        (r"(?i)\bnegative (?=[$€£]?\d)", "-"),
+    )
+]
+_TOKEN = re.compile(
+    rf"""
+    # These hold digits, but none of their parts is their value.
+      (?P<other>
+        \d{{1,4}}([-/.])\d\d?\2\d{{1,4}}(?!\d)                       # a date
+      | \d+(?::\d+)+                                              # a time or a ratio
+      | (?<![\d,])\d+,\d\d?(?![\d]|,\d)                           # "3,5" is one number or two
+      | (?:\\sqrt|√|\\pi\s?/|π\s?/|\\[dt]?frac)[^\s=$]*           # a root, or another formula
+      | {_DECIMAL}(?:/\d+)?\s?(?:\^|\\pi|π|\\sqrt|√|[⁰¹²³⁴-⁹])[^\s=$]*
+      )
+    # A sign, but not the dash in "5-10" or "A-1". Chinese and Japanese put no space before it.
+    | (?P<minus>(?<![A-Za-z\d)%\u00c0-\u052f])[-−–][$€£¥]?)?
+      (?:
+        (?:(?P<whole>\d+)[ ])?(?P<top>{_DECIMAL})[ ]?/[ ]?(?P<bottom>-?{_DECIMAL})
+      | (?P<digits>
+          (?:\d{{1,3}}(?:,\d\d){{0,6}}(?:,\d{{3}})+(?!\d) | \d{{1,3}}(?:[ ]\d{{3}})+(?!\d) | \d+)
+          (?:\.\d+)? (?:[eE][-+]?\d{{1,3}}\b)?
+        | (?<![\w.])\.\d+
+        )
+      )
+      (?P<percent>[ ]?(?:%|per[ ]?cent\b))?
+    """,
+    re.VERBOSE,
+)
+
+
+class Numeral(NamedTuple):
+    text: str
+    value: Fraction | None  # None for a time, a date or a formula
+    is_percentage: bool = False
+
+
+def numerals_in(text: str) -> list[Numeral]:
+    text = text.translate(FULL_WIDTH | INVISIBLE)
+    text = re.sub(rf"\d{{{_MOST_CHARACTERS},}}", "0:0", text)  # as with a time, it has no value
+    text = re.sub("[¼-¾⅐-⅞]", _as_plain_fraction, text)
+    for spelling, plain in _SPELLINGS:
+        text = spelling.sub(plain, text)
+    return [Numeral(m[0], _value(m), bool(m["percent"])) for m in _TOKEN.finditer(text)]
+
+
+def last_box(text: str) -> tuple[int, str] | None:
+    r"""Returns the place and the content of the last `\boxed{}` that has any."""
+    for opening in reversed(list(re.finditer(r"\\boxed\s*\{", text))[-20:]):
+        depth = 1
+        rest = text[opening.end() : opening.end() + _LONGEST_BOX]
+        for brace in re.finditer("[{}]", rest):
+            depth += 1 if brace[0] == "{" else -1
+            if depth == 0:
+                break
+        if depth == 0 and rest[: brace.start()].strip():
+            return opening.start(), rest[: brace.start()]
+    return None
+
+
+def _value(token: re.Match[str]) -> Fraction | None:
+    if token["other"] or len(token[0]) > _MOST_CHARACTERS:
+        return None
+    if token["digits"]:
+        value = Fraction(Decimal(re.sub("[, ]", "", token["digits"])))
+    else:
+        top, bottom = Fraction(Decimal(token["top"])), Fraction(Decimal(token["bottom"]))
+        if not bottom:
+            return None
+        value = top / bottom + int(token["whole"] or 0)
+    return -value if token["minus"] else value
+
+
+def _as_plain_fraction(character: re.Match[str]) -> str:
+    return " " + unicodedata.normalize("NFKC", character[0]).replace("\N{FRACTION SLASH}", "/")

@@ -1,0 +1,5 @@
+- {prompt: One, number: 3/4}
+- {prompt: Two, number: 12.5%}
+- {prompt: Three, number: "$1,250.00", tolerance: 1}
+- {prompt: Four, equals: [2, 3, 5]}
+- {prompt: Five, contains: [answer], not_contains: [1.50], json_schema: {type: object}}
