@@ -51,6 +51,7 @@ simulate: .venv-bench/ready
 	.venv-bench/bin/python -m measurements.pass_fail
 	.venv-bench/bin/python -m measurements.broken
 	.venv-bench/bin/python -m measurements.rule_out
+	.venv-bench/bin/python -m measurements.small_drops
 
 .venv/ready: PACKAGES = --editable '.[test,lint]'
 .venv-lowest/ready: PACKAGES = $(LOWEST) --editable '.[test]'

@@ -123,7 +123,7 @@ def attempt(task: Task, pairs: Pairs, change: float, true_score: float) -> Trial
         decision = DropEvidence(task.benchmark, comparison, DROP, seen).decide(last=True)
     _, low, high = decision.change
     _, least, most = task.benchmark.estimate(observations(seen))
-    cleared = decision.verdict == "cleared"
+    cleared = decision.assessment == "cleared"
     return Trial(cleared, len(seen), low <= change <= high, least <= true_score <= most)
 
 

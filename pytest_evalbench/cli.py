@@ -59,8 +59,8 @@ def _fetch(options: argparse.Namespace) -> None:
         try:
             print(printable(str(download(file, options.folder))))
         except UsageError as error:
-            # A mirror that was made for an earlier release lacks this benchmark's files.
-            if options.datasets or name != "judge_agreement":
+            # A mirror that was made for an earlier release lacks the later benchmarks' files.
+            if options.datasets or name in registry.FIRST_BENCHMARKS:
                 raise
             print(f"evalbench: passed over {file}: {error}", file=sys.stderr)
     print(printable(f"Use it with --eval-data={options.folder}"))

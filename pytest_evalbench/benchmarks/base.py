@@ -59,6 +59,8 @@ class Dataset(Generic[ItemT]):
     # Ids that always run, and must pass.
     critical: Collection[str] = field(default=(), kw_only=True)
     kind: BenchmarkKind | None = field(default=None, kw_only=True)  # for our own kinds of item
+    # By topic: what to look at if an item fails its checks, or its request is refused.
+    advice: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
 
 class Benchmark(Scoring, ABC, Generic[ItemT]):

@@ -1,7 +1,7 @@
 """Finds benchmarks by name, among ours and those that other packages add."""
 
 import inspect
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +10,9 @@ from pytest_evalbench.benchmarks import judge_agreement
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard, ArenaHardV2
 from pytest_evalbench.benchmarks.base import Benchmark
 from pytest_evalbench.benchmarks.cases import Cases
+from pytest_evalbench.benchmarks.cases.serving import Serving
 from pytest_evalbench.benchmarks.eq_bench import EQBench, GermanEQBench
+from pytest_evalbench.benchmarks.graded import GSM8K, MMLUPro
 from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.benchmarks.suite import Suite
 from pytest_evalbench.errors import UsageError, suggest
@@ -24,9 +26,14 @@ BUILT_IN: dict[str, type[Benchmark[Any]]] = {
     "arena_hard": ArenaHard,
     "arena_hard_v2": ArenaHardV2,
     judge_agreement.NAME: judge_agreement.JudgeAgreement,
+    "gsm8k": GSM8K,
+    "mmlu_pro": MMLUPro,
+    "serving": Serving,
 }
-# judge_agreement is not among these, since a released suite may have that name.
-RESERVED_NAMES = ("eq_bench", "eq_bench_de", "arena_hard", "arena_hard_v2", "gate")
+# The others came later. A user may already have their names, and a mirror may lack their files.
+FIRST_BENCHMARKS = ("eq_bench", "eq_bench_de", "arena_hard", "arena_hard_v2")
+RESERVED_NAMES = (*FIRST_BENCHMARKS, "gate")
+_YIELDING_NAMES = ("gsm8k", "mmlu_pro", "serving")  # what the user has of that name is meant
 
 
 class Chosen(NamedTuple):
@@ -40,6 +47,7 @@ def choose(
     settings: Settings,
     implied: Iterable[str] | None = None,
     default: Iterable[str] = DEFAULT_BENCHMARKS,
+    marked_names: Container[str] = (),
 ) -> dict[str, Chosen]:
     """Returns the benchmarks, suites and cases that the settings ask for, by name.
 
@@ -53,6 +61,9 @@ def choose(
 
     chosen = {}
     for name, path in paths.items():
+        is_own = name in settings.own_names or name in marked_names
+        if is_own and name in _YIELDING_NAMES and path is None:
+            continue
         benchmark_class = find(name, "--eval-datasets")
         chosen[name] = Chosen(benchmark_class(settings), path)
     own_files = (("--eval-suite", Suite, settings.suite), ("--eval-cases", Cases, settings.cases))
@@ -78,17 +89,19 @@ def find(name: str, option: str, other_names: Iterable[str] = ()) -> type[Benchm
 
     If there is none, the error suggests the nearest name, which may be one of `other_names`.
     """
-    if name in BUILT_IN:
+    if name in BUILT_IN and name not in _YIELDING_NAMES:
         return BUILT_IN[name]
     added = {}
     for entry_point in entry_points(group=ENTRY_POINT_GROUP):
         added[entry_point.name.lower().replace("-", "_")] = entry_point
-    if name not in added:
-        hint = suggest(name, [*BUILT_IN, *added, *other_names])
-        if option in ("--eval-min", "--eval-max"):
-            hint += " (for marked tests, give pytest their path)"
-        raise UsageError(f"{option}: there is no benchmark {name!r}; {hint}")
-    return _load(added[name], option)
+    if name in added:
+        return _load(added[name], option)
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    hint = suggest(name, [*BUILT_IN, *added, *other_names])
+    if option in ("--eval-min", "--eval-max"):
+        hint += " (for marked tests, give pytest their path)"
+    raise UsageError(f"{option}: there is no benchmark {name!r}; {hint}")
 
 
 def _load(entry_point: EntryPoint, option: str) -> type[Benchmark[Any]]:

@@ -86,6 +86,13 @@ class Scoring:
                 return False
         return True
 
+    def spread_of_changes(self, score: float | None) -> float:
+        """Guesses how widely two equally good models' scores on an item differ, for the forecast.
+
+        `score` is the baseline's, if there is one.
+        """
+        return self.usual_spread
+
     def invalid(self, evaluated: Sequence[ItemResult]) -> str | None:
         """Returns why these scored and unreadable items do not make a score, or `None`."""
         readable = sum(result.status == "scored" for result in evaluated)

@@ -11,7 +11,9 @@ from pytest_evalbench.decision.significance import unreadable_rose
 from pytest_evalbench.decision.usable import why_unusable
 from pytest_evalbench.records import MOST_EXCLUDED, Assessment, BenchmarkResult, ItemResult
 from pytest_evalbench.stats.drop import FEWEST_ITEMS, Decision, DropTest
-from pytest_evalbench.stats.intervals import Estimate, Observation, merged
+from pytest_evalbench.stats.intervals import Estimate, Observation, merged, merged_by_name
+
+_FEW_COPIES = 0.02  # MMLU-Pro has 1.3%
 
 
 class DropDecision(NamedTuple):
@@ -164,8 +166,11 @@ def _as_zero(old: Observation) -> Observation:
 
 
 def _known_scores(known: Sequence[ItemResult], scale: Scale) -> list[Observation]:
-    """Returns the other run's scores, or none if it has copies, which the regression cannot use."""
-    if len({item.key for item in known}) < len(known) or any(item.copy_of for item in known):
+    """Returns the other run's scores, or none if it has so many copies as to skew a regression."""
+    copies = max(
+        len(known) - len({item.key for item in known}), sum(bool(i.copy_of) for i in known)
+    )
+    if copies > _FEW_COPIES * len(known):
         return []
-    scores = [scale.observe(item) for item in known]
-    return [score for score in scores if score]
+    scores = [(item.original_id, scale.observe(item)) for item in known]
+    return merged_by_name((original_id, score) for original_id, score in scores if score)

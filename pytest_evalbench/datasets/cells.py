@@ -6,6 +6,7 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,7 @@ class Unquoted(str):
         return json.loads(self.lower())
 
 
+@lru_cache(maxsize=1024)  # every row of a large file has the same few
 def column_name(typed: str) -> str:
     """Returns a column's normalised name: "Question ID" and "question-id" give "question_id"."""
     return re.sub(r"[\s_-]+", "_", typed.strip().lower())

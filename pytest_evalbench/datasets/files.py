@@ -2,8 +2,10 @@
 
 import gzip
 import io
+import zipfile
 import zlib
 from pathlib import Path
+from typing import IO
 
 from pytest_evalbench.errors import UsageError
 
@@ -24,11 +26,9 @@ def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise too_large(path)
-        content = path.read_bytes()
-        if path.suffix.lower() == ".gz":
-            with gzip.open(io.BytesIO(content)) as unpacked:
-                content = unpacked.read(MAX_FILE_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
+        with _open_unpacked(path) as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:
         raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
     if len(content) > MAX_FILE_BYTES:
         raise too_large(path, " once it is unpacked")
@@ -72,3 +72,17 @@ def only_file(path: Path) -> Path:
 def _files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
     visible = [path for path in folder.iterdir() if not path.name.startswith(_IGNORED_PREFIXES)]
     return sorted(path for path in visible if path.suffix.lower() in suffixes)
+
+
+def _open_unpacked(path: Path) -> IO[bytes] | gzip.GzipFile:
+    suffix = path.suffix.lower()
+    if suffix == ".gz":
+        return gzip.open(path)
+    if suffix != ".zip":
+        return path.open("rb")
+    with zipfile.ZipFile(path) as archive:
+        # A Mac adds a folder of its own to every archive.
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+        if len(names) != 1:
+            raise UsageError(f"{path}: expected one file in the archive, and found {len(names)}")
+        return archive.open(names[0])

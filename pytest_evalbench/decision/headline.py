@@ -192,6 +192,10 @@ class Wording:
 
     def _why_that_fails(self, name: str, gate: Gate) -> str:
         change = self.benchmarks[name].change
+        items = self.benchmarks[name].items
+        advice = Counter(item.advice for item in items if item.failed_checks and item.advice)
+        if advice:
+            return advice.most_common(1)[0][0]
         if gate.cases == "guarded":
             return (
                 "To compare two different models by their averages instead, add "

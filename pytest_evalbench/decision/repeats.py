@@ -59,6 +59,7 @@ def merge_repeats(repeats: Sequence[ItemResult]) -> ItemResult:
         checks=_merged_checks(repeats),
         flaws=tuple(flaw for flaw in FLAWS if any(flaw in repeat.flaws for repeat in ran)),
         properties=_merged_properties(merged, ran),
+        advice=next((repeat.advice for repeat in ran if repeat.advice), None),
     )
     if scored:
         # A win rate weighs each repeat by its battles, as it does each item.

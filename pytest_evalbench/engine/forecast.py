@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pytest_evalbench.benchmarks.base import Benchmark, Item
+from pytest_evalbench.benchmarks.scoring import observations
 from pytest_evalbench.engine.planning.plan import Plan
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import TaskCache
@@ -14,6 +15,7 @@ from pytest_evalbench.models.prices import price_of
 from pytest_evalbench.models.setup import Setup, judge_setup
 from pytest_evalbench.records import BenchmarkResult, Forecast, Key, Reply, Role, Usage
 from pytest_evalbench.stats.drop import items_to_clear, usual_items
+from pytest_evalbench.stats.intervals import pooled
 from pytest_evalbench.text import counted, digest, dollars
 
 Requests = Sequence[tuple[Role, float, float]]  # each with its tokens in and out
@@ -155,7 +157,8 @@ class Forecaster:
         drop = self._plan.settings.drop_to_rule_out
         if not drop or not task.comparison.name:
             return 1
-        spread = task.benchmark.usual_spread
+        known = observations(task.comparison.counterparts.values())
+        spread = task.benchmark.spread_of_changes(pooled(known) if known else None)
         if task.comparison.head_to_head:
             spread *= _HEAD_TO_HEAD_SPREAD
         comparable = task.comparison.count_comparable(task.items)

@@ -27,7 +27,7 @@ _BENCHMARK_KEYS = (
 _BULKY_ITEM_FIELDS: dict[str, Any] = {  # each with the value that leaves it out
     **dict.fromkeys(("reason", "prompt", "reference", "counted", "output", "traceback")),
     **dict.fromkeys(("baseline", "baseline_score")),
-    **dict.fromkeys(("tries", "latency")),
+    **dict.fromkeys(("tries", "latency", "advice")),
     **dict.fromkeys(("guarded", "broken"), False),
     "further_tries": (),
     "ratings": {},

@@ -154,6 +154,11 @@ class DropTest:
         return sum(parts)
 
 
+def next_look(count: int) -> int:
+    """A look goes over all items so far. Ever rarer looks keep the whole time linear."""
+    return count + max(1, count // 50)
+
+
 def items_to_clear(drop: float, spread: float) -> int:
     """Returns how many items a set needs to clear an equally good model four times in five."""
     return max(math.ceil((_Z_TO_CLEAR + Z_POWER) ** 2 * _squared_ratio(spread, drop)), FEWEST_ITEMS)

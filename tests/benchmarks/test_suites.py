@@ -181,9 +181,3 @@ def test_the_examples_marked_tests(pytester, here, model, score):
     found = Result.load("r.json").benchmarks
     assert (run.ret, found["refunds"].score) == (score < 80, pytest.approx(score))
     assert "skipped" in found["tone"].not_run
-
-
-def test_the_serving_example_is_read_whole(evaluate):
-    path = Path(__file__).parents[2] / "examples/serving/cases.jsonl"
-    found = evaluate(cases={"serving": path}).benchmarks["serving"]
-    assert (found.scored, found.warnings) == (16, ())

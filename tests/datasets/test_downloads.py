@@ -1,6 +1,7 @@
 import copy
 import functools
 import os
+import shutil
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -86,6 +87,16 @@ def test_the_manifest_pins_the_official_files(mirror, here):
     asked = mirror(published.OFFICIAL)
     assert main(["fetch"]) == 0
     assert sorted(asked) == sorted(f"/{name}" for name in store.manifest()["official"])
+
+
+@published.needed
+def test_a_mirror_with_only_the_released_files_still_serves_fetch(mirror, here):
+    shutil.copytree(
+        published.OFFICIAL, here / "old", ignore=shutil.ignore_patterns("gsm8k", "mmlu*")
+    )
+    mirror(here / "old")
+    assert main(["fetch"]) == 0
+    assert main(["fetch", "--datasets=gsm8k"]) == 4
 
 
 def test_a_download_can_be_read_by_a_web_server(mirror, pinned, here):

@@ -99,6 +99,9 @@ class Evaluator:
                 failed_ask.discard_unfinished_verdicts()
         if fault:
             result = _failed(item, fault)
+        advice = self._task.dataset.advice.get(item.topic or "")
+        if advice and (result.failed_checks or (fault and fault.kind == "rejected")):
+            result = replace(result, advice=advice)
         return Evaluation(
             self.with_evidence(result, item, comparison.transcript(ask, other)), fault
         )

@@ -10,7 +10,7 @@ from pytest_evalbench.comparisons.rule_out import DropDecision, DropEvidence
 from pytest_evalbench.decision.repeats import each_repeat
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.records import EarlyStop, ItemResult
-from pytest_evalbench.stats.drop import FEWEST_ITEMS
+from pytest_evalbench.stats.drop import FEWEST_ITEMS, next_look
 from pytest_evalbench.stats.intervals import Observation
 
 
@@ -89,8 +89,7 @@ class DropRule(StoppingRule):
         count = len(self._seen)
         if count < self._next_look:
             return None
-        # A look goes over all items so far. Ever rarer looks keep the whole time linear.
-        self._next_look = count + max(1, count // 50)
+        self._next_look = next_look(count)
 
         items = self._comparison.settle(self._scoring, self._seen)
         evidence = self._weigh(items)

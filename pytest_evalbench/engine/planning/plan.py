@@ -19,7 +19,7 @@ from pytest_evalbench.engine.planning.stored_run import (
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.setup import Setup, against_setup, runs_in_process
-from pytest_evalbench.records import Role
+from pytest_evalbench.records import BenchmarkResult, Role
 from pytest_evalbench.records.marked_runs import Listing
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.model_spec import ModelSpec
@@ -134,10 +134,10 @@ def _choose_benchmarks(
         named = [threshold.benchmark for threshold in settings.thresholds]
         if stored:
             named += [
-                name for name, old in stored.scored_benchmarks.items() if not old.has_own_items
+                name for name, old in stored.scored_benchmarks.items() if not _is_the_users(old)
             ]
         implied = [name for name in named if name not in tests and name not in settings.own_names]
-    chosen = registry.choose(settings, implied)
+    chosen = registry.choose(settings, implied, marked_names=tests)
     for name, members in tests.items():
         if name in chosen or name in registry.RESERVED_NAMES:
             raise UsageError(f"{members[0].id}: the name {name} is taken; mark it with another")
@@ -145,9 +145,14 @@ def _choose_benchmarks(
     return chosen
 
 
+def _is_the_users(stored: BenchmarkResult) -> bool:
+    """Says whether a stored benchmark takes a file or tests to run again, and not only its name."""
+    return stored.has_own_items and not (stored.data and stored.data.source == "official")
+
+
 def _answered_benchmarks(answers: AnswersFile, settings: Settings) -> list[str]:
     """Returns the benchmarks to run on stored answers, if the user names none."""
-    own = [name for name, each in answers.answered_benchmarks.items() if each.has_own_items]
+    own = [name for name, each in answers.answered_benchmarks.items() if _is_the_users(each)]
     if own and not (settings.datasets or settings.own_names):
         raise UsageError(
             f"--model: {answers.path.name} has answers for {own[0]}; name its file too, with "

@@ -9,7 +9,7 @@ from typing import Any
 from pytest_evalbench.benchmarks.base import Benchmark, Dataset, Item
 from pytest_evalbench.benchmarks.marked_tests import MarkedTests
 from pytest_evalbench.benchmarks.scoring import Scoring
-from pytest_evalbench.datasets.store import STARTER, DataStore, file_hash, manifest
+from pytest_evalbench.datasets.store import BUNDLED, STARTER, DataStore, file_hash, manifest
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.setup import model_setup
@@ -35,7 +35,7 @@ def load_task(name: str, benchmark: Scoring, path: Path | None) -> Task:
         dataset=dataset,
         data=data,
         all_ids=all_ids,
-        copies={} if data.source == "official" else _find_copies(dataset.items),
+        copies=_find_copies(dataset.items),
         excluded=sorted(excluded),
         ordered=ordered,
         sample=ordered,
@@ -122,4 +122,6 @@ def _identify_data(name: str, dataset: Dataset[Any]) -> Data:
         return Data("official", content, files, wording)
     if dataset.files and dataset.files[0].resolve().is_relative_to(STARTER.resolve()):
         return Data("starter", content, files, wording)
+    if dataset.files and dataset.files[0].resolve().is_relative_to(BUNDLED.resolve()):
+        return Data("official", content, files, wording)
     return Data("custom", content, files, wording)
