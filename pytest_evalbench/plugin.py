@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 # A native TOML table has numbers and booleans, which pytest lets through for a union of types.
 _SCALAR: Any = str | int | float | bool if pytest.version_tuple[:2] >= (9, 2) else "string"
 _MARKER = (
-    "evalbench(name, *, min=None, topic=None, critical=False, repeats=None): "
+    "evalbench(name, *, min=None, topic=None, critical=False, repeats=None, fails_on=()): "
     "makes this test an item of the benchmark `name`, whose score is the pass rate."
 )
 _WATCHER = pytest.StashKey[Watcher]()

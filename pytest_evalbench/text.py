@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 CHARACTERS_PER_TOKEN = 4  # for estimates, where no tokenizer is at hand
 
@@ -101,6 +102,14 @@ class Redactor:
             if not _could_be_ordinary_text(secret):
                 text = re.sub(pattern, _REDACTED, text)
         return well_formed(text)
+
+    def redact_json(self, value: Any) -> Any:
+        """Removes secrets from each text in a JSON value, as `redact_reply` does."""
+        if isinstance(value, dict):
+            return {self.redact_json(key): self.redact_json(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.redact_json(member) for member in value]
+        return self.redact_reply(value) if isinstance(value, str) else value
 
 
 def _could_be_ordinary_text(secret: str) -> bool:

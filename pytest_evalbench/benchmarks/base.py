@@ -61,6 +61,8 @@ class Dataset(Generic[ItemT]):
     kind: BenchmarkKind | None = field(default=None, kw_only=True)  # for our own kinds of item
     # By topic: what to look at if an item fails its checks, or its request is refused.
     advice: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    # If so, a deployment that takes no tools fails those items, and does not stop the run.
+    tests_the_server: bool = field(default=False, kw_only=True)
 
 
 class Benchmark(Scoring, ABC, Generic[ItemT]):

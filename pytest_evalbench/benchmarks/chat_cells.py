@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_evalbench.datasets import Row
 from pytest_evalbench.datasets.cells import is_blank, structured
-from pytest_evalbench.models.messages import Message
+from pytest_evalbench.models.messages import REASONING_KEYS, UNHASHED, Message
 from pytest_evalbench.models.tool_calls import read_tool_calls
 
 _ROLES = ("system", "developer", "user", "assistant", "tool")
@@ -40,7 +40,12 @@ def read_messages(row: Row, cell: Any) -> list[dict[str, Any]]:
     entries = structured(cell)
     if not entries or not _is_list_of_dicts(entries):
         raise row.error('messages is not a JSON list such as [{"role": "user", "content": "Hi"}]')
-    return [dict(_read_message(row, number, entry)) for number, entry in enumerate(entries, 1)]
+    messages = []
+    for number, entry in enumerate(entries, start=1):
+        message = dict(_read_message(row, number, entry))
+        reasoning = {key: entry[key] for key in REASONING_KEYS if entry.get(key) is not None}
+        messages.append({**message, UNHASHED: reasoning} if reasoning else message)
+    return messages
 
 
 def read_tools(row: Row, cell: Any) -> list[dict[str, Any]] | None:

@@ -21,6 +21,8 @@ _FIELD_NAMES = {
     "latency_p95": "seconds for a slow reply",
     "newly_failing": "newly failing cases",
     "broken": "broken cases",
+    "input_tokens": "input tokens per item",
+    "output_tokens": "output tokens per item",
     "malformed": "malformed replies",
     "unreadable": "unreadable replies",
     "cut_off": "cut-off replies",

@@ -27,7 +27,7 @@ def result_of_run(test_id: str, run: MarkedRun) -> ItemResult:
         test_id,
         "scored",
         score=points if passed else 0.0,
-        checks=(Check("assert", passed, run.reason),),
+        checks=(Check("assert", passed, run.reason, expected=run.source),),
         properties={XFAILED: True} if run.xfailed and not passed else {},
     )
 

@@ -146,7 +146,9 @@ class Forecaster:
         price = price_of(setup, self._plan.settings.price)
         if price is None:
             return None
-        return price.of(counts["input_tokens"], counts["output_tokens"])
+        return price.of(
+            counts["input_tokens"], counts["output_tokens"], requests=counts["requests"]
+        )
 
     def _usual_share(self, task: Task) -> float:
         """Returns the share of its items that a task usually takes, and warns if it has too few.

@@ -269,6 +269,7 @@ class Run:
                     self._evaluators[task.name],
                     self._participants.redactor,
                     self._stop_for_test,
+                    self._participants.budget,
                 )
         return Scheduler(scheduled, self._evaluators, self._plan.settings.concurrency)
 

@@ -131,7 +131,7 @@ class RemoteModel:
         call = self._channel.call("generate", role=self._role, request=vars(request))
         answer = await asyncio.wrap_future(call)
         if "fault" in answer:
-            raise Fault(*answer["fault"])
+            raise Fault(**answer["fault"])
         return Reply.from_json(answer["reply"])
 
     async def close(self) -> None:

@@ -78,7 +78,7 @@ class Worker:
         try:
             reply = await model.complete(request)
         except Fault as fault:
-            return {"fault": [fault.kind, fault.cause, fault.detail, fault.advice, fault.traceback]}
+            return {"fault": {**vars(fault), "paid_for": None}}
         return {"reply": reply.to_json()}
 
     async def _close_models(self) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from pytest_evalbench.models.blocking import function_to_blame
-from pytest_evalbench.models.messages import Messages, total_length
+from pytest_evalbench.models.messages import UNHASHED, Messages, total_length
 from pytest_evalbench.records import Reply, Role
 
 _MEGABYTE = 2**20
@@ -20,8 +20,12 @@ FaultKind = Literal[
     "unreachable",  # temporary if the endpoint has answered before, and otherwise permanent
     "rejected",  # this request will never succeed, though others may
     "filtered",  # rejected because of what the prompt or the reply says
+    "invalid_call",  # the server refused what the model wrote, which is then the model's answer
+    "no_tools",  # no request with tools will ever succeed
     "permanent",  # no request will ever succeed
 ]
+NEVER_RETRIED = ("rejected", "filtered", "no_tools", "permanent")
+
 # A change to a request that could avoid a fault.
 Remedy = Literal[
     "raise_cap",
@@ -34,6 +38,11 @@ Remedy = Literal[
     "stream",  # start streaming
     "switch_streaming",  # start streaming, or stop if it was a streamed request that was refused
     "drop_stream_options",
+    "use_responses",
+    "shorten_ids",
+    "sign_calls",
+    "add_reasoning",
+    "drop_reasoning",
 ]
 
 
@@ -47,12 +56,13 @@ class Request:
     choices: Sequence[str] = ()  # the only replies wanted, for a model that can be held to them
     timeout: float = 600.0
     repeat: int = 1  # which of an item's repeats this is
+    through_responses: bool = False  # the Responses API, in place of chat completions
 
     @property
     def content(self) -> dict[str, object]:
         """What a cache key is made of. A change here would lose every cached reply."""
         content: dict[str, object] = {
-            "messages": self.messages,
+            "messages": [{k: v for k, v in m.items() if k != UNHASHED} for m in self.messages],
             "parameters": self.parameters,
             "attempt": self.attempt,
             "choices": self.choices,

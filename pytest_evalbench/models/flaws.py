@@ -26,6 +26,8 @@ _PROBE_SPACING = 100
 
 def why_malformed(reply: Reply, prompt: str, has_tools: bool) -> str | None:
     """Returns what in a reply shows a broken deployment, or `None` if nothing does."""
+    if reply.invalid_call:
+        return f"the server refused its tool call: {reply.invalid_call}"
     token = _leaked_token(reply, prompt)
     if token:
         return f"it leaks the special token {token}"

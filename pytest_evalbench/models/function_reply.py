@@ -3,6 +3,8 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.tool_calls import read_tool_calls
@@ -27,14 +29,25 @@ def reply_from(answer: object) -> Reply:
     if not isinstance(text, str):
         raise Fault("rejected", "the function returned a mapping without a string in `text`")
     usage = answer.get("usage") or answer  # the figures may also stand beside the text
-    return Reply(
-        text,
-        input_tokens=_token_count(usage, "input_tokens", "prompt_tokens"),
-        output_tokens=_token_count(usage, "output_tokens", "completion_tokens"),
-        cost=_usage_figure(usage, "cost"),
-        notes=notes_as_text(answer.get("notes")),
-        tool_calls=calls,
+    return with_usage(
+        Reply(text, notes=notes_as_text(answer.get("notes")), tool_calls=calls), usage
     )
+
+
+def with_usage(reply: Reply, usage: object) -> Reply:
+    """Adds tokens and a cost to those of a reply. Raises a `Fault` for what is no count."""
+    return replace(
+        reply,
+        input_tokens=_sum(reply.input_tokens, _token_count(usage, "input_tokens", "prompt_tokens")),
+        output_tokens=_sum(
+            reply.output_tokens, _token_count(usage, "output_tokens", "completion_tokens")
+        ),
+        cost=_sum(reply.cost, _usage_figure(usage, "cost")),
+    )
+
+
+def _sum(first: Any, second: Any) -> Any:
+    return second if first is None else first + (second or 0)
 
 
 def _token_count(usage: object, *names: str) -> int | None:

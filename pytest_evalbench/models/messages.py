@@ -12,6 +12,11 @@ from pytest_evalbench.models.tool_calls import read_tool_calls
 from pytest_evalbench.records import Output
 from pytest_evalbench.text import well_formed
 
+# The keys under which providers give reasoning that a later turn must return.
+REASONING_KEYS = ("reasoning_content", "reasoning_details", "thinking_blocks", "extra_content")
+# Holds those keys of a message from a file. They are sent, but are in no hash or cache key.
+UNHASHED = "evalbench_unhashed"
+
 
 class Message(TypedDict):
     """One turn of a conversation."""
@@ -81,3 +86,16 @@ def transcript(messages: Messages, tools: Sequence[Any] | None = None) -> str:
 
 def output_of(message: Any) -> Output:
     return Output(text_of(message), read_tool_calls(message.get("tool_calls")))
+
+
+def since_last_answer(messages: Messages) -> str:
+    """Returns what was said after the model's last turn: a user's message, or tools' results."""
+    said: list[str] = []
+    for message in messages:
+        if message["role"] == "assistant":
+            said = []
+        elif message["role"] == "tool":
+            said.append(f"[Tool result] {text_of(message)}")
+        elif message["role"] == "user":
+            said.append(text_of(message))
+    return "\n\n".join(said)

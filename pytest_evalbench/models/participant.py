@@ -6,9 +6,17 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from pytest_evalbench.models.accounts import Account
-from pytest_evalbench.models.base import MAX_REPLY_BYTES, Fault, Model, Request, reply_too_long
+from pytest_evalbench.models.base import (
+    MAX_REPLY_BYTES,
+    NEVER_RETRIED,
+    Fault,
+    Model,
+    Request,
+    reply_too_long,
+)
 from pytest_evalbench.models.endpoint.adaptations import Adaptations, Deviations
 from pytest_evalbench.models.endpoint.rules import RENEW_KEY
+from pytest_evalbench.models.history import as_sent
 from pytest_evalbench.models.limiter import Limiter
 from pytest_evalbench.models.messages import text_of
 from pytest_evalbench.models.reasoning import split_reasoning
@@ -68,7 +76,9 @@ class Participant:
         """
         model = on_worker or self._model
         assert model
-        request = replace(request, timeout=self._settings.timeout)
+        request = replace(
+            request, messages=as_sent(request.messages), timeout=self._settings.timeout
+        )
         try:
             reply, deviations = await self._send_until_answered(model, request, rank)
             cap_was_raised = "raise_cap" in deviations
@@ -156,7 +166,7 @@ class Participant:
 
     def _final_fault(self, fault: Fault) -> Fault:
         """Returns the fault that a request ends with. After a long spell of them, the run stops."""
-        if fault.kind in ("rejected", "filtered", "permanent"):
+        if fault.kind in NEVER_RETRIED:
             return fault
         self._failures_in_a_row += 1
         if self._failures_in_a_row < self._settings.concurrency + _LONG_SPELL:
@@ -187,6 +197,8 @@ class Participant:
             raw_reply = await model.complete(sent)
         except Fault as fault:
             self._note_fault(fault, sent)
+            if fault.kind == "invalid_call":
+                return self._answer_with_invalid_call(fault, sent, deviations)
             if fault.status == HTTPStatus.UNAUTHORIZED and self._has_answered:
                 cause = "the key or token worked at first, and has expired (HTTP 401)"
                 return replace(fault, cause=cause, advice=RENEW_KEY)
@@ -203,6 +215,19 @@ class Participant:
         if _reasoning_used_up_cap(reply):
             self._adaptations.raise_cap(original)
         return reply
+
+    def _answer_with_invalid_call(
+        self, fault: Fault, sent: Request, deviations: Deviations
+    ) -> Reply | Fault:
+        """Asking again until a call is valid would let a model that is mostly wrong score 100."""
+        if not sent.parameters.get("tools"):  # then it is the server that failed
+            return replace(fault, kind="temporary")
+        self._has_answered = True
+        self.limiter.note_reply()
+        if fault.paid_for is None:
+            self.account.note_reply(sent, Reply(""))
+        reply = self._prepare_for_scoring(fault.paid_for or Reply(""), sent, deviations)
+        return replace(reply, invalid_call=self._redactor.redact_to_line(fault.detail))
 
     def _note_fault(self, fault: Fault, sent: Request) -> None:
         self.loading = fault.kind == "loading"
@@ -237,6 +262,7 @@ class Participant:
             notes=tuple(redact(note) for note in raw.notes),
             deviations=(*deviations.values(), *raw.deviations),
             warnings=tuple(warnings),
+            extras=self._redactor.redact_json(raw.extras),
         )
 
     def _split_reasoning(self, text: str, cut_off: bool) -> tuple[str, str | None]:
@@ -253,8 +279,11 @@ class Participant:
 
     def _redact_call(self, call: ToolCall) -> ToolCall:
         redact = self._redactor.redact_reply
-        arguments = json.dumps(call.arguments, ensure_ascii=False)
-        return ToolCall(redact(call.name), parse_arguments(redact(arguments)))
+        arguments = parse_arguments(redact(json.dumps(call.arguments, ensure_ascii=False)))
+        call_id = redact(call.id) if call.id else None
+        return ToolCall(
+            redact(call.name), arguments, call_id, self._redactor.redact_json(call.extras)
+        )
 
     def _redact_and_shorten(self, text: str | None, length: int) -> str | None:
         if not text:
@@ -264,7 +293,7 @@ class Participant:
     def _fault_for_user(self, fault: Fault) -> Fault:
         """Returns a fault that says whose it is, holds no secrets, and names real options."""
         whose = TITLES[self.setup.role]
-        if fault.kind == "permanent":
+        if fault.kind in ("no_tools", "permanent"):
             whose = f"the {whose} {self.setup.name}"
             if self.setup.url:
                 whose += f" at {self.setup.url}"

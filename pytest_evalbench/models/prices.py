@@ -1,6 +1,7 @@
 """Finds a model's price: the user's, or else the one in the table that genai-prices ships."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import cache
 from typing import Any
 
@@ -40,10 +41,11 @@ def _list_price(model: str, url: str | None) -> Price | None:
 def _quote(model: str, **provider: Any) -> Price | None:
     import genai_prices  # it is slow to import
 
+    def total(**counts: int) -> Decimal:
+        return genai_prices.calc_price(genai_prices.Usage(**counts), model, **provider).total_price
+
     def per_million(**counts: int) -> float:
-        usage = genai_prices.Usage(**counts)
-        total = genai_prices.calc_price(usage, model, **provider).total_price
-        return float(total * 1_000_000 / _QUOTED_TOKENS)
+        return float((total(**counts) - total()) * 1_000_000 / _QUOTED_TOKENS)
 
     try:
         price = Price(
@@ -51,6 +53,7 @@ def _quote(model: str, **provider: Any) -> Price | None:
             per_million(output_tokens=_QUOTED_TOKENS),
             per_million(input_tokens=_QUOTED_TOKENS, cache_read_tokens=_QUOTED_TOKENS),
             per_million(input_tokens=_QUOTED_TOKENS, cache_write_tokens=_QUOTED_TOKENS),
+            fee=float(total()),
         )
     except LookupError:
         return None

@@ -3,7 +3,7 @@
 import random
 from dataclasses import replace
 
-from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.base import NEVER_RETRIED, Fault
 from pytest_evalbench.models.limiter import Limiter
 
 # All of these times are in seconds.
@@ -36,7 +36,7 @@ class Retries:
         self._replies_seen = self._limiter.replies
         self._holders_seen = set(self._limiter.holders)
 
-        if fault.kind in ("rejected", "filtered", "permanent"):
+        if fault.kind in NEVER_RETRIED:
             raise fault
         if fault.kind == "loading":
             return self._pause_for_loading(fault)

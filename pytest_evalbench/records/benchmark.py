@@ -17,6 +17,7 @@ KINDS_WITH_CASES = ("cases", "tests")
 
 OWN_NUMBERS = ("score", "ci_low", "ci_high", "selected", "scored", "unreadable", "errors")
 LATENCIES = ("latency_p50", "latency_p95")
+TOKEN_COUNTS = ("input_tokens", "output_tokens")
 MOST_SKIPPED = 0.1  # the share of a benchmark's marked tests that may skip themselves
 MOST_EXCLUDED = 0.05  # the share of a benchmark's items that --eval-exclude may leave out
 WHOLE_SCALE = 100  # points
@@ -202,6 +203,9 @@ class BenchmarkResult:
     critical_left_out: tuple[str, ...] = ()  # the ids of critical items that were not selected
     # The ids of the cases that fail, and passed in the baseline that this run is to replace.
     no_longer_passing: tuple[str, ...] = ()
+    # The model's mean tokens for one item.
+    input_tokens: float | None = None
+    output_tokens: float | None = None
 
     @property
     def complete(self) -> bool:
@@ -245,7 +249,9 @@ class BenchmarkResult:
 
     def numbers(self) -> dict[str, float | None]:
         """Returns the score, the counts and the metrics, by name."""
-        numbers = {name: getattr(self, name) for name in (*OWN_NUMBERS, *LATENCIES, *FLAWS)}
+        numbers = {
+            name: getattr(self, name) for name in (*OWN_NUMBERS, *LATENCIES, *TOKEN_COUNTS, *FLAWS)
+        }
         for metric_name, metric in self.metrics.items():
             figures = (metric.value, metric.ci_low, metric.ci_high)
             for name, figure in zip(metric_fields(metric_name), figures, strict=True):

@@ -72,6 +72,9 @@ class ItemResult:
     tries: int | None = None  # how often it was asked in all, if it was asked again
     further_tries: "tuple[ItemResult, ...]" = ()  # they count in no figure
     latency: float | None = None  # of a marked test that calls its own application, in seconds
+    # The model's tokens over all its turns, as the mean of the repeats.
+    input_tokens: float | None = None
+    output_tokens: float | None = None
 
     def __post_init__(self) -> None:
         if self.output is None and self.replies:

@@ -1,7 +1,7 @@
 """What pytest's side tells the engine about marked tests. All of it can be sent as JSON."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pytest_evalbench.text import digest
 
@@ -40,10 +40,10 @@ class MarkedRun(NamedTuple):
     traceback: str | None = None
     points: float | None = None  # what the test gave to `score`
     xfailed: bool = False  # the test itself says that it is expected to fail
-    prompt: str | None = None
+    source: str | None = None  # the statement that failed
+    prompt: str | None = None  # its first
     subjects: tuple[str, ...] = ()  # its prompts, of which the first says which case this is
-    answer: str | None = None
-    notes: tuple[str, ...] = ()
+    turns: tuple[dict[str, Any], ...] = ()  # what it recorded, each as `Reply.to_json` gives it
     seconds: float | None = None  # of its call, without the time that it waited for us
 
 

@@ -1,25 +1,46 @@
 """The records of what a model said: its replies, the tools that it called, and its answer."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Role = Literal["model", "judge", "against"]
 
+RECORDED = "as recorded"  # the label of an answer that a test gave to `record`
 _CALL_MARK = "[Tool call]"
 
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A model's request to run a tool. The call's id is not kept, since it differs in every run."""
+    """A model's request to run a tool. Results do not keep its id, which differs in every run."""
 
     name: str
     arguments: Any  # parsed, or the model's text if that is not JSON
+    id: str | None = field(default=None, compare=False, repr=False)
+    # What its provider added to it, and needs to get back.
+    extras: dict[str, Any] | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
         if isinstance(self.arguments, str):
             return f"{self.name}({self.arguments})"
         return f"{self.name}({json.dumps(self.arguments, ensure_ascii=False, sort_keys=True)})"
+
+    @property
+    def content(self) -> dict[str, Any]:
+        """The call as results keep it, and as cases expect it."""
+        return {"name": self.name, "arguments": self.arguments}
+
+    @property
+    def in_message(self) -> dict[str, Any]:
+        """The call as a chat message holds it."""
+        text = self.arguments
+        if not isinstance(text, str):
+            text = json.dumps(text, ensure_ascii=False)
+        extras = self.extras or {}
+        if extras.get("type") == "custom":  # a tool that takes free text
+            return {"id": self.id, **extras, "custom": {"name": self.name, "input": text}}
+        function = {"name": self.name, "arguments": text}
+        return {"id": self.id, "type": "function", "function": function, **extras}
 
 
 @dataclass(frozen=True)
@@ -49,6 +70,10 @@ class Reply:
     malformed: str | None = None  # what in it shows a broken deployment
     repeat: int | None = None  # which of its item's repeats it belongs to, if that has several
     asked: str | None = None  # a hash of the request, so that a stored reply answers no other
+    prompt: str | None = None  # in a marked test: what was said to the model just before it
+    invalid_call: str | None = None  # the server's words, if it refused the model's tool call
+    # What its provider added to it, such as encrypted reasoning. Results do not keep that.
+    extras: dict[str, Any] | None = field(default=None, compare=False)
 
     def __repr__(self) -> str:
         """Shows only the answer, since pytest prints this in a failed assertion."""
@@ -62,6 +87,15 @@ class Reply:
     @property
     def output(self) -> "Output":
         return Output(self.text, self.tool_calls)
+
+    @property
+    def message(self) -> dict[str, Any]:
+        """The reply as a chat message, with all that its provider needs to get back."""
+        message: dict[str, Any] = {"role": "assistant", "content": self.text}
+        if self.tool_calls:
+            message["content"] = self.text or None
+            message["tool_calls"] = [call.in_message for call in self.tool_calls]
+        return {**message, **(self.extras or {})}
 
     @property
     def lost_its_calls(self) -> bool:
@@ -81,9 +115,10 @@ class Reply:
         return replace(self, label=label, repeat=number)
 
     def to_json(self) -> dict[str, Any]:
-        content = {**vars(self), "tool_calls": [vars(call) for call in self.tool_calls]}
-        del content["repeat"], content["asked"]  # these are about its item, and are set later
-        return content
+        calls = []
+        for call in self.tool_calls:
+            calls.append(call.content | {k: v for k, v in vars(call).items() if v is not None})
+        return {**vars(self), "tool_calls": calls}
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Reply":

@@ -199,6 +199,8 @@ def passages(
         yield Passage("prompt", "Prompt", item.prompt)
 
     for reply in replies_of(item, "model"):
+        if reply.prompt:
+            yield Passage("prompt", "Then it was told", reply.prompt)
         yield Passage(
             "model", _reply_title(f"The model, {result.label}", reply), reply.output.as_text()
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.records.benchmark import BenchmarkResult
+from pytest_evalbench.records.benchmark import TOKEN_COUNTS, BenchmarkResult
 from pytest_evalbench.records.item import FLAWS, ItemResult
 from pytest_evalbench.results.formats import (
     FORMAT,
@@ -23,6 +23,7 @@ _BENCHMARK_KEYS = (
     *("errors", "sample", "protocol", "parameters", "served", "judge", "deviations", "excluded"),
     *("opponent", "head_to_head", "score_range", "tokens", "kind", "pass_fail"),
     *FLAWS,
+    *TOKEN_COUNTS,
 )
 _BULKY_ITEM_FIELDS: dict[str, Any] = {  # each with the value that leaves it out
     **dict.fromkeys(("reason", "prompt", "reference", "counted", "output", "traceback")),
@@ -98,6 +99,7 @@ def _answer_line(key: _AnswerKey, item: ItemResult) -> dict[str, Any]:
             "tool_calls": reply.tool_calls,
         }
         content |= {"repeat": reply.repeat, "asked": reply.asked}
+        content |= {"prompt": reply.prompt, "invalid_call": reply.invalid_call}
         if reply.cut_off:
             content["finish_reason"] = reply.finish_reason
         replies.append(without_blanks(content))

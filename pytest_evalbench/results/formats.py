@@ -10,8 +10,8 @@ from typing import Any
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.json_values import finite_number
-from pytest_evalbench.records import Check
-from pytest_evalbench.records.benchmark import BenchmarkResult, Topic
+from pytest_evalbench.records import Check, ToolCall
+from pytest_evalbench.records.benchmark import TOKEN_COUNTS, BenchmarkResult, Topic
 from pytest_evalbench.records.item import FLAWS, ItemResult
 from pytest_evalbench.text import well_formed
 
@@ -30,6 +30,7 @@ _ITEM_KEYS[3] = _ITEM_KEYS[2] | {
 }
 _ITEM_KEYS[4] = _ITEM_KEYS[3] | {
     *("cause", "passed", "guarded", "broken", "tries", "further_tries", "latency"),
+    *TOKEN_COUNTS,
 }
 
 # Formats 3 and 4 added these fields. An added benchmark may have used one of their names for a
@@ -37,7 +38,7 @@ _ITEM_KEYS[4] = _ITEM_KEYS[3] | {
 _NEW_ITEM_KEYS = _ITEM_KEYS[FORMAT] - _ITEM_KEYS[2]
 _NEW_BENCHMARK_KEYS = {
     *("kind", "pass_fail", "flaky", "flaw_changes", *FLAWS),
-    *("blamed", "critical_left_out", "no_longer_passing"),
+    *("blamed", "critical_left_out", "no_longer_passing", *TOKEN_COUNTS),
 }
 _DISPLACED = "evalbench_fields"
 _ALWAYS_WRITTEN = ("id", "status", "score", "text")
@@ -55,6 +56,8 @@ def to_json(value: Any) -> Any:
         return to_json(_item_content(value))
     if isinstance(value, BenchmarkResult):
         return to_json(_benchmark_content(value))
+    if isinstance(value, ToolCall):
+        return to_json(value.content)
     if isinstance(value, Check):
         return without_blanks(vars(value))
     if isinstance(value, Topic):

@@ -28,6 +28,7 @@ class Access:
     query: Mapping[str, str]
     headers: Mapping[str, str]
     separate: bool = False  # whether it is at another address than the model's
+    through_responses: bool = False  # the user's URL ended in /responses, which `url` lacks
 
     def routing(self) -> dict[str, str]:
         """Returns what could select another model: the headers and the query, less credentials."""
@@ -68,9 +69,10 @@ def other_access(settings: Settings, role: str) -> Access | None:
     key = getattr(settings, f"{role}_api_key")
     headers = getattr(settings, f"{role}_header")
     model = model_access(settings)
-    if model and (not url or public_url(url) == model.url):
+    if model and (not url or _base_url(url) == model.url):
         own = _make_access(url or model.url, key, headers)
-        return Access(model.url, {**model.query, **own.query}, {**model.headers, **own.headers})
+        query, headers = {**model.query, **own.query}, {**model.headers, **own.headers}
+        return replace(own if url else model, query=query, headers=headers)
     if url:
         return replace(_make_access(url, key, headers), separate=True)
     return None
@@ -116,7 +118,13 @@ def _make_access(url: str, key: str | None, extra_headers: Mapping[str, str]) ->
     for name, value in extra_headers.items():
         headers[name.lower()] = value
     query = dict(parse_qsl(parts.query))
-    return Access(public_url(url), query, headers)
+    return Access(
+        _base_url(url), query, headers, through_responses=_base_url(url) != public_url(url)
+    )
+
+
+def _base_url(url: str) -> str:
+    return public_url(url).removesuffix("/responses")
 
 
 def _sdk_headers() -> dict[str, str]:

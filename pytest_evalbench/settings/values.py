@@ -54,15 +54,21 @@ class Price(NamedTuple):
     # For input that the provider reads from its own cache, or writes to it. None is no discount.
     cache_read: float | None = None
     cache_write: float | None = None
+    fee: float = 0  # in dollars for each request
 
     def of(
-        self, input_tokens: float, output_tokens: float, read: int = 0, written: int = 0
+        self,
+        input_tokens: float,
+        output_tokens: float,
+        read: int = 0,
+        written: int = 0,
+        requests: int = 1,
     ) -> float:
         """Returns the cost in dollars. `read` and `written` are the cached parts of the input."""
         cost = self.input * max(input_tokens - read - written, 0) + self.output * output_tokens
         cost += read * (self.input if self.cache_read is None else self.cache_read)
         cost += written * (self.input if self.cache_write is None else self.cache_write)
-        return cost / 1e6
+        return cost / 1e6 + requests * self.fee
 
 
 def text(value: Any, _: Path) -> str:

@@ -276,8 +276,8 @@ def test_a_judge_that_the_benchmark_cannot_test_is_not_blamed(added, evaluate):
     assert "defines no check_judge" in headline and "Repair" not in headline
 
 
-def test_an_added_benchmark_keeps_a_name_that_is_now_built_in(added, here, evaluate):
+def test_an_added_benchmark_keeps_a_name_that_is_now_built_in(added, tmp_path, evaluate):
     added()
-    (entry_points,) = here.glob("added-*.dist-info/entry_points.txt")
+    (entry_points,) = tmp_path.glob("added-*.dist-info/entry_points.txt")
     entry_points.write_text(entry_points.read_text().replace("\nadded", "\ngsm8k"))
     assert evaluate("gsm8k").benchmarks["gsm8k"].score == 50

@@ -28,7 +28,17 @@ ERRORS = [
     ("out of credit", "Gemini", 429, "Your prepayment credits are depleted."),
     ("only the Responses API", "OpenAI", 404, "This model is only supported in v1/responses"),
     ("only the Responses API", "Azure", 400, "The chatCompletion operation does not work with it"),
-    ("a call that the server could not parse", "Groq", 400, "Failed to call a function."),
+    ("the model's call is invalid", "Groq", 400, "Failed to call a function."),
+    ("the model's call is invalid", "Ollama", 500, "error parsing tool call: raw='{', err=EOF"),
+    ("no tools", "OpenRouter", 404, "No endpoints found that support tool use."),
+    ("no tools", "vLLM", 400, '"auto" tool choice requires --enable-auto-tool-choice'),
+    ("no tools", "Ollama", 400, "gemma3:4b does not support tools"),
+    ("a bad tool", "OpenAI", 400, "Invalid schema for function 'get_temperature'"),
+    ("an id is not short", "Mistral", 400, "Tool call id was x but must have a length of 9."),
+    ("a call is not signed", "Gemini", 400, "Function call is missing a thought_signature"),
+    ("the reasoning must come back", "DeepSeek", 400,
+     "The reasoning_content in the thinking mode must be passed back to the API."),
+    ("the reasoning must not come back", "Groq", 400, "'reasoning_content' is unsupported"),
     ("an expired token", "Bedrock", 403, "The security token included in the request is expired"),
     ("the cap is within the thinking budget", "Anthropic", 400,
      "`max_tokens` must be greater than `thinking.budget_tokens`."),
@@ -84,6 +94,7 @@ ERRORS = [
 ]
 # fmt: on
 ENDINGS = [
+    ("the model's call is invalid", "MALFORMED_FUNCTION_CALL"),
     ("a filtered reply", "content_filter: RECITATION"),
     ("a filtered reply", "guardrail_intervened"),
     ("a reply that broke off", "ERROR"),

@@ -118,6 +118,8 @@ class Endpoint(ThreadingHTTPServer):
         self.behave = lambda call: None
         self.listing = Response({"data": [{"id": JUDGE}]})
         self.calls = []
+        self.respond = lambda body: error(404, "Cannot POST /v1/responses")  # the Responses API
+        self.responses_calls = []
         self.in_flight = self.peak = 0
         self.released = threading.Event()  # what a hanging request waits for
         self._attempts = Counter()
@@ -182,6 +184,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.do_CONNECT()
         elif self.path.startswith("/v1/chat/completions"):
             self._send(self.server.answer(self.path, headers, json.loads(sent)))
+        elif self.path.startswith("/v1/responses"):
+            body = json.loads(sent)
+            self.server.responses_calls.append(Call(self.path, headers, body, attempt=0))
+            self._send(self.server.respond(body))
         else:
             self._send(error(404))
 

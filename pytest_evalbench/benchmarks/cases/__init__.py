@@ -63,6 +63,9 @@ class Cases(Benchmark[Case]):
 
     async def evaluate(self, item: Case, ask: Ask) -> ItemResult:
         reply = await item.send(ask)
+        if reply.invalid_call:
+            problem = f"expected a valid tool call, and the server said: {reply.invalid_call}"
+            return ItemResult(item.id, "scored", 0, checks=(Check("valid_call", False, problem),))
         try:
             checks = await _run_checks(item, reply.output, ask)
         except rubric.JudgeIsBroken as broken:

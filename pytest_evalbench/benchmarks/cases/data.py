@@ -94,7 +94,7 @@ def _expect_last_turn(row: Row, last_turn: Output) -> None:
     if last_turn.text:
         row.cells["expected"] = last_turn.text
     if last_turn.tool_calls and row.get("tool_calls") is None:
-        row.cells["tool_calls"] = [vars(call) for call in last_turn.tool_calls]
+        row.cells["tool_calls"] = [call.content for call in last_turn.tool_calls]
 
 
 def _take_critical(row: Row) -> bool:

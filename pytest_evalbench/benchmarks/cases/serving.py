@@ -31,7 +31,7 @@ class Serving(Cases):
 
     def load(self, path: Path | None, store: DataStore) -> Dataset[Case]:
         dataset = super().load(path or BUNDLED / "serving/cases.jsonl", store)
-        return replace(dataset, advice=_ADVICE)
+        return replace(dataset, advice=_ADVICE, tests_the_server=True)
 
     def parameters(self, role: Role) -> dict[str, Any]:
         return {"temperature": 0, "max_tokens": 200}  # a broken server may never stop

@@ -38,7 +38,7 @@ class ToolCalls(PlainCheck):
         for call in self._expected:
             if not isinstance(call.arguments, dict):
                 raise ValueError(f"the arguments of {call.name} are not a JSON object")
-        self.expectation = [vars(call) for call in self._expected]
+        self.expectation = [call.content for call in self._expected]
 
     @property
     def expected(self) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pytest_evalbench.decision.usable import why_unusable
 from pytest_evalbench.records import FLAWS, BenchmarkResult, Gate, Topic, metric_fields
-from pytest_evalbench.records.benchmark import LATENCIES, OWN_NUMBERS
+from pytest_evalbench.records.benchmark import LATENCIES, OWN_NUMBERS, TOKEN_COUNTS
 from pytest_evalbench.settings.thresholds import CHANGE_STATISTICS, TOPIC_STATISTICS, Threshold
 from pytest_evalbench.settings.values import normal_name
 
@@ -18,7 +18,7 @@ def threshold_fields(
     change_fields = []
     if compared:
         change_fields = ["change", *(f"change.{name}" for name in CHANGE_STATISTICS)]
-    fields = [*OWN_NUMBERS, *LATENCIES, *FLAWS, *change_fields]
+    fields = [*OWN_NUMBERS, *LATENCIES, *TOKEN_COUNTS, *FLAWS, *change_fields]
     for name in metric_names:
         fields += metric_fields(name)
     for topic in topics:
@@ -118,4 +118,6 @@ def _why_no_value(field: str, result: BenchmarkResult) -> str | None:
             return metric.reason
     if field in LATENCIES:
         return "replies came from the cache, without their latency"
+    if field in TOKEN_COUNTS:
+        return "no reply came with a count of tokens; an application gives one as `usage`"
     return None

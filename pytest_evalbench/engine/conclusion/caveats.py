@@ -40,6 +40,7 @@ def warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
     yield from _self_judging_warnings(task, result)
     yield from _same_model_warnings(task, result)
     yield from _oversized_drop_warnings(result)
+    yield from _unseen_spending_warnings(task, result)
     yield from task.comparison.warnings(result)
 
 
@@ -168,6 +169,17 @@ def _oversized_drop_warnings(result: BenchmarkResult) -> Iterator[str]:
         yield (
             f"--eval-rule-out={change.rule_out:g} is larger than the baseline's whole score, "
             f"{change.baseline_score:.1f}, so even a model that scores 0 could be cleared"
+        )
+
+
+def _unseen_spending_warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
+    # Only a test that did not ask the model through us has a latency of its own.
+    unseen = sum(item.latency is not None for item in result.items)
+    if unseen and task.settings.max_cost:
+        yield (
+            f"--eval-max-cost cannot see or stop a test's own client, and "
+            f"{counted(unseen, 'test')} did not use `ask`; "
+            "it counts only the `usage` that they record"
         )
 
 

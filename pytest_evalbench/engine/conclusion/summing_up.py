@@ -20,6 +20,7 @@ from pytest_evalbench.decision.gates.cases import flaky_warnings
 from pytest_evalbench.decision.gates.form import flaw_warnings
 from pytest_evalbench.decision.gates.thresholds import unreadable_warnings
 from pytest_evalbench.decision.repeats import each_repeat, without_repeat_results
+from pytest_evalbench.engine.conclusion.tokens import token_warnings, with_token_counts
 from pytest_evalbench.engine.execution.judge_trust import JudgeTrust
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.records import LEAST_TOPIC, BenchmarkResult, ItemResult, Sensitivity, Topic
@@ -51,12 +52,14 @@ def summarize(
         cause = f"the benchmark raised {type(error).__name__} in summing up: {error}"
         result = replace(result, invalid=one_line(cause))
 
+    result = with_token_counts(result)
     if comparison.name and evaluated_only(result.items):
         result = _with_comparison(task, result, drop_decision)
     warnings = (
         *unreadable_warnings(task.thresholds, result),
         *flaw_warnings(result),
         *flaky_warnings(result),
+        *token_warnings(task.name, result),
     )
     items = tuple(without_repeat_results(item) for item in result.items)
     return replace(result, items=items, warnings=(*result.warnings, *warnings))

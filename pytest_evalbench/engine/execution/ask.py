@@ -11,9 +11,11 @@ from pytest_evalbench.engine.reuse import Lookup, TaskCache
 from pytest_evalbench.models.accounts import OverBudget
 from pytest_evalbench.models.base import Fault, Request, merge_parameters
 from pytest_evalbench.models.flaws import why_malformed
+from pytest_evalbench.models.history import short_id
 from pytest_evalbench.models.messages import (
     Messages,
     as_messages,
+    since_last_answer,
     text_of,
     transcript,
     with_system_prompt,
@@ -73,6 +75,7 @@ class ItemAsk:
         asked = digest(transcript(messages))[:16]
         if setup.system_prompt:
             messages = with_system_prompt(messages, setup.system_prompt)
+        parameters.update(parameters.pop("extra_body", None) or {})  # the SDK's name for more keys
         sent = merge_parameters(self.task.benchmark.parameters("model"), parameters)
         sent = merge_parameters(sent, setup.config)
         if self.first_parameters is None:
@@ -140,10 +143,18 @@ class ItemAsk:
         if setup.role != "judge":
             prompt = "\n".join(text_of(message) for message in request.messages)
             malformed = why_malformed(reply, prompt, bool(request.parameters.get("tools")))
+        # A test's own turns are known only from its requests.
+        is_later_turn = self.task.is_marked and setup.role == "model" and number > 0
         self._replies[number] = replace(
-            reply, role=setup.role, label=label, malformed=malformed, asked=asked
+            reply,
+            role=setup.role,
+            label=label,
+            malformed=malformed,
+            asked=asked,
+            prompt=since_last_answer(request.messages) if is_later_turn else None,
+            extras=None,
         )
-        return reply
+        return _with_call_ids(reply, turn=len(request.messages))
 
     def _stored_reply(self, label: str, asked: str) -> Reply:
         assert self.item and self.task.stored_answers
@@ -172,12 +183,22 @@ class ItemAsk:
                 request, self.ranks[setup.role], self.workers.get(setup.role)
             )
         except (Fault, OverBudget) as failure:
+            if isinstance(failure, Fault) and failure.kind == "no_tools":
+                failure.kind = "rejected" if self.task.dataset.tests_the_server else "permanent"
             already_permanent = isinstance(self.failure, Fault) and self.failure.kind == "permanent"
             if not already_permanent:
                 self.failure = failure
             raise
         self.cost += participant.account.cost_of(request, reply) or 0
         return reply
+
+
+def _with_call_ids(reply: Reply, turn: int) -> Reply:
+    """A function, a local model and a stored answer give none. Ours are the same in every run."""
+    calls = []
+    for position, call in enumerate(reply.tool_calls):
+        calls.append(replace(call, id=call.id or short_id([turn, position])))
+    return replace(reply, tool_calls=tuple(calls)) if calls else reply
 
 
 def _label(messages: Messages, attempt: int) -> str:

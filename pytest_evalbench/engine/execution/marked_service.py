@@ -6,6 +6,7 @@ The engine does not start these items, because their fixtures belong to pytest's
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from pytest_evalbench.benchmarks.judging import rubric
@@ -19,13 +20,14 @@ from pytest_evalbench.decision.repeats import merge_repeats, result_of_run
 from pytest_evalbench.engine.execution.ask import AHEAD_OF_ALL, ItemAsk
 from pytest_evalbench.engine.execution.evaluator import Evaluator
 from pytest_evalbench.engine.execution.worklist import Worklist
-from pytest_evalbench.models.accounts import OverBudget
-from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.accounts import Account, Budget, OverBudget
+from pytest_evalbench.models.base import Fault, Request
 from pytest_evalbench.models.flaws import flaws_of, why_malformed
 from pytest_evalbench.models.participants import WorkerModels
-from pytest_evalbench.records import ItemResult, Output, Reply
+from pytest_evalbench.records import ItemResult, Reply
 from pytest_evalbench.records.item import MISSING
 from pytest_evalbench.records.marked_runs import MarkedRun, subject_hash
+from pytest_evalbench.records.reply import RECORDED
 from pytest_evalbench.text import Redactor, one_line
 
 
@@ -38,6 +40,7 @@ class MarkedService:
         evaluator: Evaluator,
         redactor: Redactor,
         stop_run: Callable[[str], None],
+        budget: Budget,
     ) -> None:
         self._worklist = worklist
         self._evaluator = evaluator
@@ -45,6 +48,7 @@ class MarkedService:
         self._stop_run = stop_run
         self._asks: dict[str, dict[int, ItemAsk]] = defaultdict(dict)  # by test, and by repeat
         self._faults: dict[tuple[str, int], Fault] = {}  # the first of each test's each repeat
+        self._budget = budget
         self._broken = 0
         self.gave_scores = False  # whether any test has called `score`
         for test in worklist.task.tests:
@@ -93,8 +97,21 @@ class MarkedService:
         result = self._result(test_id, runs)
         self._worklist.record(result)
         self._evaluator.note_spending(list(self._asks.pop(test_id, {}).values()))
+        for run in runs:
+            for turn in run.turns:
+                self._note_recorded_usage(Reply.from_json(turn))
         self._broken += result.broken
         self.gave_scores |= any(run.points is not None for run in runs)
+
+    def _note_recorded_usage(self, turn: Reply) -> None:
+        if turn.input_tokens or turn.output_tokens or turn.cost:
+            self._own_clients.counts["requests"] += 1
+            self._own_clients.note_reply(Request([], {}), turn)
+
+    @cached_property
+    def _own_clients(self) -> Account:
+        """The account of what the tests say that their own application spent."""
+        return self._budget.open(self._worklist.task.model)
 
     def _result(self, test_id: str, runs: Sequence[MarkedRun]) -> ItemResult:
         task = self._worklist.task
@@ -122,7 +139,12 @@ class MarkedService:
         redact = self._redactor.redact_reply
         traceback = redact(run.traceback) if run.traceback else None
         result = result_of_run(
-            test_id, run._replace(reason=redact(run.reason), traceback=traceback)
+            test_id,
+            run._replace(
+                reason=redact(run.reason),
+                traceback=traceback,
+                source=run.source and redact(run.source),
+            ),
         )
 
         fault = self._faults.get((test_id, number))
@@ -133,14 +155,12 @@ class MarkedService:
 
         ask = self._asks.get(test_id, {}).get(number)
         asked = ask.replies if ask else []
-        replies, output = asked, None
-        if run.answer is not None or run.notes:
-            notes = tuple(redact(note) for note in run.notes)
-            recorded = Reply(redact(run.answer or ""), label="as recorded", notes=notes)
-            malformed = why_malformed(recorded, run.prompt or "", has_tools=False)
-            replies = [*asked, replace(recorded, malformed=malformed)]
-            answers = [reply.output for reply in replies if reply.role == "model"]
-            output = Output(recorded.text) if run.answer is not None else answers[0]
+        recorded = self._recorded_replies(run)
+        replies = [*asked, *recorded]
+        # A turn with only a prompt or notes is no empty reply.
+        answers = [reply for reply in recorded if reply.finish_reason or reply.tool_calls]
+        answers = answers or [reply for reply in asked if reply.role == "model"]
+        output = answers[-1].output if answers else None
         old = self._worklist.task.comparison.counterparts.get(test_id)
         asked_the_model = any(reply.role == "model" for reply in asked)
         result = replace(
@@ -151,6 +171,21 @@ class MarkedService:
             content_hash=subject_hash(test_id, run.subjects, old.content_hash if old else None),
         )
         result = self._evaluator.with_evidence(result, self._worklist.items[test_id], replies)
-        if run.answer is None:  # notes that were recorded alone are no empty reply
-            result = replace(result, flaws=flaws_of(asked))
-        return result
+        return replace(result, flaws=flaws_of([*asked, *answers]))
+
+    def _recorded_replies(self, run: MarkedRun) -> list[Reply]:
+        """Returns a reply for each turn that the test recorded."""
+        turns = [Reply.from_json(self._redactor.redact_json(turn)) for turn in run.turns]
+        if len(turns) == 1 and replace(turns[0], prompt=None) == Reply(""):
+            return []  # only the prompt, which the item has
+        replies = []
+        for number, turn in enumerate(turns, start=1):
+            replies.append(
+                replace(
+                    turn,
+                    label=f"Turn {number}, {RECORDED}" if number > 1 else RECORDED,
+                    prompt=turn.prompt if number > 1 else None,
+                    malformed=why_malformed(turn, turn.prompt or "", has_tools=False),
+                )
+            )
+        return replies

@@ -14,12 +14,13 @@ from pytest_evalbench.records.marked_runs import Listing, MarkedTest
 from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.text import one_line
 
-_ARGUMENTS = ("name", "min", "topic", "critical", "repeats")
+_ARGUMENTS = ("name", "min", "topic", "critical", "repeats", "fails_on")
 _NAME = re.compile(r"[a-z]\w*", re.ASCII)
 Node = pytest.Item | pytest.Collector
 
 # On each marked item. A dictionary of items would lose them once xdist changes their node ids.
 TEST = pytest.StashKey[MarkedTest]()
+FAILS_ON = pytest.StashKey[tuple[type[Exception], ...]]()
 
 
 def list_marked_tests(config: pytest.Config, found: Found) -> Listing:
@@ -80,12 +81,20 @@ def _read_markers(item: pytest.Item) -> MarkedTest:
     critical = given.get("critical", False)
     if critical not in (True, False):
         raise ValueError(f"needs True or False for critical, not {critical!r}")
+    item.stash[FAILS_ON] = _exception_classes(given.get("fails_on", ()))
     topic = one_line(str(given.get("topic", ""))) or None
     positional = _has_positional_id(item)
     may_score = not {"evalbench", "request"}.isdisjoint(getattr(item, "fixturenames", ()))
     return MarkedTest(
         benchmark, item.nodeid, minimum, topic, bool(critical), repeats, positional, may_score
     )
+
+
+def _exception_classes(given: Any) -> tuple[type[Exception], ...]:
+    classes = tuple(given) if isinstance(given, tuple | list) else (given,)
+    if not all(isinstance(each, type) and issubclass(each, Exception) for each in classes):
+        raise ValueError(f"needs classes of exceptions for fails_on, not {given!r}")
+    return classes
 
 
 def _markers_from_far_to_near(item: pytest.Item) -> list[pytest.Mark]:

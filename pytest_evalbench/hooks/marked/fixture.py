@@ -2,14 +2,16 @@
 
 import json
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import pytest
 
 from pytest_evalbench.hooks.link import Instructions, Link
-from pytest_evalbench.models.function_reply import notes_as_text
+from pytest_evalbench.models.base import Fault
+from pytest_evalbench.models.function_reply import notes_as_text, with_usage
 from pytest_evalbench.models.messages import Messages, as_messages, text_of, transcript
+from pytest_evalbench.models.tool_calls import read_tool_calls
 from pytest_evalbench.records import Key, Reply
 from pytest_evalbench.text import well_formed
 
@@ -51,11 +53,9 @@ class Evalbench:
         # What the test has said and met, for the runner.
         self.points: float | None = None
         self.prompt: str | None = None
-        self.recorded_prompts: list[str] = []
+        self.turns: list[Reply] = []  # as recorded. One without an answer has no `finish_reason`.
         self.asked_first: list[str] = []  # the user's message of its first request
         self.seconds_waited = 0.0
-        self.answer: str | None = None
-        self.notes: tuple[str, ...] = ()
         self.rejections: list[str] = []  # the judge's reasons for each answer that it failed
         self.fault: str | None = None
 
@@ -63,7 +63,10 @@ class Evalbench:
         return "evalbench"
 
     def ask(self, prompt_or_messages: str | Messages, /, **parameters: Any) -> Reply:
-        """Asks `--model`. `parameters`, such as `tools`, go into the request."""
+        """Asks `--model`. `parameters`, such as `tools`, go into the request.
+
+        For a tool loop, append `reply.message` to the messages, and then each call's result.
+        """
         __tracebackhide__ = True
         self._require(self._instructions.has_model, "a model", "--model")
         messages = as_messages(prompt_or_messages)
@@ -73,7 +76,10 @@ class Evalbench:
             user_turns = [text_of(message) for message in messages if message["role"] == "user"]
             self.asked_first = user_turns[-1:]
         answer = self._request({"messages": messages, "parameters": parameters})
-        return Reply.from_json(answer["reply"])
+        reply = Reply.from_json(answer["reply"])
+        if reply.invalid_call:
+            pytest.fail(f"the server refused the model's tool call: {reply.invalid_call}")
+        return reply
 
     def judge(self, answer: str | Reply, rubric: str, prompt: str | None = None) -> Judgment:
         """Asks `--eval-judge` whether an answer meets a rubric. An empty answer never does."""
@@ -82,8 +88,8 @@ class Evalbench:
         if not isinstance(rubric, str) or not rubric.strip():
             raise ValueError(f"the rubric must be a text that says what must hold, not {rubric!r}")
         text = _as_text(answer)
-        if self.answer is None and self.prompt is None:
-            self.answer = text  # so that the reports show what was judged
+        if self.prompt is None and not any(turn.finish_reason for turn in self.turns):
+            self.record(answer=text)  # so that the reports show what was judged
         judgment = Judgment(False, "the answer is empty")
         if text.strip():
             question = {"rubric": rubric, "answer": text, "prompt": _as_text(prompt)}
@@ -99,17 +105,35 @@ class Evalbench:
             raise ValueError(f"a score must be a number from 0 to 100, not {points!r}")
         self.points = float(points)
 
-    def record(self, prompt: Any = None, answer: Any = None, notes: Any = None) -> None:
+    def record(
+        self,
+        prompt: Any = None,
+        answer: Any = None,
+        notes: Any = None,
+        tool_calls: Any = None,
+        usage: Any = None,
+    ) -> None:
         """Says what the reports should show of an application that the test called itself.
 
-        A test whose first prompt differs from the baseline's counts as edited, and is not compared.
+        Each `prompt` starts a turn, and the rest belongs to the latest turn. `tool_calls` and
+        `usage` are as a `py:` function returns them, and add up. A test whose first prompt differs
+        from the baseline's counts as edited, and is not compared.
         """
+        __tracebackhide__ = True
+        # An answer that was recorded before its prompt belongs to it.
+        if not self.turns or (prompt is not None and self.turns[-1].prompt is not None):
+            self.turns.append(Reply(""))
+        turn = self.turns[-1]
         if prompt is not None:
-            self.prompt = _as_text(prompt)
-            self.recorded_prompts.append(self.prompt)
+            turn = replace(turn, prompt=_as_text(prompt))
         if answer is not None:
-            self.answer = _as_text(answer)
-        self.notes += notes_as_text(notes)
+            turn = replace(turn, text=_as_text(answer), finish_reason="stop")
+        calls = (*turn.tool_calls, *read_tool_calls(tool_calls))
+        turn = replace(turn, notes=turn.notes + notes_as_text(notes), tool_calls=calls)
+        try:
+            self.turns[-1] = with_usage(turn, usage)
+        except Fault:
+            raise ValueError(f"usage must hold numbers of 0 or more, not {usage!r}") from None
 
     def _require(self, is_named: bool, what: str, option: str) -> None:
         __tracebackhide__ = True

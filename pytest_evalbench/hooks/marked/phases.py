@@ -9,6 +9,7 @@ from typing import Any
 
 import pytest
 
+from pytest_evalbench.hooks.marked.discovery import FAILS_ON
 from pytest_evalbench.hooks.marked.fixture import Evalbench
 from pytest_evalbench.records.marked_runs import MarkedRun
 from pytest_evalbench.text import one_line, well_formed
@@ -48,8 +49,9 @@ def read_phase(
     where = "the test" if call.when == "call" else f"a fixture's {call.when}"
     for function in _functions_in(call):
         where = _UNITTEST_FIXTURES.get(function, where)
-    if where == "the test" and _is_failed_assertion(error):
-        return MarkedRun("failed", _explanation(call.excinfo), xfailed=has_xfail)
+    if where == "the test" and _is_own_failure(error, item.stash[FAILS_ON]):
+        reason, source = _explanation(call.excinfo)
+        return MarkedRun("failed", reason, xfailed=has_xfail, source=source)
     reason = one_line(f"{where} raised {type(error).__name__}: {error}", limit=600)
     return MarkedRun("error", reason, without_colours(report.longreprtext)[-_LONGEST_TRACEBACK:])
 
@@ -70,12 +72,12 @@ def with_recordings(run: MarkedRun, evalbench: Evalbench) -> MarkedRun:
         # pytest shortens a long value in its explanation.
         unseen = [reason for reason in evalbench.rejections if reason not in run.reason]
         run = run._replace(reason="\nThe judge: ".join([run.reason, *unseen]))
+    prompts = [turn.prompt for turn in evalbench.turns if turn.prompt is not None]
     return run._replace(
         points=evalbench.points,
-        prompt=evalbench.prompt,
-        subjects=(*evalbench.recorded_prompts, *evalbench.asked_first),
-        answer=evalbench.answer,
-        notes=evalbench.notes,
+        prompt=prompts[0] if prompts else evalbench.prompt,
+        subjects=(*prompts, *evalbench.asked_first),
+        turns=tuple(turn.to_json() for turn in evalbench.turns),
     )
 
 
@@ -98,29 +100,33 @@ def _functions_in(call: pytest.CallInfo[None]) -> list[str]:
     ]
 
 
-def _is_failed_assertion(error: BaseException) -> bool:
+def _is_own_failure(error: BaseException, fails_on: tuple[type[Exception], ...]) -> bool:
+    """Says whether an exception shows that the application failed, and not a fault."""
+    if isinstance(error, (AssertionError, *fails_on)):
+        return True
     if isinstance(error, BaseExceptionGroup):
-        return all(_is_failed_assertion(member) for member in error.exceptions)
-    if isinstance(error, pytest.fail.Exception):
-        # pytest-timeout ends a test through `pytest.fail`, but a timeout is a fault.
-        return not re.match(r"Timeout \(?>", error.msg or "")
-    return isinstance(error, AssertionError)
-
-
-def _explanation(excinfo: pytest.ExceptionInfo[Any]) -> str:
-    """Returns pytest's own account of a failed assertion, with its place."""
-    text = (
-        without_colours(str(excinfo.value)).strip()[:_LONGEST_EXPLANATION] or "an assertion failed"
+        return all(_is_own_failure(member, fails_on) for member in error.exceptions)
+    # pytest-timeout ends a test through `pytest.fail`, but a timeout is a fault.
+    return isinstance(error, pytest.fail.Exception) and not re.match(
+        r"Timeout \(?>", error.msg or ""
     )
+
+
+def _explanation(excinfo: pytest.ExceptionInfo[Any]) -> tuple[str, str | None]:
+    """Returns pytest's own account of a failure with its place, and the statement there."""
+    text = without_colours(str(excinfo.value)).strip()[:_LONGEST_EXPLANATION]
+    if not isinstance(excinfo.value, AssertionError | pytest.fail.Exception):
+        text = f"{excinfo.typename}: {text}".removesuffix(": ")
+    text = text or "an assertion failed"
     # unittest marks its own modules, whose `assertEqual` is not where the test failed.
     visible = [
-        entry
-        for entry in excinfo.traceback.filter(excinfo)
-        if "__unittest" not in entry.frame.f_globals
+        e for e in excinfo.traceback.filter(excinfo) if "__unittest" not in e.frame.f_globals
     ]
     if not visible:
-        return text
-    return f"{text}\n({Path(visible[-1].path).name}, line {visible[-1].lineno + 1})"
+        return text, None
+    place = visible[-1]
+    source = str(place.statement.deindent()) if place.frame.code.fullsource else None
+    return f"{text}\n({Path(place.path).name}, line {place.lineno + 1})", source
 
 
 def without_colours(text: str) -> str:

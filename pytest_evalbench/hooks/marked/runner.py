@@ -1,7 +1,8 @@
 """Runs marked tests as often as the run says, and reports what happened each time."""
 
 import json
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pytest
@@ -81,11 +82,15 @@ class MarkedRunner:
         yield
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_call(self) -> Generator[None]:
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None]:
+        if CURRENT not in item.stash:
+            yield
+            return
         subtests: list[MarkedRun] = []
         self._subtests = subtests
         try:
-            yield
+            with _whole_explanations(item.config):
+                yield
         finally:
             self._subtests = None
             # A skipped subtest leaves the others to be scored, if there are any.
@@ -189,6 +194,18 @@ class _Following:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._find() or self._item, name)
+
+
+@contextmanager
+def _whole_explanations(config: pytest.Config) -> Iterator[None]:
+    """Keeps pytest from shortening a failed assertion, since asking again may not repeat it."""
+    usual = config.getini("verbosity_assertions")
+    if usual == "auto":
+        config._inicache["verbosity_assertions"] = "2"  # there is no public way to set it
+    try:
+        yield
+    finally:
+        config._inicache["verbosity_assertions"] = usual
 
 
 def _make_printable(report: pytest.TestReport) -> None:

@@ -1,10 +1,11 @@
 """Learns what a model cannot accept in our requests, and changes that for the rest of the run."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from pytest_evalbench.models import history
 from pytest_evalbench.models.base import CAP_NAMES, Fault, Remedy, Request
 from pytest_evalbench.models.endpoint.caps import Caps
 from pytest_evalbench.models.endpoint.rules import OVER_WINDOW, cause_with_status
@@ -24,6 +25,20 @@ _PARAMETERS_CHANGED_BY: dict[Remedy, tuple[str, ...]] = {
     "stream": ("stream",),
     "switch_streaming": ("stream",),
     "drop_stream_options": ("stream_options",),
+}
+
+
+_CHANGES_TO_HISTORY: dict[Remedy, tuple[Callable[[Messages], Messages], str]] = {
+    "shorten_ids": (history.with_short_ids, "the calls' ids were refused, so short ones were sent"),
+    "sign_calls": (
+        history.with_signatures,
+        "calls that it did not make got a placeholder signature",
+    ),
+    "add_reasoning": (history.with_empty_reasoning, "earlier turns were sent with empty reasoning"),
+    "drop_reasoning": (
+        history.without_reasoning,
+        "earlier turns' reasoning was refused, so it was left out",
+    ),
 }
 
 
@@ -64,8 +79,20 @@ class Adaptations:
             deviations["merge_system"] = (
                 "the system role was refused, so its text leads the first message"
             )
+        for remedy, (change, description) in _CHANGES_TO_HISTORY.items():
+            if remedy in self._remedies and change(messages) != messages:
+                messages = change(messages)
+                deviations[remedy] = description
         deviations.update(self._adapt_streaming(parameters))
-        return replace(original, messages=messages, parameters=parameters), deviations
+        through_responses = "use_responses" in self._remedies
+        if through_responses:
+            deviations["use_responses"] = (
+                "the endpoint said to use the Responses API, so that was used"
+            )
+        sent = replace(
+            original, messages=messages, parameters=parameters, through_responses=through_responses
+        )
+        return sent, deviations
 
     def learn(self, fault: Fault, original: Request, sent: Request) -> Fault:
         """Adopts a fault's remedy for later requests, and returns the fault to act on.

@@ -10,6 +10,7 @@ import urllib.request
 from collections.abc import AsyncIterator, Awaitable
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from importlib import import_module
 from typing import Any
 
@@ -18,13 +19,15 @@ import openai
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.base import Fault, Request, timeout_fault
-from pytest_evalbench.models.endpoint import rules, stream, wire
+from pytest_evalbench.models.endpoint import responses, rules, stream, wire
+from pytest_evalbench.models.tool_calls import as_chat_tool
 from pytest_evalbench.records import Reply
 from pytest_evalbench.settings.access import Access
 
 # The SDK takes and gives objects of the HTTP library that it is built on, httpx or httpx2.
 _http: Any = import_module(type(openai.DEFAULT_CONNECTION_LIMITS).__module__.partition(".")[0])
 
+_RESPONSES = "/responses"
 _MAX_ERROR_BYTES = 2**16
 _CONNECT_SECONDS = 30
 _PROXY_LOGIN_STATUS = 407
@@ -49,18 +52,29 @@ class Endpoint:
         self._withheld_headers = dict.fromkeys(self._unwanted_headers(access), openai.omit)
 
     async def complete(self, access: Access, model: str, request: Request) -> Reply:
-        """Asks for one chat completion. Raises a `Fault` if that fails."""
-        # Some servers stream unless they are told not to.
-        body = {"stream": False, **request.parameters, "model": model, "messages": request.messages}
+        """Asks for one reply. Raises a `Fault` if that fails."""
+        if access.through_responses or request.through_responses:
+            path, body = _RESPONSES, responses.body_of(model, request)
+            read = partial(
+                stream.read_reply,
+                new_stream=partial(responses.ResponseStream, request.cap),
+                read_whole=partial(responses.read_response, cap=request.cap),
+            )
+        else:
+            path, body = "/chat/completions", _chat_body(model, request)
+            read = partial(
+                stream.read_reply, new_stream=stream.Stream, read_whole=wire.read_completion
+            )
+
         started = time.perf_counter()
         # The raw response, because the SDK's own reading lets broken replies through.
         pending = self._sdk.post(
-            f"{access.url}/chat/completions",  # whole, or the SDK would parse it three times
+            access.url + path,  # whole, or the SDK would parse it three times
             body=body,
             **self._raw_response_arguments(access),
         )
         async with _response_body(pending, request.timeout) as chunks:
-            reply = await stream.read_reply(chunks)
+            reply = await read(chunks)
         return replace(reply, latency=time.perf_counter() - started)
 
     async def model_names(self, access: Access, timeout: float) -> list[str]:
@@ -131,6 +145,14 @@ class _Refused(openai.OpenAIError):
         self.fault = fault
 
 
+def _chat_body(model: str, request: Request) -> dict[str, Any]:
+    # Some servers stream unless they are told not to.
+    body = {"stream": False, **request.parameters, "model": model, "messages": request.messages}
+    if isinstance(body.get("tools"), list):
+        body["tools"] = [as_chat_tool(tool) for tool in request.parameters["tools"]]
+    return body
+
+
 def _is_shut_down(model: Any) -> bool:
     """Says whether a listed model is past the last day that OpenAI's list gives for it."""
     last_day = wire.as_object(model).get("shutdown_date")
@@ -189,7 +211,10 @@ async def _raise_for_error(response: Any) -> None:
     body: object = text
     with contextlib.suppress(ValueError, RecursionError):
         body = json.loads(text.strip().removeprefix("data:"))
-    raise _Refused(wire.read_error(response.status_code, body, response.headers))
+    through_responses = response.request.url.path.endswith(_RESPONSES)
+    raise _Refused(
+        wire.read_error(response.status_code, body, response.headers, None, through_responses)
+    )
 
 
 async def _read_at_most(chunks: AsyncIterator[bytes], limit: int) -> bytearray:

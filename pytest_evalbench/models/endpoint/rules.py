@@ -24,6 +24,7 @@ class Rule(NamedTuple):
 
 _FILTERED = "stopped by a content filter"
 _CAP_TOO_LARGE = "max_tokens is too large"
+_UNPARSED = "the server could not parse the model's reply"
 OVER_WINDOW = "the prompt is over the context window"
 
 # Sets of HTTP statuses.
@@ -45,6 +46,8 @@ _BY_THE_DAY = (
     r"(?:per[ _-]?|/ ?)(?:day|week|month)|\b[TR]PD\b|"
     r"(?:daily|weekly|monthly)(?!.{0,10}spend).{0,30}(?:quota|allowance|allocation|limit|cap)"
 )
+# "tools", "tool use", "function calling"
+_TOOLS = r"(?:tools|tool[ _-]?(?:use|call\w*)|function[ _-]?call\w*)\b"
 _RETIRED = (
     r"deprecated|retired|decommissioned|discontinued|shut down|sunset|end.of.(?:its )?life|"
     r"no longer (?:available|supported|served)"
@@ -57,13 +60,30 @@ _CHECK_SERVER = "The server is failing: look at its log or status page, and then
 _WIDEN_WINDOW = "Serve the model with a larger context window"
 RENEW_KEY = "Give a new one in {key}, and then use --eval-resume"
 _CHECK_CONFIG = "Check {config}"
+_CHECK_PARSER = "Check the server's parser of tool calls"
 
+# An error that names a parameter of one of these groups is not cured by changing another.
+_REMEDIES_BY_PARAMETER: dict[str, tuple[Remedy, ...]] = {
+    r"max\w*tokens": ("raise_cap", "add_budget", "lower_cap", "rename_cap"),
+    r"temperature|top_p": ("drop_temperature", "set_top_p"),
+    r"stream": ("switch_streaming", "drop_stream_options"),
+    r"tools?|functions?|response_format|text\.": (),
+}
 # "Supported parameters: max_tokens, stream", up to the end of the message.
 _LIST_OF_ACCEPTED_PARAMETERS = r"(?is)\b(?:supported|allowed|valid) (?:param\w*|fields)(?::| are).*"
 
 # fmt: off
 # For HTTP errors, by their status and their text.
 ERRORS = (
+    # First, since the message can quote anything that the model wrote.
+    Rule("the model's call is invalid", (*_BAD_REQUEST, 500),
+         r"tool_use_failed|output_parse_failed|failed to call a function|"
+         r"malformed.{0,10}(?:function|tool).call|"
+         r"(?:failed to|could not|unable to|error) pars\w+ (?:the )?(?:tool|function).call|"
+         r"(?:tool|function).call (?:parsing|validation) failed|failed to parse input at pos|"
+         r"model produced output that does not match|"
+         r"XML syntax error.{0,40}<(?:function|parameter)",
+         "invalid_call", _UNPARSED, _CHECK_PARSER),
     Rule("the model is loading", (503,),
          r"loading (?:the )?(?:model|weights)|(?:is|still|currently) loading|initiali[sz]ing|"
          r"model.{0,60}(?:loading|being loaded|not (?:yet )?(?:loaded|ready))|"
@@ -97,9 +117,35 @@ ERRORS = (
          r"/responses\b|responses (?:API|endpoint)|chat.?completions? operation does not work|"
          r"not a chat model|unsupported_api_for_model|OperationNotSupported|"
          r"requested operation is unsupported",
-         "permanent", "the model is not served for chat completions",
-         "If it is served only by the Responses API, call that in a function, and name it with "
-         "{name}=py:MODULE:FUNCTION"),
+         "rejected", "the model is not served for chat completions", "Check {name} and {url}",
+         "use_responses"),
+    Rule("no tools", (*_BAD_REQUEST, 404, 500, 501),
+         rf"no (?:endpoint|provider)s?.{{0,40}}{_TOOLS}|"
+         rf"requires? .{{0,10}}(?:--jinja|--enable-auto-tool)|"
+         rf"(?:not|n't) (?:currently )?support {_TOOLS}|"
+         rf"(?<![\w.]){_TOOLS}\W{{0,3}}(?:param\w* )?(?:is|are) (?:currently )?{_REFUSED}|"
+         r"unsupported param\w*\W{1,4}tools\b",
+         "no_tools", "this deployment takes no tools",
+         "Switch tool calls on at the server, or name another model with {name}"),
+    Rule("an id is not short", _BAD_REQUEST,
+         r"call.id.{0,120}(?:length of 9|(?:9|nine) (?:alphanum|char|letter))",
+         "rejected", "a call's id was refused", "Check {name}", "shorten_ids"),
+    Rule("a call is not signed", _BAD_REQUEST,
+         r"(?:missing|requires?|without|lacks).{0,20}thought.?signature|"
+         r"thought.?signature.{0,20}(?:missing|required)",
+         "rejected", "a call has no signature", "Check {name}", "sign_calls"),
+    Rule("the reasoning must come back", _BAD_REQUEST,
+         r"reasoning_content.{0,60}(?:passed back|sent back|missing|is required)|"
+         r"missing.{0,10}reasoning_content",
+         "rejected", "a turn lacks its reasoning", "Check {name}", "add_reasoning"),
+    Rule("the reasoning must not come back", _BAD_REQUEST,
+         r"reasoning_(?:content|details)|thinking_blocks",
+         "rejected", "a turn's reasoning was refused", "Check {name}", "drop_reasoning"),
+    # Before the rows on parameters, since a tool's name or schema can hold any of their words.
+    Rule("a bad tool", _BAD_REQUEST,
+         r"invalid (?:json )?schema for (?:function|tool)|\b(?:tools|functions)(?:\[|\.|', )\d|"
+         r"function_declarations|invalid (?:function|tool) (?:schema|name|definition|param)",
+         "rejected", "a tool's definition was refused", "Mend the tool that the server names"),
     Rule("the model is gone", (404, 410), _RETIRED,
          "permanent", "the model has been retired", "{successor}"),
     # In a bad request, it can also be a parameter that is deprecated.
@@ -107,10 +153,6 @@ ERRORS = (
          rf"model[_ ]?(?:decommissioned|deprecated|retired)|"
          rf"\b(?:model|deployment)(?: \S+){{0,2}} (?:is|was|has)(?: been| now)? (?:{_RETIRED})",
          "permanent", "the model has been retired", "{successor}"),
-    Rule("a call that the server could not parse", _BAD_REQUEST,
-         r"tool_use_failed|output_parse_failed|failed to (?:call a function|parse tool call)",
-         "temporary", "the server could not parse the model's reply",
-         "Check the server's parser of tool calls, and that the model can call tools"),
     Rule("an expired token", (401, 403), r"\A(?!.*\b(?:invalid|missing)\b).*expired",
          "permanent", "the key or token has expired", RENEW_KEY),
     Rule("a bad key as a bad request", _BAD_REQUEST,
@@ -136,12 +178,13 @@ ERRORS = (
          "rejected", "top_p must be 1", _CHECK_CONFIG, "set_top_p"),
     Rule("reasoning outlasts the cap", _BAD_REQUEST,
          rf"(?:not|n't|unable to) (?:be )?(?:finish|complete).{{0,80}}{_CAP}|"
-         rf"(?:higher|larger|increas\w+)[ `']{{1,3}}{_CAP}|"
+         rf"(?:higher|larger|increas\w+|rais\w+) (?:the |your )?[`']?{_CAP}|"
+         r"output (?:token )?limit (?:was |has been |is )?(?:reached|hit)|"
          rf"{_CAP}.{{0,40}}(?:reached|too (?:low|small))",
          "rejected", "max_tokens is too small", _CHECK_CONFIG, "raise_cap"),
     Rule("no stream_options", _BAD_REQUEST, r"stream[_ ]options|include_usage",
          "rejected", "stream_options was refused", _CHECK_CONFIG, "drop_stream_options"),
-    Rule("only streams, or never does", _BAD_REQUEST, r"(?<!up)(?<!down)stream",
+    Rule("only streams, or never does", _BAD_REQUEST, r"(?<![a-z_])stream(?!s)",
          "rejected", "stream was refused", "Check --eval-stream", "switch_streaming"),
     Rule("the prompt alone is too long", _NOT_A_RATE_LIMIT,
          r"exceed_context|prompt (?:is )?too long|input length exceeds|input token count|"
@@ -157,7 +200,7 @@ ERRORS = (
          "rejected", OVER_WINDOW, _WIDEN_WINDOW, "lower_cap"),
     Rule("the cap has another name", _BAD_REQUEST, r"max_(?:completion_)?tokens",
          "rejected", "max_tokens was refused", _CHECK_CONFIG, "rename_cap"),
-    Rule("no temperature", _BAD_REQUEST, r"temperature",
+    Rule("no temperature", _BAD_REQUEST, r"(?<![a-z_])temperature(?!_)",
          "rejected", "temperature was refused", _CHECK_CONFIG, "drop_temperature"),
     Rule("no system role", (*_BAD_REQUEST, 500),
          rf"{_SYSTEM}.{{0,60}}{_REFUSED}|"
@@ -182,6 +225,8 @@ CUT_OFF = r"length|max_?(?:output_?)?tokens|context_window|token_limit"
 
 # For replies, by their finish_reason. One that no row fits is an ordinary end.
 ENDINGS = (
+    Rule("the model's call is invalid", _ANY, r"(?:malformed|unexpected)_(?:function|tool)_call",
+         "invalid_call", _UNPARSED, _CHECK_PARSER),
     Rule("a filtered reply", _ANY,
          r"filter|safety|recitation|block|prohibited|spii|sensitive|guardrail|toxic|^refusal",
          "filtered", _FILTERED),
@@ -205,6 +250,16 @@ CONNECTIONS = (
          "If it is long replies that break, try --eval-stream"),
 )
 # fmt: on
+
+
+def possible_errors(parameter: str, through_responses: bool) -> tuple[Rule, ...]:
+    """Returns the rows that can apply to an error which blames this parameter, if any."""
+    useless: set[Remedy] = {"use_responses"} if through_responses else set()
+    if any(re.match(names, parameter) for names in _REMEDIES_BY_PARAMETER):
+        for names, remedies in _REMEDIES_BY_PARAMETER.items():
+            if not re.match(names, parameter):
+                useless.update(remedies)
+    return tuple(rule for rule in ERRORS if rule.remedy not in useless)
 
 
 def first_fit(rules: tuple[Rule, ...], text: str, status: int = 0) -> Rule | None:

@@ -3,13 +3,13 @@
 import codecs
 import io
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from typing import Any
 
 from pytest_evalbench.models.base import MAX_REPLY_BYTES, Fault, reply_too_long
 from pytest_evalbench.models.endpoint import wire
-from pytest_evalbench.models.endpoint.streamed_calls import StreamedCalls
+from pytest_evalbench.models.endpoint.streamed_calls import StreamedCalls, StreamedExtras
 from pytest_evalbench.records import Reply
 
 # The answer and the reasoning, with room for JSON's escapes.
@@ -20,7 +20,11 @@ _BYTES_TO_INSPECT = 4096
 _UNEXPLAINED_ERROR = "an error inside the stream"
 
 
-async def read_reply(chunks: AsyncIterator[bytes]) -> Reply:
+async def read_reply(
+    chunks: AsyncIterator[bytes],
+    new_stream: Callable[[], "Stream"],
+    read_whole: Callable[[dict[str, Any]], Reply],
+) -> Reply:
     """Returns the reply in a response's body. Raises a `Fault` if it has none.
 
     The first bytes tell whether it is a stream, since servers stream unasked and mislabel what
@@ -31,7 +35,7 @@ async def read_reply(chunks: AsyncIterator[bytes]) -> Reply:
     async for chunk in chunks:
         unread += chunk
         if stream is None and _looks_like_events(unread):
-            stream = _Stream()
+            stream = new_stream()
         if stream is not None and b"\n" in chunk:
             *lines, unread = unread.split(b"\n")
             for line in lines:
@@ -41,7 +45,7 @@ async def read_reply(chunks: AsyncIterator[bytes]) -> Reply:
         if len(unread) > MAX_BODY_BYTES:
             raise reply_too_long()
     if stream is None:
-        return wire.read_completion(bytes(unread))
+        return read_whole(wire.read_payload(bytes(unread)))
     stream.read_line(unread)
     return stream.reply()
 
@@ -61,7 +65,7 @@ def _first_choice(event: dict[str, Any]) -> dict[str, Any]:
     return {}
 
 
-class _Stream:
+class Stream:
     """Puts a reply together from the lines of a stream."""
 
     def __init__(self) -> None:
@@ -69,6 +73,7 @@ class _Stream:
         self._text = io.StringIO()
         self._reasoning = io.StringIO()
         self._calls = StreamedCalls()
+        self._extras = StreamedExtras()
         self._has_content = False  # tells an empty text from a missing one
         self._announced_error = False  # by a line "event: error", whose data follows
         self._finish_reason: object = None
@@ -90,24 +95,25 @@ class _Stream:
             payload = json.loads(data)
         except (ValueError, RecursionError):  # to skip it would leave a hole in the answer
             if not is_error:
-                raise self._broken_stream("an event is not valid JSON") from None
+                raise self.broken("an event is not valid JSON") from None
             payload = data
         event = wire.as_object(payload)
         if is_error and not event.get("error"):
             event = {"error": payload or "no message"}
         self._raise_if_error(event)
-        self._add_event(event)
+        self.add_event(event)
 
     def reply(self) -> Reply:
         """Returns the whole reply. Raises a `Fault` if the stream ended too soon."""
         if self._announced_error:
-            raise self._broken_stream("it ended on an error")
+            raise self.broken("it ended on an error")
         if not self._finish_reason:
-            raise self._broken_stream("it ended with no finish reason")
+            raise self.broken("it ended with no finish reason")
         reasoning = self._reasoning.getvalue() or None
         text = self._text.getvalue() if self._has_content else None
         calls = self._calls.whole()
-        return wire.make_reply(text, reasoning, calls, self._finish_reason, self._metadata)
+        reply = wire.make_reply(text, reasoning, calls, self._finish_reason, self._metadata)
+        return replace(reply, extras=self._extras.whole())
 
     def _raise_if_error(self, event: dict[str, Any]) -> None:
         fault = wire.error_inside(event, _UNEXPLAINED_ERROR)
@@ -118,7 +124,7 @@ class _Stream:
             fault = replace(fault, kind="temporary")
         raise replace(fault, paid_for=self._partial_reply())
 
-    def _add_event(self, event: dict[str, Any]) -> None:
+    def add_event(self, event: dict[str, Any]) -> None:
         for key in ("model", "usage"):
             if event.get(key):
                 self._metadata[key] = event[key]
@@ -135,6 +141,7 @@ class _Stream:
             self._append(self._text, text)
         if reasoning:
             self._append(self._reasoning, reasoning)
+        self._extras.add(wire.extras_in(wire.as_object(part)))
         for piece in wire.calls_in(wire.as_object(part)):
             self._calls.add(wire.as_object(piece))
         if self._calls.characters > MAX_REPLY_BYTES:
@@ -145,7 +152,7 @@ class _Stream:
         if buffer.tell() > MAX_REPLY_BYTES:
             raise replace(reply_too_long(), paid_for=self._partial_reply())
 
-    def _broken_stream(self, detail: str) -> Fault:
+    def broken(self, detail: str) -> Fault:
         advice = "Check any proxy or gateway between here and the server, and its time limits"
         return Fault(
             "temporary", "the stream broke", detail, advice, paid_for=self._partial_reply()

@@ -10,6 +10,7 @@ from typing import Any
 
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.endpoint import rules
+from pytest_evalbench.models.messages import REASONING_KEYS
 from pytest_evalbench.models.retry import LONGEST_RETRY_AFTER
 from pytest_evalbench.models.tool_calls import read_tool_calls
 from pytest_evalbench.records import Reply
@@ -28,23 +29,35 @@ _ONLY_REASONING = Fault(
 )
 
 
-def read_completion(body: bytes) -> Reply:
-    """Returns the reply in a body that was not streamed. Raises a `Fault` if it has none."""
+def read_payload(body: bytes) -> dict[str, Any]:
+    """Returns the object in a body that was not streamed. Raises a `Fault` if that is an error."""
     body_text = body.decode("utf-8-sig", errors="replace").strip().removesuffix("data: [DONE]")
     try:
         payload = as_object(json.loads(body_text))
     except (ValueError, RecursionError):
         detail = body_text[:_MAX_DETAIL_CHARACTERS]
         raise Fault("temporary", "HTTP 200 without valid JSON", detail) from None
+    raise_if_error(payload)
+    return payload
+
+
+def raise_if_error(payload: Mapping[str, Any]) -> None:
     fault = error_inside(payload, "an error inside HTTP 200")
     if fault:
         raise fault
+
+
+def read_completion(payload: Mapping[str, Any]) -> Reply:
+    """Returns the reply in a chat completion. Raises a `Fault` if it has none."""
     choice = as_object(payload.get("choices"))
-    message = choice.get("message")
+    message, ending = choice.get("message"), choice.get("finish_reason")
+    if message is None and ending:  # the ending can say why there is none
+        message = {}
     if not isinstance(message, dict):
         raise Fault("temporary", "HTTP 200 without a choice")
     text, reasoning = text_and_reasoning(message)
-    return make_reply(text, reasoning, calls_in(message), choice.get("finish_reason"), payload)
+    reply = make_reply(text, reasoning, calls_in(message), ending, payload)
+    return replace(reply, extras=extras_in(message))
 
 
 def make_reply(
@@ -119,6 +132,11 @@ def calls_in(message: Mapping[str, Any]) -> list[Any]:
     return [{"index": 0, "function": older_form}] if older_form else []
 
 
+def extras_in(message: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Returns what a later turn must give back of a server's message, or of a part of one."""
+    return {key: message[key] for key in REASONING_KEYS if message.get(key) is not None} or None
+
+
 def error_inside(payload: Mapping[str, Any], default_cause: str) -> Fault | None:
     """Returns the fault for an error that came in a successful response, or `None`."""
     error = payload.get("error") or as_object(payload.get("choices")).get("error")
@@ -127,12 +145,17 @@ def error_inside(payload: Mapping[str, Any], default_cause: str) -> Fault | None
     if not error:
         return None
     code = str(as_object(error).get("code"))
-    status = int(code) if re.fullmatch(_ERROR_STATUS, code) else 500
+    stated = [code, str(as_object(error).get("status_code"))]  # Groq has a word as the code
+    status = next((int(each) for each in stated if re.fullmatch(_ERROR_STATUS, each)), 500)
     return read_error(status, error, {}, default_cause)
 
 
 def read_error(
-    status: int, body: object, headers: Mapping[str, str], default_cause: str | None = None
+    status: int,
+    body: object,
+    headers: Mapping[str, str],
+    default_cause: str | None = None,
+    through_responses: bool = False,
 ) -> Fault:
     """Returns the fault for an error response, according to the rule that fits it.
 
@@ -153,8 +176,10 @@ def read_error(
         clues.append("request too large")
     clues.append(message)
     text = " ".join(str(clue)[:_MAX_DETAIL_CHARACTERS] for clue in clues if clue)
-    rule = rules.first_fit(rules.ERRORS, text, status) or rules.ERRORS[-1]
-
+    possible = rules.possible_errors(str(error.get("param") or ""), through_responses)
+    rule = rules.first_fit(possible, text, status) or rules.ERRORS[-1]
+    if rule.kind == "invalid_call" and error.get("failed_generation"):
+        message += f" The model wrote: {str(error['failed_generation'])[:_MAX_DETAIL_CHARACTERS]}"
     if rule.cause:
         cause = rules.cause_with_status(rule.cause, status)
     else:

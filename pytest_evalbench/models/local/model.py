@@ -18,6 +18,7 @@ from pytest_evalbench.models.local.hardware import placement, speed_up
 from pytest_evalbench.models.local.markers import Decoder
 from pytest_evalbench.models.local.network import Network
 from pytest_evalbench.models.local.tools import ToolSupport
+from pytest_evalbench.models.tool_calls import as_chat_tool
 from pytest_evalbench.records import Reply
 
 _VERDICT_LEAD_IN = "My final verdict is:"
@@ -54,7 +55,7 @@ class LocalModel:
     def _begin(self, request: Request) -> Reply | Generation:
         """Returns a generation for the batch or, if it cannot be batched, the finished reply."""
         options = dict(request.parameters)
-        tools = options.pop("tools", None)
+        tools = [as_chat_tool(tool) for tool in options.pop("tools", ())] or None
         template_options = options.pop("chat_template_kwargs", {})
         prompt = self._tokenizer.apply_chat_template(
             self._tool_support.messages_for_template(request.messages, tools),
@@ -74,7 +75,7 @@ class LocalModel:
         tokens = self._encode(prompt)
         arguments = self._generate_arguments(tokens, options)
         cap = arguments["max_new_tokens"]
-        make_reply = partial(self._make_reply, prompt, tokens.shape[1], cap, bool(tools))
+        make_reply = partial(self._make_reply, prompt, tokens.shape[1], cap, tools)
         if self._network.can_batch:
             rules = decoding_rules(self._model, tokens, arguments)
             if rules is not None:
@@ -115,7 +116,7 @@ class LocalModel:
         return arguments
 
     def _make_reply(
-        self, prompt: str, prompt_length: int, cap: int, has_tools: bool, tokens: list[int]
+        self, prompt: str, prompt_length: int, cap: int, tools: Any, tokens: list[int]
     ) -> Reply:
         written = tokens[prompt_length:]
         reply = Reply(
@@ -125,7 +126,7 @@ class LocalModel:
             input_tokens=prompt_length,
             output_tokens=len(written),
         )
-        return self._tool_support.with_calls(reply, prompt, written) if has_tools else reply
+        return self._tool_support.with_calls(reply, prompt, written, tools) if tools else reply
 
     def _pick_likeliest(self, prompt: str, choices: Sequence[str]) -> Reply:
         """Returns a reply that names the choice which the model would most likely write."""

@@ -1,5 +1,6 @@
 """Gives tools to a local model, and reads its calls with transformers' parser."""
 
+import inspect
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +25,7 @@ class ToolSupport:
         template = str(self._tokenizer.chat_template)
         if tools and ("tools" not in template or self._response_template() is None):
             cause = "it cannot take tools: transformers has no parser for this model's tool calls"
-            raise Fault("permanent", cause, advice=_ADVICE)
+            raise Fault("no_tools", cause, advice=_ADVICE)
         converted = []
         for message in messages:
             if message.get("content") is None and not message.get("tool_calls"):
@@ -33,17 +34,20 @@ class ToolSupport:
             if message.get("tool_calls"):
                 if "tool_calls" not in template:
                     cause = "its chat template would drop the tool calls in a conversation"
-                    raise Fault("permanent", cause, advice=_ADVICE)
+                    raise Fault("no_tools", cause, advice=_ADVICE)
                 copy["tool_calls"] = [_with_parsed_arguments(c) for c in message["tool_calls"]]
             converted.append(copy)
         return converted
 
-    def with_calls(self, reply: Reply, prompt: str, written: list[int]) -> Reply:
+    def with_calls(self, reply: Reply, prompt: str, written: list[int], tools: Any) -> Reply:
         """Returns the reply with its calls taken out of its text."""
+        # Where calls are not JSON, only the tools tell a number from a text. Early versions of
+        # transformers 5 cannot use them.
+        parse = self._tokenizer.parse_response
+        typed = {"tools": tools} if "tools" in inspect.signature(parse).parameters else {}
         try:
-            message = self._tokenizer.parse_response(
-                self._tokenizer.decode(written), self._response_template(), prefix=prompt
-            )
+            text = self._tokenizer.decode(written)
+            message = parse(text, self._response_template(), prefix=prompt, **typed)
             calls = read_tool_calls(message.get("tool_calls"))
         except ValueError:  # the model wrote a broken call, which stays in the text for all to see
             return reply
