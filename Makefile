@@ -35,15 +35,16 @@ test-models: .venv-local/ready
 	.venv-local/bin/pip install --quiet '$(TORCH)' 'transformers[serving]' --editable '.[test]'
 	.venv-local/bin/pytest -m real_model
 
-bench: .venv-bench/ready .venv-evalscope/ready .venv-released/ready $(DATA)
+bench: .venv-bench/ready .venv-evalscope/ready .venv-lm-eval/ready .venv-released/ready $(DATA)
 	.venv-bench/bin/python -m measurements.speed --data=$(DATA) \
-		--evalscope=.venv-evalscope/bin/evalscope --released=.venv-released/bin/python
+		--evalscope=.venv-evalscope/bin/evalscope --lm-eval=.venv-lm-eval/bin/lm-eval \
+		--released=.venv-released/bin/python
 
 bench-local: .venv-local/ready $(DATA)
 	.venv-local/bin/python -m measurements.local --data=$(DATA)
 
 evalbench-data: | .venv-bench/ready
-	.venv-bench/bin/evalbench fetch $@ --datasets=eq_bench,arena_hard
+	.venv-bench/bin/evalbench fetch $@ --datasets=eq_bench,arena_hard,gsm8k,mmlu_pro
 
 simulate: export EVALBENCH_FIXTURES ?= ../shared
 simulate: .venv-bench/ready
@@ -58,6 +59,7 @@ simulate: .venv-bench/ready
 .venv-local/ready: PACKAGES = '$(TORCH)' --editable '.[local]'
 .venv-bench/ready: PACKAGES = --editable .
 .venv-evalscope/ready: PACKAGES = evalscope
+.venv-lm-eval/ready: PACKAGES = 'lm-eval[api]'
 .venv-released/ready: PACKAGES = 'git+file://$(CURDIR)@$(RELEASED)'
 
 %/ready: pyproject.toml

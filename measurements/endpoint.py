@@ -34,6 +34,9 @@ def reply(model: str, prompt: str, answers: dict[str, str], chance: random.Rando
         return f"My verdict: [[{chance.choice(['A>>B', 'A>B', 'A=B', 'B>A', 'B>>A'])}]]"
     if prompt.startswith("Case "):
         return '{"answer": "yes", "times": 3}'
+    if prompt not in answers and ("\\boxed{}" in prompt or "\nA. " in prompt):
+        working = "First take one number, and then work out the next from it. " * 16
+        return f"{working}\\boxed{{{chance.randint(1, 99)}}}. The answer is (A)."
     if prompt in answers:
         return f"Another answer. {answers[prompt]}"
     emotions = dict.fromkeys(re.findall(r"^(.+): <score>", prompt, re.MULTILINE))

@@ -18,6 +18,7 @@ from measurements import endpoint
 from pytest_evalbench.benchmarks import DataStore, Settings
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard
 from pytest_evalbench.benchmarks.eq_bench import EQBench
+from pytest_evalbench.benchmarks.graded import GSM8K
 
 MODEL = "gpt-4-0613"
 PYTEST = [sys.executable, "-m", "pytest", "-q"]
@@ -34,6 +35,18 @@ import pytest
 @pytest.mark.parametrize("n", range({count}))
 def test_it(n):
     {body}
+"""
+# GSM8K for lm-evaluation-harness, with our prompts, so that it meets the same delays.
+LM_EVAL_TASK = """
+task: sums
+dataset_path: json
+dataset_kwargs: {{data_files: {{test: "{file}"}}}}
+test_split: test
+output_type: generate_until
+doc_to_text: prompt
+doc_to_target: answer
+generation_kwargs: {{until: [], temperature: 0}}
+metric_list: [{{metric: exact_match, aggregation: mean, higher_is_better: true}}]
 """
 MARKER = '@pytest.mark.evalbench("shop", min=90)'
 CHECKS = {
@@ -84,6 +97,12 @@ def write_work(data: Path, scratch: Path) -> None:
     store = DataStore(data)
     questions = EQBench(Settings()).load(None, store).items
     prompts = ArenaHard(Settings()).load(None, store).items
+    sums = GSM8K(Settings()).load(None, store).items
+    (scratch / "gsm8k.json").write_text(json.dumps([[each.prompt, None] for each in sums]))
+    rows = [{"prompt": each.prompt, "answer": each.reference} for each in sums]
+    (scratch / "sums.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    (scratch / "tasks").mkdir()
+    (scratch / "tasks/sums.yaml").write_text(LM_EVAL_TASK.format(file=scratch / "sums.jsonl"))
     for name, items in (("eq_bench", questions), ("arena_hard", prompts)):
         (scratch / f"{name}.json").write_text(json.dumps([[i.prompt, i.reference] for i in items]))
     rows = [{"prompt": f"Case {n}: say yes.", **CHECKS} for n in range(30_000)]
@@ -119,18 +138,29 @@ def evalscope(program: Path, url: str, in_flight: int, folder: Path) -> Command:
     ]
 
 
+def lm_eval(program: Path, url: str, in_flight: int, tasks: Path) -> Command:
+    server = f"model={MODEL},base_url={url}/chat/completions,num_concurrent={in_flight}"
+    return [
+        *(program, "--model=local-chat-completions", f"--model_args={server}"),
+        *("--apply_chat_template", f"--include_path={tasks}", "--tasks=sums"),
+    ]
+
+
 def against_the_floor(given: argparse.Namespace, scratch: Path) -> None:
-    print("| Work | Floor | Plugin | Plugin / floor | Released / floor | EvalScope / plugin |")
+    print("| Work | Floor | Plugin | Plugin / floor | Released / floor | Other tool / plugin |")
     print("|---|--:|--:|--:|--:|--:|")
     work = [("eq_bench", 16, 1), ("arena_hard", 64, 1), ("eq_bench", 64, 0), ("arena_hard", 64, 0)]
+    work.append(("gsm8k", 64, 1))
     for benchmark, in_flight, latency in work:
         with endpoint.serving(endpoint.__file__, str(scratch), str(latency)) as url:
             bare = [sys.executable, FLOOR, url, str(in_flight), scratch / f"{benchmark}.json"]
             commands = {"floor": bare, "ours": plugin(url, given.data, benchmark, in_flight)}
-            if given.released:
+            if given.released and benchmark != "gsm8k":
                 commands["released"] = [given.released, *commands["ours"][1:]]
             if given.evalscope and benchmark == "eq_bench":
                 commands["peer"] = evalscope(given.evalscope, url, in_flight, scratch / "table")
+            if given.lm_eval and benchmark == "gsm8k":
+                commands["peer"] = lm_eval(given.lm_eval, url, in_flight, scratch / "tasks")
             took = {name: cost.seconds for name, cost in race(commands, given.rounds).items()}
         pairs = (("ours", "floor"), ("released", "floor"), ("peer", "ours"))
         ratios = (f"{took[a] / took[b]:.3f}" if a in took else "-" for a, b in pairs)
@@ -153,6 +183,18 @@ def at_ten_times_the_size(data: Path, rounds: int, scratch: Path) -> None:
     print(
         f"6,840 questions against 684: {large.seconds / small.seconds:.1f} times the time "
         f"({large.seconds:.1f} s against {small.seconds:.1f} s), {large.megabytes:.0f} MB at most"
+    )
+
+
+def with_mmlu_pro(data: Path, rounds: int, scratch: Path) -> None:
+    with endpoint.serving(endpoint.__file__, str(scratch), "0") as url:
+        names = ("eq_bench", "mmlu_pro")
+        samples = {name: [*plugin(url, data, name, 64), "--eval-limit=10"] for name in names}
+        usual, large = race(samples, rounds).values()
+        whole = measure([*plugin(url, data, "mmlu_pro", 64), "--html=report.html"], {})
+    print(
+        f"MMLU-Pro: a sample of 10 takes {large.seconds - usual.seconds:.2f} s more than one of "
+        f"EQ-Bench; all of it, with its page, {whole.seconds:.0f} s and {whole.megabytes:.0f} MB"
     )
 
 
@@ -225,11 +267,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=absolute, required=True, help="made by `evalbench fetch`")
     parser.add_argument("--evalscope", type=absolute, metavar="PROGRAM")
+    parser.add_argument("--lm-eval", type=absolute, metavar="PROGRAM")
     parser.add_argument("--released", type=absolute, metavar="PYTHON", help="with that release")
     parser.add_argument("--rounds", type=int, default=3)
     given = parser.parse_args()
     # As Python comes: without its bytecode cache, pytest compiles every plugin on every run.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    os.environ |= {"HF_HUB_OFFLINE": "1", "HF_DATASETS_OFFLINE": "1"}  # for the other tools
     for python in filter(None, (sys.executable, given.released)):
         measure([python, *PYTEST[1:], "--help"], {})
     with tempfile.TemporaryDirectory() as scratch:
@@ -237,6 +281,7 @@ def main() -> None:
         against_the_floor(given, Path(scratch))
         print()
         at_ten_times_the_size(given.data, given.rounds, Path(scratch))
+        with_mmlu_pro(given.data, given.rounds, Path(scratch))
         with_cases(given.rounds, Path(scratch))
     with_two_workers(given.data, given.rounds)
     with_marked_tests(given.rounds)

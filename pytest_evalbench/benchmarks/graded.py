@@ -19,7 +19,7 @@ from pytest_evalbench.text import CHARACTERS_PER_TOKEN, one_line
 
 _BOX_THE_NUMBER = r"Reason step by step, and then put the final number in \boxed{}."
 # Two similar models differ on about this share of the items on which unrelated ones would.
-_SHARE_THAT_DIFFERS = 0.4
+_SHARE_THAT_DIFFERS = 0.33
 
 
 @dataclass(frozen=True, kw_only=True)

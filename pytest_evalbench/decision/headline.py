@@ -47,20 +47,6 @@ class Wording:
         sentences += [*self._critical_left_out(), *self._reused_answers()]
         return one_line(" ".join(f"{sentence}." for sentence in sentences if sentence), 2000)
 
-    def what_happened(self, gate: Gate) -> str:
-        """Returns a heading for a gate that was missed."""
-        if gate.undecided and gate.kind == "validity":
-            benchmark = self.benchmarks.get(gate.benchmark or "")
-            state = "invalid" if benchmark and benchmark.complete else "incomplete"
-            return f"The run of {gate.benchmark or self.label} is {state}"
-        if gate.kind == "baseline":
-            return "The baseline was not stored"
-        if gate.undecided:
-            return f"No result for the gate on {gate.benchmark}"
-        if gate.benchmark is None or gate.benchmark not in self.benchmarks:
-            return "Something beside the model's scores failed"
-        return f"{self.label} {self._phrases(gate.benchmark).miss(gate)}"
-
     @property
     def _subject(self) -> str:
         name = self.label.capitalize() if self.label == NO_MODEL else self.label
@@ -69,6 +55,10 @@ class Wording:
     @property
     def _scored(self) -> dict[str, BenchmarkResult]:
         return {name: each for name, each in self.benchmarks.items() if each.score is not None}
+
+    @property
+    def _on_a_sample(self) -> str:
+        return " on a sample" if any(each.sample for each in self._scored.values()) else ""
 
     def _phrases(self, name: str) -> Phrases:
         return Phrases(name, self.benchmarks[name], self.label, len(self._scored) <= 1)
@@ -80,15 +70,18 @@ class Wording:
         changes = [each.change for each in self._scored.values() if each.change]
         if any(gate.kind == "baseline" for gate in self.gates) and not changes:
             return [
-                f"{self._subject} was stored as the baseline",
+                f"{self._subject} was stored as the baseline{self._on_a_sample}",
                 self._findings(),
                 self._replaced(),
             ]
         if not gated:
-            not_shown = "No gate was applied to its score, so any score would have passed"
-            return [f"{self._subject} was measured, and not gated", self._findings(), not_shown]
+            return [
+                f"{self._subject} was measured{self._on_a_sample}, and not gated",
+                self._findings(),
+                "Any score would have passed; to add a gate, use --eval-min or --eval-baseline",
+            ]
 
-        opening = f"{self._subject} passed"
+        opening = f"{self._subject} passed{self._on_a_sample}"
         if any(each.critical_left_out for each in self.benchmarks.values()):
             opening += " only what was selected"
         elif any(change.inconclusive for change in changes):
@@ -163,8 +156,12 @@ class Wording:
 
     def _failed(self) -> list[str]:
         opening = f"Do not ship {self.label}"
+        if self._scored and all(each.measures_a_judge for each in self._scored.values()):
+            opening = f"Do not rely on {self.label} as a judge"
         if self.has_stored_answers:
             opening += ", going by its stored answers"
+        elif self._on_a_sample:
+            opening += ", going by a sample"
         missed = [gate for gate in self.gates if not gate.passed and not gate.undecided]
         by_benchmark: dict[str, Gate] = {}
         for kind in _MOST_TELLING_FIRST:
@@ -196,6 +193,8 @@ class Wording:
         advice = Counter(item.advice for item in items if item.failed_checks and item.advice)
         if advice:
             return advice.most_common(1)[0][0]
+        if self.benchmarks[name].measures_a_judge:
+            return f"It {self._phrases(name).leanings()}"
         if gate.cases == "guarded":
             return (
                 "To compare two different models by their averages instead, add "
@@ -212,6 +211,8 @@ class Wording:
         drop = f"{change.rule_out:g} points"
         if change.ci_low is not None and change.ci_low > -change.rule_out:
             return f"It is worse by less than {drop}, but too nearly that much to be cleared"
+        if change.ci_high is not None and change.ci_high < -change.rule_out:
+            return f"It is shown to be worse by more than the limit of {drop}"
         return f"It is shown to be worse, and a drop of {drop} is not ruled out"
 
     def _cause_and_next_step(self) -> list[str]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_evalbench.records.benchmark import BenchmarkResult
+from pytest_evalbench.records.benchmark import BenchmarkResult, Change
 from pytest_evalbench.records.gate import Gate
 from pytest_evalbench.records.item import ItemResult
 from pytest_evalbench.text import counted, listed
@@ -43,10 +43,21 @@ class Phrases:
     def score(self) -> str:
         """Such as "scored 84.8 on eq_bench"."""
         benchmark = self._benchmark
+        if benchmark.measures_a_judge:
+            return f"{self._agreement()}, and {self.leanings()}"
         if benchmark.pass_fail and all(_is_pass_or_failure(item) for item in self._scored()):
             passed = sum(bool(item.passed) for item in self._scored())
             return f"passed {passed} of {self._count(len(self._scored()))}{self._in_benchmark}"
         return f"scored {benchmark.score or 0:.1f} on {self._name}"
+
+    def leanings(self) -> str:
+        """Says how a judge leans, by the shares of its wins."""
+        metrics = self._benchmark.metrics
+        first, longer = metrics["position_a"].value, metrics["longer_wins"].value
+        if first is None:
+            return "named no winner"
+        phrase = f"gave {first:.0f}% of its wins to the answer shown first"
+        return phrase if longer is None else f"{phrase} and {longer:.0f}% to the longer one"
 
     def still_passing(self) -> str:
         """A whole clause, such as "the 38 guarded cases still pass, though 2 are flaky"."""
@@ -85,6 +96,8 @@ class Phrases:
             return self._wins_and_losses()
         if change.newly_failing:
             return self._newly_failing(change.paired)
+        if benchmark.is_change_adjusted:
+            return self._both_scores(change)
         size = f"{abs(change.mean):.1f}"
         if size == "0.0":
             return f"scored the same as {self._other} on {self._name}"
@@ -115,6 +128,22 @@ class Phrases:
 
     def _count(self, number: int) -> str:
         return counted(number, noun_for_items(self._benchmark))
+
+    def _agreement(self) -> str:
+        return f"agreed with people {self._benchmark.score or 0:.1f}% of the time"
+
+    def _both_scores(self, change: Change) -> str:
+        phrase = (
+            f"scored {self._benchmark.score:.1f} on {self._name}, "
+            f"against {change.baseline_score:.1f} for {self._other}"
+        )
+        if change.paired < self._benchmark.scored:
+            phrase += f" on the {self._count(change.paired)} that both have"
+        if change.became_unreadable:
+            phrase += (
+                f", and newly gave unreadable replies to {self._count(change.became_unreadable)}"
+            )
+        return phrase
 
     def _wins_and_losses(self) -> str:
         judged = [item for item in self._benchmark.items if item.lead is not None]
@@ -180,6 +209,8 @@ class Phrases:
         steps = field.split(".")
         place = f"the topic {steps[1]} of {self._name}" if steps[0] == "topics" else self._name
         shown = f"{value:.1f}" if round(value, 1) != bound else f"{value:.10g}"
+        if field == "score" and benchmark.measures_a_judge:
+            return f"{self._agreement()}, {limit}%"
         if steps[-1] == "score" or (steps[0] == "topics" and len(steps) == 2):
             return f"scored {shown} on {place}, {limit}"
         figure = _FIELD_NAMES.get(steps[-1], steps[-1])

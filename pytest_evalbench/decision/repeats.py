@@ -4,6 +4,7 @@ The item stays the unit of every figure and interval. What a benchmark says abou
 such as how many were readable, is asked of the repeats.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -103,15 +104,20 @@ def _merged_properties(first: ItemResult, repeats: Sequence[ItemResult]) -> dict
 
 
 def _merged_checks(repeats: Sequence[ItemResult]) -> tuple[Check, ...]:
-    """Returns each check that always held, and each failure with its repeat's number."""
-    failures = []
+    """Returns each check that always held, and each failure with the numbers of its repeats."""
+    numbers_by_failure: dict[Check, list[str]] = defaultdict(list)
     passes: dict[str, Check] = {}
     for number, repeat in enumerate(repeats, start=1):
         for check in repeat.checks:
             if check.passed:
                 passes.setdefault(check.name, check)
             else:
-                reason = f"in sample {number} of {len(repeats)}, {check.reason}"
-                failures.append(replace(check, reason=reason))
+                numbers_by_failure[check].append(str(number))
+    failures = []
+    for check, numbers in numbers_by_failure.items():
+        where = f"sample{'s' if len(numbers) > 1 else ''} {' and '.join(numbers)} of {len(repeats)}"
+        if len(numbers) == len(repeats):
+            where = "every sample"
+        failures.append(replace(check, reason=f"in {where}, {check.reason}"))
     failed_names = {check.name for check in failures}
     return (*failures, *(check for name, check in passes.items() if name not in failed_names))

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import pytest
 
-from pytest_evalbench.reports.html import anchor, render
+from pytest_evalbench.reports.html import MOST_PASSES_IN_TABLE, anchor, render
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import printable
 
@@ -22,10 +22,12 @@ class HtmlReport:
         config.option.self_contained_html = True
         self._session = session
         self._has_score_column = False  # a run without a model is known of too late to add one
+        self._ordinary_test_failed = False
+        self._passes = 0
 
     def pytest_html_results_summary(self, prefix: list[str]) -> None:
         if self._session.result:
-            prefix.append(render(self._session.result))
+            prefix.append(render(self._session.result, self._ordinary_test_failed))
 
     def pytest_html_results_table_header(self, cells: list[str]) -> None:
         self._has_score_column = True
@@ -33,25 +35,38 @@ class HtmlReport:
         cells[:] = [cell.replace(_SORTABLE, f'{_SORTABLE} tabindex="0"') for cell in cells]
 
     def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
+        properties = _our_properties(report)
+        self._ordinary_test_failed |= report.failed and not properties
+        if (
+            report.passed
+            and report.when == "call"
+            and _is_generated(report)
+            and "score" in properties
+        ):
+            self._passes += 1
+            if self._passes > MOST_PASSES_IN_TABLE:
+                cells.clear()
         if not cells or not self._has_score_column:
             return
-        properties = _our_properties(report)
-        if report.nodeid.startswith("evalbench::"):  # pytest-html does not escape an id
+        if _is_generated(report):  # pytest-html does not escape an id
             cells[:] = [cell.replace(report.nodeid, html.escape(report.nodeid)) for cell in cells]
         cells.insert(_SCORE_COLUMN, f'<td class="col-score">{_score_link(properties)}</td>')
 
     def pytest_html_results_table_html(self, report: pytest.TestReport, data: list[str]) -> None:
-        properties = _our_properties(report)
-        if report.passed and report.nodeid.startswith("evalbench::"):
-            lines = [f"{name}: {value}" for name, value in properties.items()]
-            if "score" in properties:
-                lines.insert(0, "It passed because it was scored. The gates decide on the scores.")
+        if _is_generated(report) and not report.failed:
+            lines = [f"{name}: {value}" for name, value in _our_properties(report).items()]
+            if hasattr(report, "wasxfail"):  # its traceback would be of our own code
+                lines.insert(0, report.wasxfail)
             data[:] = [html.escape(printable(line)) for line in lines]
+
+
+def _is_generated(report: pytest.TestReport) -> bool:
+    return report.nodeid.startswith("evalbench::")
 
 
 def _our_properties(report: pytest.TestReport) -> dict[str, object]:
     properties = dict(getattr(report, "user_properties", ()))
-    is_ours = report.nodeid.startswith("evalbench::") or "item_id" in properties
+    is_ours = _is_generated(report) or "item_id" in properties
     return properties if is_ours else {}
 
 

@@ -5,6 +5,7 @@ key is a hash of exactly what is sent.
 """
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NotRequired, TypedDict
 
@@ -16,6 +17,7 @@ from pytest_evalbench.text import well_formed
 REASONING_KEYS = ("reasoning_content", "reasoning_details", "thinking_blocks", "extra_content")
 # Holds those keys of a message from a file. They are sent, but are in no hash or cache key.
 UNHASHED = "evalbench_unhashed"
+_SPEAKER = re.compile(r"(?:\A|\n\n)(System|Developer|User|Assistant|Tool)(?: \([^)\n]*\))?: ")
 
 
 class Message(TypedDict):
@@ -82,6 +84,19 @@ def transcript(messages: Messages, tools: Sequence[Any] | None = None) -> str:
             speaker += f" ({message['name']})"
         turns.append(f"{speaker}: {output_of(message).as_text()}")
     return "\n\n".join(turns)
+
+
+def split_off_tools(text: str) -> tuple[str, str]:
+    """Returns the JSON of a transcript's tools, which may be empty, and its conversation."""
+    found = re.match(r"Tools: (\[.*\])\n\n", text)
+    return (found[1], text[found.end() :]) if found else ("", text)
+
+
+def last_user_turn(text: str) -> str:
+    """Returns what the user last said in a transcript. Any other text is returned whole."""
+    before, *parts = _SPEAKER.split(split_off_tools(text)[1])
+    said = [turn for role, turn in zip(parts[::2], parts[1::2], strict=True) if role == "User"]
+    return said[-1] if said and not before else text
 
 
 def output_of(message: Any) -> Output:

@@ -21,6 +21,7 @@ TOKEN_COUNTS = ("input_tokens", "output_tokens")
 MOST_SKIPPED = 0.1  # the share of a benchmark's marked tests that may skip themselves
 MOST_EXCLUDED = 0.05  # the share of a benchmark's items that --eval-exclude may leave out
 WHOLE_SCALE = 100  # points
+_ROUNDING = 0.1  # points
 LEAST_TOPIC = 5  # a topic with fewer items has no score of its own
 
 
@@ -34,6 +35,7 @@ class Metric:
     ci_high: float | None = None
     reason: str | None = None
     note: str | None = None
+    unit: str = ""  # follows the value, as "%" does
 
 
 @dataclass(frozen=True)
@@ -238,6 +240,25 @@ class BenchmarkResult:
     def is_ungated_part(self) -> bool:
         """Whether these are marked tests that did not all run, so that no gate applies."""
         return self.kind == "tests" and (self.partial or self.not_run is not None)
+
+    @property
+    def measures_a_judge(self) -> bool:
+        """Whether the score is how often the model, as a judge, agrees with people."""
+        return {"position_a", "longer_wins"} <= self.metrics.keys()
+
+    @property
+    def plain_change(self) -> float | None:
+        """The difference of the two scores that the reports show."""
+        if self.score is None or self.change is None or self.change.baseline_score is None:
+            return None
+        return self.score - self.change.baseline_score
+
+    @property
+    def is_change_adjusted(self) -> bool:
+        """Whether the change that the gates go by is another figure than `plain_change`."""
+        if self.plain_change is None or self.change is None or self.change.mean is None:
+            return False
+        return abs(self.change.mean - self.plain_change) >= _ROUNDING
 
     @property
     def recorded_flaws(self) -> list[Flaw]:

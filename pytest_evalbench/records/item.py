@@ -75,6 +75,7 @@ class ItemResult:
     # The model's tokens over all its turns, as the mean of the repeats.
     input_tokens: float | None = None
     output_tokens: float | None = None
+    pair: tuple[str, ...] = ()  # the two answers that the model compared, where it is the judge
 
     def __post_init__(self) -> None:
         if self.output is None and self.replies:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from pytest_evalbench.benchmarks.judging.verdicts import MARGINS, SIDES
 from pytest_evalbench.records import ItemResult
-from pytest_evalbench.text import counted
 
 PROPERTY = "verdicts"
 COUNTING = (
@@ -32,7 +31,6 @@ class Games(NamedTuple):
 
     results: str  # from the model's side, since `A>>B, B>>A` looks like a draw and is two losses
     labels: str  # the verdicts as the judge gave them
-    weight: str | None  # such as "4 battles"
 
 
 def played(item: ItemResult) -> Games | None:
@@ -59,10 +57,11 @@ def played(item: ItemResult) -> Games | None:
     for name, words in UNJUDGED.items():
         if name in item.properties:
             labels = [words]
-    weight = None
-    if item.score is not None:
-        weight = counted(int(item.weight), "battle")
-    return Games(", ".join(results), ", ".join(labels), weight)
+    first, second = results
+    summary = f"{first} in one order, and {second} in the other"
+    if first == second:
+        summary = f"{first} in both orders"
+    return Games(summary, ", ".join(labels))
 
 
 def lacks_a_verdict(item: ItemResult) -> bool:

@@ -1,10 +1,14 @@
 """Puts runs in order of date and finds where the score changed, for `evalbench history`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+from pytest_evalbench.comparisons.change import compare
 from pytest_evalbench.comparisons.scale import Scale
-from pytest_evalbench.reports import figures
+from pytest_evalbench.records import BenchmarkResult
+from pytest_evalbench.reports import figures, items
+from pytest_evalbench.reports.item_lines import fall_lines
 from pytest_evalbench.reports.series import (
     Entry,
     benchmark_names,
@@ -19,6 +23,15 @@ from pytest_evalbench.stats.steps import Step, steps
 from pytest_evalbench.text import counted, one_line
 
 _SHORT_COMMIT = 8  # characters
+_LISTED_ITEMS = 5
+
+
+class Fall(NamedTuple):
+    """What changed from the run before, at a run where the score fell."""
+
+    run: Entry
+    movement: str  # how many items fell and rose, and in which topics
+    items: list[str]  # a line for each of those that fell most
 
 
 class Series(NamedTuple):
@@ -46,10 +59,40 @@ class Series(NamedTuple):
         return f"no step and no drift beyond noise over {runs}"
 
     @property
-    def direction(self) -> Drift:
-        if not self.steps:
-            return self.drift
-        return "falling" if self.steps[-1].change.value < 0 else "rising"
+    def is_down(self) -> bool:
+        """Whether the score drifts down, or has not come back from a fall."""
+        before = self._last_before_a_fall
+        if before is None:
+            return self.drift == "falling"
+        change = _compared(before, self.runs[-1]).change
+        has_risen = self.steps[-1].change.value > 0
+        return not has_risen or (change is not None and change.verdict == "regressed")
+
+    @property
+    def verdict(self) -> str:
+        """Says in one sentence how the latest run stands."""
+        score = f"{self.runs[-1].benchmark.score:.1f}"
+        before = self._last_before_a_fall
+        if before:
+            state = "is still down" if self.is_down else "has recovered"
+            earlier = f"{before.benchmark.score:.1f} before the fall"
+            return f"The latest run {state}: it scores {score}, against {earlier}."
+        if self.is_down:
+            earlier = f"{self.runs[0].benchmark.score:.1f} in the first"
+            return f"The score is drifting down: {score} in the latest run, against {earlier}."
+        return f"No fall is shown. The latest run scores {score}."
+
+    def falls(self, name: str) -> list[Fall]:
+        """Returns what fell at each step down. `name` is the benchmark's."""
+        found = []
+        for index, change in self.steps:
+            if change.value < 0:
+                run = self.runs[index]
+                compared = _compared(self.runs[index - 1], run)
+                fallen = items.largest_falls_first(compared)[:_LISTED_ITEMS]
+                lines = fall_lines(name, compared, fallen)
+                found.append(Fall(run, items.movement(compared), lines))
+        return found
 
     def marks(self, run: Entry) -> list[str]:
         """Returns what makes one of the runs notable."""
@@ -57,13 +100,18 @@ class Series(NamedTuple):
         for index, change in self.steps:
             if self.runs[index] is run:
                 marks.append(f"{'fell' if change.value < 0 else 'rose'} {abs(change.value):.1f}")
-        by_score = sorted(self.runs, key=lambda each: each.benchmark.score or 0)
-        if by_score[0].benchmark.score != by_score[-1].benchmark.score:
-            if run is by_score[-1]:
-                marks.append("best")
-            elif run is by_score[0]:
-                marks.append("worst")
+        score = run.benchmark.score or 0
+        others = [each.benchmark.score or 0 for each in self.runs if each is not run]
+        if others and round(score - max(others), 2) > 0:
+            marks.append("best")
+        elif others and round(score - min(others), 2) < 0:
+            marks.append("worst")
         return marks
+
+    @property
+    def _last_before_a_fall(self) -> Entry | None:
+        falls = [index for index, change in self.steps if change.value < 0]
+        return self.runs[falls[0] - 1] if falls else None
 
     def _name_of(self, run: Entry) -> str:
         """Returns a run's label and, if others have it too, its file."""
@@ -149,9 +197,18 @@ def _analyse(runs: list[Entry], apart: str | None) -> Series:
         observations_by_run.append(observations)
     run_levels, standard_error = levels(observations_by_run)
     pass_fail = all(run.benchmark.pass_fail for run in runs)
-    return Series(
-        runs, drift(run_levels, standard_error), steps(observations_by_run, pass_fail), apart
-    )
+    found = steps(observations_by_run, pass_fail)
+    # A drift is what a few steps do not explain. A step at most runs is a drift itself.
+    if 2 * len(found) < len(runs) - 1 and len(run_levels) == len(runs):
+        for index, change in found:
+            run_levels[index:] = [level - change.value for level in run_levels[index:]]
+    return Series(runs, drift(run_levels, standard_error), found, apart)
+
+
+def _compared(before: Entry, after: Entry) -> BenchmarkResult:
+    # Runs that were each head to head are compared with one another here.
+    own = replace(after.benchmark, head_to_head=False)
+    return compare(before.benchmark, own, before.result.label)
 
 
 def _series_as_json(series: Series) -> dict[str, Any]:
@@ -183,6 +240,10 @@ def _render_history(name: str, history: History) -> str:
         if series.apart:
             title += f", kept apart ({series.apart})"
         lines.append(one_line(f"{title}: {series.finding}", limit=figures.LONGEST_LINE))
+        lines.append(series.verdict)
+        for fall in series.falls(name):
+            described = [f"In {fall.run.file}, {fall.movement}", *fall.items]
+            lines += [f"  {one_line(line, figures.LONGEST_LINE)}" for line in described]
         header = ["started", "score", "95% interval", "scored", "commit", "run"]
         rows = [_table_row(run, series.marks(run)) for run in series.runs]
         lines += columns([header, *rows])

@@ -21,7 +21,6 @@ _EARLY_STOP_MEANINGS = {
     "drop": "its figures are of those alone, and stopping makes intervals approximate",
 }
 _DETAILED_METRICS = ("elo", "style_controlled")
-_ROUNDING = 0.1  # points
 _SHORT_RUN_ID = 8  # characters
 
 
@@ -64,6 +63,9 @@ def run_facts(result: Result) -> list[Fact]:
     """Returns what each role spent, and the run's warnings."""
     titles = {str(role): title for role, title in TITLES.items()}
     facts = []
+    file, day = result.setup.get("baseline_file"), result.setup.get("baseline_date")
+    if file:
+        facts.append(Fact("compared with", f"{file}, from {day or 'an unknown date'}"))
     for role, usage in result.usage.items():
         facts.append(Fact(titles.get(role, role), figures.spending(usage)))
     if len(result.usage) > 1:
@@ -145,6 +147,8 @@ def _metric_fact(name: str, metric: Metric) -> Fact:
     text = figures.number(metric.value, ".1f")
     if text == figures.MISSING:
         text = f"none: {metric.reason}"
+    else:
+        text += metric.unit
     interval = figures.interval(metric.ci_low, metric.ci_high)
     if interval != figures.MISSING:
         text += f" {interval}"
@@ -171,7 +175,7 @@ def _comparison_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
             f"{counts}; only the unchanged are compared",
             caution=True,
         )
-    if change:
+    if change and benchmark.complete and not benchmark.invalid:  # or else few falls say nothing
         yield Fact("changes", movement(benchmark))
         yield from _mismatch_facts(benchmark, change)
         yield from _small_topic_facts(benchmark)
@@ -184,10 +188,7 @@ def _comparison_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
 
 def _mismatch_facts(benchmark: BenchmarkResult, change: Change) -> Iterator[Fact]:
     """Says why the change is not simply the difference of the two scores, where it is not."""
-    if change.mean is None or change.baseline_score is None or benchmark.score is None:
-        return
-    difference = benchmark.score - change.baseline_score
-    if abs(change.mean - difference) < _ROUNDING:
+    if not benchmark.is_change_adjusted:
         return
     both_runs = [*benchmark.items, *(item.baseline for item in benchmark.items if item.baseline)]
     low, high = benchmark.score_range or (-100, 100)
@@ -202,8 +203,11 @@ def _mismatch_facts(benchmark: BenchmarkResult, change: Change) -> Iterator[Fact
         reasons.append("takes only the items that both runs scored")
     if change.rule_out and not benchmark.head_to_head and change.paired < benchmark.available:
         reasons.append("allows for these items having been easier or harder than the others")
-    text = f"the scores differ by {difference:+.1f}, and the change is {change.mean:+.1f}"
-    yield Fact("the difference", f"{text}, as it {' and '.join(reasons or ['pairs the items'])}")
+    text = (
+        f"the scores differ by {benchmark.plain_change:+.1f}, and the change is {change.mean:+.1f}"
+    )
+    why = " and ".join(reasons or ["pairs the items"])
+    yield Fact("the difference", f"{text}, as it {why}", detail=True)
 
 
 def _small_topic_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:

@@ -1,15 +1,15 @@
 """Says what a run has shown and what it has not, in the words that every report leads with."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from pytest_evalbench.records import BenchmarkResult, Gate
 from pytest_evalbench.records.gate import QUALITY_GATES
 from pytest_evalbench.results import Result
-from pytest_evalbench.text import counted
 
 Level = Literal["passed", "inconclusive", "ungated", "undecided", "failed"]
 WORST_FIRST: tuple[Level, ...] = ("failed", "undecided", "inconclusive", "passed", "ungated")
+_ALWAYS_THERE = ("validity", "readability", "form")
 _TITLES: dict[Level, str] = {
     "passed": "Passed",
     "inconclusive": "Inconclusive",
@@ -24,20 +24,19 @@ class Banner(NamedTuple):
 
     level: Level
     title: str
-    not_shown: list[str]  # a sentence for each thing that a reader might wrongly conclude
+    not_shown: list[str]  # what the headline leaves unsaid
 
 
 def banner(result: Result) -> Banner:
     level = _worst_level(result.gates, result)
     if level == "ungated" and not result.passed:
         level = "failed"
-    not_shown = []
-    for name in result.benchmarks:
-        not_shown += _not_shown(result, name)
-    file, day = result.setup.get("baseline_file"), result.setup.get("baseline_date")
-    if file:
-        not_shown.append(f"It was compared with {file}, from {day or 'an unknown date'}.")
-    return Banner(level, _TITLES[level], not_shown)
+    return Banner(level, _TITLES[level], list(_not_shown(result)))
+
+
+def notable_gates(result: Result) -> list[Gate]:
+    """Returns the gates that failed, and those that the user asked for."""
+    return [gate for gate in result.gates if not gate.passed or gate.kind not in _ALWAYS_THERE]
 
 
 def level_of(gate: Gate, result: Result) -> Level:
@@ -73,7 +72,7 @@ def standing(result: Result, name: str) -> str:
         return str(assessment)
     level = benchmark_level(result, name)
     word = {"ungated": "not gated", "undecided": "no verdict"}.get(level, level)
-    if assessment:
+    if assessment and level not in ("failed", "undecided"):
         return f"{word}, {assessment}"
     return word
 
@@ -87,31 +86,14 @@ def fallen_topics(benchmark: BenchmarkResult) -> list[str]:
     return names
 
 
-def _not_shown(result: Result, name: str) -> list[str]:
-    """Returns a sentence for each limit to what the run has shown about a benchmark."""
-    benchmark = result.benchmarks[name]
-    sentences = []
-    change = benchmark.change
-    if change and change.inconclusive:
-        sentences.append(f"On {name}, {change.missable_drop} could have been missed.")
-    elif change and change.verdict == "undecided":
-        sentences.append(f"On {name}, a drop of {change.rule_out:g} is not ruled out.")
-
-    elif change and change.verdict == "cleared":
-        sentences.append(f"On {name}, a drop of under {change.rule_out:g} is still possible.")
-    if benchmark.early_stop:
-        count = f"{benchmark.early_stop.after} of {counted(benchmark.selected, 'item')}"
-        sentences.append(f"{name} stopped after {count}, since those decided its gate.")
-    if benchmark.not_run:
-        sentences.append(f"{name} did not run.")
-    elif benchmark.selected and result.gates and not _quality_gates(result, name):
-        sentences.append(f"{name} has no threshold or baseline, so any score would pass.")
-
-    is_subset = benchmark.sample or benchmark.partial
-    if benchmark.selected and is_subset and not benchmark.early_stop:
-        available = counted(benchmark.available, "item")
-        sentences.append(f"{name} took {benchmark.selected} of {available}.")
-    return sentences
+def _not_shown(result: Result) -> Iterator[str]:
+    """Yields a sentence for each benchmark of which a reader might wrongly think that it passed."""
+    has_gates = any(_is_about_quality(gate) for gate in result.gates)
+    for name, benchmark in result.benchmarks.items():
+        if benchmark.not_run:
+            yield f"{name} did not run."
+        elif benchmark.selected and has_gates and not _quality_gates(result, name):
+            yield f"{name} has no threshold or baseline, so any score would pass."
 
 
 def _worst_level(gates: Iterable[Gate], result: Result) -> Level:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from pytest_evalbench.records import BenchmarkResult
-from pytest_evalbench.reports import figures, items, levels
+from pytest_evalbench.reports import figures, item_lines, levels
 from pytest_evalbench.reports.labelled_facts import Fact, benchmark_facts, run_facts
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import one_line, printable
@@ -31,7 +31,7 @@ _AUTOMATIC_LINK = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_MOST_FAILED_CASES = 50
+_MOST_CAUSES = 50
 _ZERO_WIDTH_SPACE = "\u200b"
 _ICONS: dict[levels.Level, str] = {
     "passed": "\N{WHITE HEAVY CHECK MARK}",
@@ -61,13 +61,9 @@ def render(result: Result) -> str:
 def _gate_list(result: Result) -> str:
     """Returns a list of the gates, with those that failed first."""
     lines = []
-    for gate in sorted(result.gates, key=lambda gate: gate.passed):
+    for gate in sorted(levels.notable_gates(result), key=lambda gate: gate.passed):
         icon = _ICONS[levels.level_of(gate, result)]
-        if gate.passed:
-            lines.append(f"- {icon} **{_escape(gate.name)}**: {_escape(gate.message)}")
-        else:
-            heading = _escape(result.wording.what_happened(gate))
-            lines.append(f"- {icon} **{heading}.** {_escape(gate.name)}: {_escape(gate.message)}")
+        lines.append(f"- {icon} **{_escape(gate.name)}**: {_escape(gate.message)}")
     return "\n".join(lines)
 
 
@@ -81,13 +77,14 @@ def _benchmark_blocks(name: str, benchmark: BenchmarkResult) -> list[str]:
     topics = figures.topic_table(benchmark)
     if topics:
         blocks.append(_table(topics))
-    failed = items.failed_cases(name, benchmark, _MOST_FAILED_CASES)
+    failed = item_lines.failed_cases(name, benchmark, _MOST_CAUSES)
     if failed:
         blocks += ["The cases that failed:", _code_block("\n".join(failed))]
-    disagreements = items.disagreements(name, benchmark)
-    if disagreements:
-        blocks += ["Where it disagreed:", _code_block("\n".join(disagreements))]
-    falls = items.largest_falls(name, benchmark)
+    wrong = item_lines.wrong_answers(name, benchmark)
+    if wrong:
+        title = "Where it disagreed:" if benchmark.measures_a_judge else "Some wrong answers:"
+        blocks += [title, _code_block("\n".join(wrong))]
+    falls = item_lines.largest_falls(name, benchmark)
     if falls:
         blocks += ["The items that fell most:", _code_block("\n".join(falls))]
     if details:

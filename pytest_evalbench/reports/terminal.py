@@ -4,15 +4,15 @@ import textwrap
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from pytest_evalbench.records import Forecast, ItemResult
-from pytest_evalbench.reports import figures, items, levels
+from pytest_evalbench.records import BenchmarkResult, Forecast, ItemResult
+from pytest_evalbench.reports import figures, item_evidence, item_lines, levels
 from pytest_evalbench.reports.labelled_facts import Fact, benchmark_facts, run_facts
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import counted, one_line, printable
 
 Style = Literal["bold", "green", "red", "yellow"] | None
 _LABEL_WIDTH = 17
-_MOST_FAILED_CASES = 20
+_MOST_CAUSES = 5
 _GATE_STYLES: dict[levels.Level, tuple[str, Style]] = {
     "passed": ("passed", "green"),
     "ungated": ("passed", None),
@@ -35,27 +35,19 @@ def summary(result: Result, verbose: bool = False) -> list[Line]:
         facts = benchmark_facts(benchmark)
         if not verbose:
             facts = [fact for fact in facts if _is_worth_a_line(fact)]
-        for fall in items.largest_falls(name, benchmark):
-            facts.append(Fact("fell", fall))
-        for case in items.failed_cases(name, benchmark, _MOST_FAILED_CASES):
-            facts.append(Fact("failed", case))
-        for disagreement in items.disagreements(name, benchmark):
-            facts.append(Fact("disagreed", disagreement))
+        facts += _named_items(name, benchmark, verbose)
         lines += _section(f"{name}: {benchmark.title}", facts)
         if verbose or len(benchmark.topics) <= _MOST_TOPICS:  # a fact names any that fell
             lines += [Line(f"  {row}") for row in columns(figures.topic_table(benchmark))]
-    facts = run_facts(result)
-    file, day = result.setup.get("baseline_file"), result.setup.get("baseline_date")
-    if file:
-        facts.insert(0, Fact("compared with", f"{file}, from {day or 'an unknown date'}"))
-    lines += _section("this run", facts)
-
+    lines += _section("this run", run_facts(result))
     header, *rows = columns(figures.score_table(result))
     lines += [Line(), Line(header, "bold")]
     lines += [Line(row) for row in rows]
-    lines.append(Line())
 
-    for gate in result.gates:
+    gates = result.gates if verbose else levels.notable_gates(result)
+    if gates:
+        lines.append(Line())
+    for gate in gates:
         word, style = _GATE_STYLES[levels.level_of(gate, result)]
         lines.append(Line(f"gate {word}  {_safe(gate.name)}: {_safe(gate.message)}", style))
     _, style = _GATE_STYLES[levels.banner(result).level]
@@ -97,13 +89,22 @@ def item(result: Result, name: str, shown: ItemResult) -> list[Line]:
     """Returns one item of the benchmark `name`, with all its evidence."""
     benchmark = result.benchmarks[name]
     lines = [Line(_safe(benchmark.node_id(name, shown.id)), "bold")]
-    for label, text in items.facts(shown):
+    for label, text in item_evidence.facts(shown):
         lines.append(Line(_with_label(label, text)))
-    for passage in items.passages(result, benchmark, shown, items.has_notes(benchmark)):
-        # Indented, so that no line that a model wrote can pass for one of the report's own.
-        text = textwrap.indent(printable(passage.text or "(empty)"), "  ")
-        lines += [Line(), Line(_safe(passage.title), "bold"), Line(text)]
-    return lines
+    for check in shown.failed_checks:
+        if check.name == "assert" and check.expected:
+            lines += _block("The statement that failed", f"{check.expected}\n\n{check.reason}")
+        elif check.expected and check.got:
+            lines += _block(f"{check.name} expected", check.expected)
+            lines += _block(f"{check.name} got", check.got)
+
+    has_notes = item_evidence.has_notes(benchmark)
+    for side, title, text, reply in item_evidence.passages(result, benchmark, shown):
+        lines += _block(title, text)
+        if side == "model" and reply and has_notes:
+            lines += _block("Its notes", "\n\n".join(reply.notes) or "none")
+    command = item_evidence.command(result, name, shown)
+    return lines + _block("To run only this", command) if command else lines
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -130,6 +131,25 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def _is_worth_a_line(fact: Fact) -> bool:
     return fact.label not in ("style-controlled", "opponent")
+
+
+def _named_items(name: str, benchmark: BenchmarkResult, verbose: bool) -> list[Fact]:
+    if verbose:
+        failed = item_lines.each_failed_case(name, benchmark)
+    else:
+        failed = item_lines.failed_cases(name, benchmark, _MOST_CAUSES)
+    wrong = "disagreed" if benchmark.measures_a_judge else "wrong"
+    return [
+        *(Fact("fell", line) for line in item_lines.largest_falls(name, benchmark)),
+        *(Fact("failed", line) for line in failed),
+        *(Fact(wrong, line) for line in item_lines.wrong_answers(name, benchmark)),
+    ]
+
+
+def _block(title: str, text: str) -> list[Line]:
+    # Indented, so that no line that a model wrote can pass for one of the report's own.
+    indented = textwrap.indent(printable(text or "(empty)"), "  ")
+    return [Line(), Line(_safe(title), "bold"), Line(indented)]
 
 
 def _section(title: str, facts: Sequence[Fact]) -> list[Line]:

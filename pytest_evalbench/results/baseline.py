@@ -31,6 +31,7 @@ _BULKY_ITEM_FIELDS: dict[str, Any] = {  # each with the value that leaves it out
     **dict.fromkeys(("tries", "latency", "advice")),
     **dict.fromkeys(("guarded", "broken"), False),
     "further_tries": (),
+    "pair": (),
     "ratings": {},
     "replies": (),
     "checks": (),

@@ -11,6 +11,7 @@ from pytest_evalbench.settings.access import public_url
 from pytest_evalbench.settings.model_spec import model_name
 
 _ONE_RUN_ONLY = ("resume", "update_baseline", "json", "markdown")
+_NEED_ALL_TESTS = ("min", "max", "baseline", "max_drop", "rule_out", "early_stop", "limit")
 _NEEDED_TO_REJUDGE = (
     *("api_url", "judge_api_url", "judge_config", "datasets", "suite", "cases", "column"),
     *("criteria", "exclude", "data", "order", "seed", "repeats", "revise"),
@@ -40,6 +41,14 @@ def repeat_command(settings: Settings, node_ids: Sequence[str]) -> str:
                 words.append(f"{flag}={shlex.quote(argument)}")
     words += [shlex.quote(node_id) for node_id in node_ids]
     return " ".join(words)
+
+
+def command_for_one_test(command: str, node_id: str) -> str:
+    """Narrows what `repeat_command` gave to one test. The gates go, since they need all tests."""
+    dropped = [flag_of(name) for name in _NEED_ALL_TESTS]
+    flags = [word for word in shlex.split(command) if word.startswith("--")]
+    kept = [word for word in flags if word.partition("=")[0] not in dropped]
+    return shlex.join(["pytest", *kept, node_id])
 
 
 def _arguments(parser: str, value: Any) -> list[str]:

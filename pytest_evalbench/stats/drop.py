@@ -27,7 +27,7 @@ _LEAST_SQUARES = 3 * 100.0**2
 _LEAST_SQUARES_TO_STOP = 5 * 100.0**2
 
 # The evidence is the log of the likelihood ratio of "no change" to "worse by the drop".
-_CLEAR_BOUND = 3.9
+_CLEAR_BOUND = 4.35
 _REGRESSION_BOUND = -3.0
 # The last item clears by a 97% interval, since the earlier looks have used up some of the risk.
 _Z_TO_CLEAR = 2.17

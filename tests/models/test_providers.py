@@ -80,11 +80,6 @@ def test_the_cap_is_raised_above_a_thinking_budget(evaluate, endpoint, here, con
     assert evaluate(data.questions(here, 3), generation_config=config).passed
 
 
-def test_a_model_of_the_responses_api_is_pointed_to_a_function(evaluate, endpoint):
-    endpoint.behave = lambda call: error(404, "This model is only supported in v1/responses.")
-    assert "--model=py:MODULE:FUNCTION" in evaluate("eq_bench").stopped
-
-
 def test_a_stream_with_a_mark_and_two_choices_gives_the_first(evaluate, endpoint, here):
     parts = [(0, "An "), (1, "No"), (0, "answer."), (1, "pe.")]
     stream = events(*({"choices": [{"index": n, "delta": {"content": t}}]} for n, t in parts))

@@ -22,14 +22,16 @@ def item_of(result):
 
 @pytest.fixture
 def cases(here):
-    return data.suite(here, 1, tools=lambda n: TOOLS, tool_calls=lambda n: [vars(c) for c in BOTH])
+    return data.suite(
+        here, 1, tools=lambda n: TOOLS, tool_calls=lambda n: [c.content for c in BOTH]
+    )
 
 
 @pytest.mark.parametrize(
     "response",
     [
         calling(("refund", {"order": 5}), ("refund", {"order": 6})),
-        completion(None, "stop", tool_calls=[{"function": vars(call)} for call in BOTH]),
+        completion(None, "stop", tool_calls=[{"function": call.content} for call in BOTH]),
         events(
             *(piece("refund", index=0, id="a"), piece("refund", '{"order"', index=1, id="b")),
             *(piece(None, '{"order": 5}', index=0), piece(None, ": 6}", index=1)),
@@ -76,7 +78,7 @@ def test_a_function_gets_the_tools_and_gives_calls(pytester, run_pytest, cases, 
     )
     run = run_pytest("--model=py:tool_app:chat", f"--eval-cases={cases}", workers)
     (reply,) = run.json["benchmarks"]["support"]["items"][0]["replies"]
-    assert (run.ret, reply["tool_calls"]) == (0, [vars(call) for call in BOTH])
+    assert (run.ret, reply["tool_calls"]) == (0, [call.content for call in BOTH])
 
 
 def test_a_function_that_takes_no_tools_is_reported(evaluate, cases):

@@ -14,7 +14,7 @@ from pytest_evalbench.benchmarks.eq_bench.formulas import (
     normalised_score,
 )
 from pytest_evalbench.benchmarks.eq_bench.language import ENGLISH, GERMAN, Language
-from pytest_evalbench.benchmarks.eq_bench.ratings import read_ratings
+from pytest_evalbench.benchmarks.eq_bench.ratings import rates_twice, read_ratings
 from pytest_evalbench.datasets import DataStore, only_file
 from pytest_evalbench.records import ItemResult, Role
 from pytest_evalbench.stats.intervals import Estimate, Observation
@@ -139,10 +139,12 @@ class EQBench(Benchmark[Question]):
                 shown_ratings[pass_name] = ratings
                 last_readable = pass_name
 
-        properties = {}
+        properties: dict[str, Any] = {}
         if self.settings.revise:
             for pass_name, property_name in _SCORE_PROPERTIES.items():
                 properties[property_name] = scores.get(pass_name)
+        elif last_readable and rates_twice(reply, item.reference):
+            properties["ratings_read"] = "the reply rates twice, and its later ratings count"
         return ItemResult(
             item.id,
             "scored" if last_readable else "unreadable",

@@ -47,6 +47,15 @@ def read_ratings(reply: str, emotions: Collection[str]) -> dict[str, float] | No
     return None
 
 
+def rates_twice(reply: str, emotions: Collection[str]) -> bool:
+    """Says whether the reply gives an emotion two different ratings."""
+    repeated = [name for name in emotions if reply.lower().count(name.lower()) > 1]
+    if not repeated:
+        return False
+    mentions = _find_mentions(_SCALE.sub("", reply.translate(_ODD_SPACES)), emotions)
+    return any(len(set(values)) > 1 for values in mentions.values())
+
+
 def _read_official_form(reply: str, emotions: Collection[str]) -> dict[str, float] | None:
     """Reads pairs such as "Anger: 7". An emotion's last one counts."""
     digits_by_word = {word: digits for word, digits in _OFFICIAL_PAIR.findall(reply) if digits}

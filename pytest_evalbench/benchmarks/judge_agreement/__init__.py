@@ -33,6 +33,12 @@ NAME = "judge_agreement"
 _SUBSETS = ("Natural", "Neighbor", "GPTInst", "GPTOut", "Manual")
 _INSTRUCTION_TOKENS = 250
 _JUDGMENT_TOKENS = 300
+_CHOICES = {
+    "A": "chose answer A",
+    "B": "chose answer B",
+    "tie": "saw a tie",
+    None: "gave no verdict",
+}
 
 
 class JudgeAgreement(Benchmark[LabelledPair]):
@@ -73,18 +79,13 @@ class JudgeAgreement(Benchmark[LabelledPair]):
         chosen = [_chosen(first, "A", "B"), _chosen(second, "B", "A")]
         score = fmean(_score(each, item.winner) for each in chosen)
 
-        reason = None
-        if score < 100:
-            choices = " and then ".join(each or "nothing" for each in chosen)
-            reason = f"the label is {item.winner}, and the judge chose {choices}"
-        messages = self._judge_prompt.messages(item.prompt, item.answer_a, item.answer_b)
         return ItemResult(
             item.id,
             "scored",
             score,
-            reason=reason,
+            reason=None if score == 100 else _disagreement(item.winner, chosen),
             properties={"winner": item.winner, "chosen": chosen, "longer": _longer(item)},
-            prompt=messages[-1]["content"],
+            pair=(item.answer_a, item.answer_b),
         )
 
     def estimate(self, sample: Sequence[Observation]) -> Estimate:
@@ -131,6 +132,14 @@ def _score(chosen: Winner | None, label: Winner) -> float:
     if chosen is not None and "tie" in (chosen, label):
         return 50
     return 0
+
+
+def _disagreement(label: Winner, chosen: Sequence[Winner | None]) -> str:
+    people = "people called it a tie" if label == "tie" else f"people preferred answer {label}"
+    first, second = (_CHOICES[each] for each in chosen)
+    if first == second:
+        return f"{people}, and the judge {first} in both orders"
+    return f"{people}, and the judge {first} in one order and {second} in the other"
 
 
 def _longer(pair: LabelledPair) -> Winner | None:

@@ -21,12 +21,16 @@ def metrics(evaluated: Sequence[ItemResult]) -> dict[str, Metric]:
             to_longer.append([each == longer for each in (first, second) if each in ("A", "B")])
 
     by_people = _longer_wins_by_label(evaluated)
-    length_note = "percent of its wins go to the longer answer"
+    length_note = "the share of its wins that go to the longer answer"
     if by_people is not None:
-        length_note += f"; {by_people:.0f} of the labels do"
+        length_note += f", against {by_people:.0f}% for people"
     return {
-        "consistency": _share("consistency", consistent, "percent of pairs, in both orders"),
-        "position_a": _share("position A", to_position_a, "percent of its wins; 50 is even"),
+        "consistency": _share(
+            "consistency", consistent, "the share of pairs judged alike in both orders"
+        ),
+        "position_a": _share(
+            "position A", to_position_a, "the share of its wins that go to the first; 50% is even"
+        ),
         "longer_wins": _share("longer wins", to_longer, length_note),
     }
 
@@ -53,7 +57,7 @@ def _share(label: str, flags_by_pair: Sequence[Sequence[bool]], note: str) -> Me
             sample.append(Observation(100 * sum(flags) / len(flags), len(flags)))
     if not sample:
         return Metric(label, reason="no verdict named a winner that it could count")
-    return Metric(label, *pass_rate_interval(sample), note=note)
+    return Metric(label, *pass_rate_interval(sample), note=note, unit="%")
 
 
 def _longer_wins_by_label(evaluated: Sequence[ItemResult]) -> float | None:

@@ -39,7 +39,7 @@ def case_gates(name: str, result: BenchmarkResult, rules: Rules) -> list[Gate]:
 def _all_pass(title: str, name: str, items: Sequence[ItemResult]) -> Gate:
     failed = [item.id for item in items if item.failed_checks]
     if failed:
-        message = f"{len(failed)} of {counted(len(items), 'case')} failed: {listed(failed)}"
+        message = f"{counted(len(failed), 'case')} failed: {listed(failed)}"
         return Gate(title, False, message, name, kind="cases", failed_ids=tuple(failed))
     unchecked = [item.id for item in items if item.status != "scored"]
     if unchecked:

@@ -35,6 +35,8 @@ def form_gates(name: str, result: BenchmarkResult, rules: Rules, is_gated: bool)
     if rules.limits_malformed_replies:
         passed = True
         message += f"; --eval-max={name}.malformed decides"
+    elif passed and result.malformed:
+        message += "; it passes, since that is no rise beyond chance"
     return [Gate(title, passed, message, name, kind="form")]
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from pytest_evalbench.records import TIE_SCORE, BenchmarkResult, Gate, ItemResult, metric_fields
+from pytest_evalbench.reports import levels
 from pytest_evalbench.reports.html.axis import Axis
 from pytest_evalbench.results import Result
 
@@ -33,6 +34,7 @@ class Gauge(NamedTuple):
     high: float | None
     marks: list[Mark]
     form: str = ".1f"  # the format of its numbers
+    is_detail: bool = False
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Bar:
 def gauges(result: Result, name: str) -> Iterator[Gauge]:
     """Yields gauges for a benchmark's score, its change, and each metric that has a threshold."""
     benchmark = result.benchmarks[name]
+    if levels.benchmark_level(result, name) == "undecided":
+        return  # a gauge could make it look safe
     gates = [gate for gate in result.gates if gate.benchmark == name]
     if benchmark.score is not None and math.isfinite(benchmark.score):
         marks = _comparison_marks(benchmark) + _threshold_marks(gates, _SCORE_FIELDS)
@@ -134,7 +138,11 @@ def _change_gauge(benchmark: BenchmarkResult, gates: list[Gate]) -> Gauge | None
         marks.append(Mark(kind, f"drop of {change.rule_out:g} to rule out", -change.rule_out))
     mark_values = [mark.value for mark in marks]
     axis = Axis.close_to([change.mean, change.ci_low, change.ci_high, *mark_values, -1, 1])
-    return Gauge("Change", axis, change.mean, change.ci_low, change.ci_high, marks, "+.1f")
+    is_adjusted = benchmark.is_change_adjusted
+    label = "Adjusted change" if is_adjusted else "Change"
+    return Gauge(
+        label, axis, change.mean, change.ci_low, change.ci_high, marks, "+.1f", is_adjusted
+    )
 
 
 def _comparison_marks(benchmark: BenchmarkResult) -> list[Mark]:
@@ -148,8 +156,7 @@ def _comparison_marks(benchmark: BenchmarkResult) -> list[Mark]:
             marks.append(Mark(kind, label, TIE_SCORE - change.rule_out))
         return marks
     if change and change.baseline_score is not None:
-        label = f"baseline, {change.baseline_model}: {change.baseline_score:.1f}"
-        return [Mark("baseline", label, change.baseline_score)]
+        return [Mark("baseline", "baseline", change.baseline_score)]
     return []
 
 

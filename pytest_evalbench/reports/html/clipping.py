@@ -16,6 +16,7 @@ from pytest_evalbench.records import ItemResult
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import printable
 
+MOST_PASSES_IN_TABLE = 1000  # of the generated tests, in pytest-html's table
 _PAGE_BYTES = 9_600_000
 _PYTEST_BYTES_PER_TEST = 1_100
 _SMALLEST_SHARE_BYTES = 160
@@ -46,7 +47,9 @@ def render_to_fit(render_page: Callable[[Clipper], str], result: Result) -> str:
     page_without_texts = render_page(lambda row: partial(measure, row))
     room = _PAGE_BYTES - _size(page_without_texts)
     for benchmark in result.benchmarks.values():
-        room -= sum(_size_in_pytest_table(item) for item in benchmark.items)
+        sizes = sorted(map(_size_in_pytest_table, benchmark.items), reverse=True)
+        failures = sum(bool(item.failed_checks) or item.score is None for item in benchmark.items)
+        room -= sum(sizes[: failures + MOST_PASSES_IN_TABLE])
     share_bytes = _bytes_per_share(texts, room)
     return render_page(lambda row: partial(clip, limit=share_bytes * _shares(row)))
 

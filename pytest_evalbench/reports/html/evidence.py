@@ -1,23 +1,24 @@
 """Arranges what an open item shows, so that the baseline's evidence stands beside the model's."""
 
-import json
+import re
 from collections import defaultdict
-from typing import NamedTuple
+from difflib import SequenceMatcher
+from typing import NamedTuple, get_args
 
 from pytest_evalbench.records import BenchmarkResult, ItemResult, Reply
-from pytest_evalbench.reports import games, items
+from pytest_evalbench.reports import item_evidence
+from pytest_evalbench.reports.item_evidence import REFERENCE, Passage, Side
 from pytest_evalbench.results import Result
 
 _TOP_RATING = 10
-_PANEL_KINDS = ("model", "baseline", "opponent", "judge", "prompt", "traceback")
+_WORDS = re.compile(r"\w+|\s+|.")
+_LINES = re.compile(r".*\n|.+")
+_LONGEST_FOR_WORDS = 2000  # characters; comparing takes quadratic time
 
 
-class Panel(NamedTuple):
-    """A passage, with the reply that holds its reasoning and notes."""
-
-    title: str
+class Piece(NamedTuple):
     text: str
-    reply: Reply | None
+    differs: bool
 
 
 class Column(NamedTuple):
@@ -38,26 +39,30 @@ class Ratings(NamedTuple):
     top: float  # the rating that fills a bar
 
 
-def panels(result: Result, benchmark: BenchmarkResult, item: ItemResult) -> dict[str, list[Panel]]:
-    """Returns an item's panels, by kind."""
-    # The replies of each kind are in the same order as its passages.
-    unused_replies = {
-        "model": items.replies_of(item, "model"),
-        "baseline": items.replies_of(item.baseline, "model"),
-        "opponent": items.replies_of(item, "against")[-1:],
-        "judge": items.replies_of(item, "judge"),
-    }
-    panels_by_kind: dict[str, list[Panel]] = {kind: [] for kind in _PANEL_KINDS}
-    for passage in items.passages(result, benchmark, item):
-        if passage.kind == "notes":
-            continue  # the panel of their reply shows them
-        replies = unused_replies.get(passage.kind)
-        reply = replies.pop(0) if replies else None
-        panels_by_kind[passage.kind].append(Panel(passage.title, passage.text, reply))
-    return panels_by_kind
+def panels(
+    result: Result, benchmark: BenchmarkResult, item: ItemResult
+) -> dict[str, list[Passage]]:
+    """Returns an item's passages, by the side of the page that they stand on."""
+    by_side: dict[str, list[Passage]] = {side: [] for side in get_args(Side)}
+    for passage in item_evidence.passages(result, benchmark, item):
+        by_side[passage.side].append(passage)
+    return by_side
 
 
-def judges_games(judge_panels: list[Panel]) -> list[list[Panel]]:
+def differences(expected: str, got: str) -> tuple[list[Piece], list[Piece]]:
+    """Cuts two texts into the pieces that they share and those that differ."""
+    unit = _WORDS if len(expected) + len(got) <= _LONGEST_FOR_WORDS else _LINES
+    old, new = unit.findall(expected), unit.findall(got)
+    old_pieces, new_pieces = [], []
+    for change, old_start, old_end, new_start, new_end in SequenceMatcher(
+        None, old, new
+    ).get_opcodes():
+        old_pieces.append(Piece("".join(old[old_start:old_end]), change != "equal"))
+        new_pieces.append(Piece("".join(new[new_start:new_end]), change != "equal"))
+    return old_pieces, new_pieces
+
+
+def judges_games(judge_panels: list[Passage]) -> list[list[Passage]]:
     """Groups the judge's panels by their game. Its error, which has no reply, stands alone."""
     by_label = defaultdict(list)
     for panel in judge_panels:
@@ -89,22 +94,6 @@ def ratings(item: ItemResult) -> Ratings | None:
     return Ratings(labels, columns, top)
 
 
-def properties(item: ItemResult) -> dict[str, str]:
-    """Returns, as text, the item's properties that the page does not show in another way."""
-    shown_elsewhere = {"topic"}
-    if games.played(item):
-        shown_elsewhere.update((games.PROPERTY, "empty_answer", *games.UNJUDGED))
-    texts = {}
-    for name, value in item.properties.items():
-        if name in shown_elsewhere or value is None:
-            continue
-        if isinstance(value, str):
-            texts[name] = value
-        else:
-            texts[name] = json.dumps(value, ensure_ascii=False)
-    return texts
-
-
 def tokens_and_latency(reply: Reply) -> str:
     parts = []
     if reply.output_tokens:
@@ -118,14 +107,14 @@ def _rating_columns(item: ItemResult) -> list[Column]:
     """Returns a column for the reference, then the model's columns, then the baseline's."""
     baseline = item.baseline or ItemResult(item.id, "skipped")  # which has no ratings
     columns = []
-    reference = item.ratings.get(items.REFERENCE) or baseline.ratings.get(items.REFERENCE)
+    reference = item.ratings.get(REFERENCE) or baseline.ratings.get(REFERENCE)
     if reference:
-        columns.append(Column("opponent", items.REFERENCE, False, reference, {}))
+        columns.append(Column("opponent", REFERENCE, False, reference, {}))
     for name in item.ratings:
-        if name != items.REFERENCE:
+        if name != REFERENCE:
             columns.append(_column("model", name, item, name))
     for name in baseline.ratings:
-        if name != items.REFERENCE:
+        if name != REFERENCE:
             title = "Baseline" if name == "Model" else f"Baseline, {name.lower()}"
             columns.append(_column("baseline", title, baseline, name))
     return columns
@@ -133,4 +122,6 @@ def _rating_columns(item: ItemResult) -> list[Column]:
 
 def _column(side: str, title: str, item: ItemResult, series: str) -> Column:
     counted = series == item.counted and len(item.ratings) > 2
-    return Column(side, title, counted, item.ratings[series], items.rating_misses(item, series))
+    return Column(
+        side, title, counted, item.ratings[series], item_evidence.rating_misses(item, series)
+    )

@@ -4,12 +4,16 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from pytest_evalbench.records import TIE_SCORE, BenchmarkResult, ItemResult
+from pytest_evalbench.records import FLAWS, TIE_SCORE, BenchmarkResult, ItemResult
 from pytest_evalbench.reports import games, items
 
 _STATUSES = ("error", "unreadable", "scored", "skipped")
 _STATUS_GROUPS = {"error": 0, "unreadable": 1, "scored": 1, "skipped": 2}
-_MOVES = ("failed", "passed", "flaky", "fell", "rose", "lost", "tied", "won")
+_MOVES = (
+    *("failed", "broken", "flaky", "passed", "disagreed", "fell", "rose", "lost", "tied", "won"),
+    *FLAWS,
+)
+MOST_ROWS = 4000  # more would make the page slow to open
 _PREVIEW_LENGTH = 150
 
 
@@ -18,14 +22,14 @@ class Row(NamedTuple):
     preview: str
     change: float | None  # from the baseline
     played: games.Games | None
-    moves: list[str]  # how it did against the baseline and the opponent, as words of `_MOVES`
+    moves: list[str]  # the filters that it fits, as words of `_MOVES`
 
 
 def rows(benchmark: BenchmarkResult) -> list[Row]:
     """Returns the rows: errors first, then the largest falls or else the lowest scores."""
     preamble = items.preamble(benchmark)
     unsorted = [_row(benchmark, item, preamble) for item in benchmark.items]
-    return sorted(unsorted, key=_sort_key)
+    return sorted(unsorted, key=_sort_key)[:MOST_ROWS]
 
 
 def has_baseline(benchmark: BenchmarkResult) -> bool:
@@ -57,6 +61,7 @@ def _sort_key(row: Row) -> tuple[float, ...]:
     return (
         _STATUS_GROUPS[item.status],
         not (item.critical and item.failed_checks),
+        not item.broken,
         row.change or 0,
         _STATUSES.index(item.status),
         item.score or 0,
@@ -67,9 +72,15 @@ def _sort_key(row: Row) -> tuple[float, ...]:
 def _row(benchmark: BenchmarkResult, item: ItemResult, preamble: str) -> Row:
     change = items.change(benchmark, item) if has_baseline(benchmark) else None
     played = games.played(item)
-    item_moves = []
+    item_moves: list[str] = list(item.flaws)
     if item.checks:
         item_moves.append("failed" if item.failed_checks else "passed")
+    elif benchmark.pass_fail and item.score is not None:
+        item_moves.append("passed" if item.always_passed else "failed")
+    elif benchmark.measures_a_judge and item.score is not None and item.reason:
+        item_moves.append("disagreed")
+    if item.broken:
+        item_moves.append("broken")
     if item.is_flaky:
         item_moves.append("flaky")
     if change:

@@ -38,6 +38,8 @@ def caveats(benchmark: BenchmarkResult) -> list[str]:
 def score_name(benchmark: BenchmarkResult) -> str:
     if benchmark.opponent:
         return f"win rate against {benchmark.opponent}"
+    if benchmark.measures_a_judge:
+        return "agreement with people, in percent"
     return "pass rate" if benchmark.pass_fail else "score"
 
 

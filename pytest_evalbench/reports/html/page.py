@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from pytest_evalbench.reports import figures, games, items, levels
+from pytest_evalbench.reports import figures, games, item_evidence, items, levels
 from pytest_evalbench.reports.history import History
 from pytest_evalbench.reports.html import charts, clipping, evidence, links, listing, overview
 from pytest_evalbench.reports.html.timeline import timeline
@@ -17,9 +17,9 @@ from pytest_evalbench.results import Result
 from pytest_evalbench.text import counted, one_line, printable
 
 
-def render(result: Result) -> str:
-    """Returns the report as a part of pytest-html's page."""
-    return _report("embedded.html", result)
+def render(result: Result, show_table: bool = False) -> str:
+    """Returns the report as a part of pytest-html's page, whose own table is folded or shown."""
+    return _report("embedded.html", result, show_table=show_table)
 
 
 def document(result: Result) -> str:
@@ -32,9 +32,9 @@ def history_document(histories: Mapping[str, History]) -> str:
     return _fill("history.html", histories=histories)
 
 
-def _report(template: str, result: Result) -> str:
+def _report(template: str, result: Result, **values: Any) -> str:
     def render_page(clipper: clipping.Clipper) -> str:
-        return _fill(template, result=result, clipper=clipper)
+        return _fill(template, result=result, clipper=clipper, **values)
 
     return clipping.render_to_fit(render_page, result)
 
@@ -58,6 +58,7 @@ def _environment() -> jinja2.Environment:
         evidence=evidence,
         games=games,
         items=items,
+        item_evidence=item_evidence,
         links=links,
         listing=listing,
         levels=levels,
@@ -65,6 +66,7 @@ def _environment() -> jinja2.Environment:
         figures=figures,
         benchmark_facts=benchmark_facts,
         run_facts=run_facts,
+        MOST_PASSES_IN_TABLE=clipping.MOST_PASSES_IN_TABLE,
         counted=counted,
         one_line=one_line,
         timeline=timeline,

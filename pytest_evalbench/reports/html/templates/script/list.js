@@ -4,7 +4,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 
 // The prompts, answers and ids, without our headings or the note in a shortened text.
 const dataNodes = (item) =>
-  [...item.querySelectorAll("pre, .eb-data")]
+  [...item.querySelectorAll("pre:not(.eb-own), pre mark, .eb-data")]
     .flatMap((holder) => [...holder.childNodes])
     .filter((node) => node.nodeType === Node.TEXT_NODE);
 
@@ -19,12 +19,14 @@ const termsOf = (search) =>
 class List {
   #texts = new Map();
   #order = "";
-
+  #exact;
   constructor(section) {
     this.section = section;
     this.form = section.querySelector("form");
     this.rows = section.querySelector(".eb-rows");
     this.items = [...this.rows.children];
+    this.caption = section.querySelector(".eb-caption");
+    this.usualOrder = this.caption.textContent;
   }
 
   key(name) {
@@ -37,7 +39,8 @@ class List {
     const [text, show, status, topic] = FILTERS.map((name) => this.#set(name, chosen(name)));
     const { aside } = this.section.dataset;
     this.words = termsOf(text);
-    this.#sort(chosen("sort"));
+    this.#sort(chosen("sort"), text.trim());
+    this.#describe({ text, show, status, topic });
     const searched = [...this.rows.children].filter((item) =>
       this.words.every((word) => this.#text(item).includes(word)),
     );
@@ -62,6 +65,14 @@ class List {
     this.section.querySelector("[data-clear]").hidden = !(text || show || status || topic);
     this.section.querySelector("output").value =
       `${count} of ${this.items.length}` + (more.hidden ? "" : `, the first ${shown.size} shown`);
+  }
+
+  // Names the filters and the order, since a printout has no fields.
+  #describe({ text, show, status, topic }) {
+    const filters = [show.replace("_", " "), status, topic && `topic ${topic}`, text && `search “${text}”`];
+    const only = filters.filter(Boolean).join(", ");
+    const { sort, order } = this.section.querySelector("[data-order$=ing]")?.dataset ?? {};
+    this.caption.textContent = (only && `Only: ${only}. `) + (sort ? `By ${sort}, ${order}.` : this.usualOrder);
   }
 
   // Each choice says how many items it would leave, given the search and the other filters.
@@ -94,9 +105,12 @@ class List {
     return this.#texts.get(item);
   }
 
-  #sort(order) {
-    if (order === this.#order) return;
-    this.#order = order;
+  // An item whose id is the whole search comes first.
+  #sort(order, search) {
+    const ids = (item) => [...item.querySelectorAll("[data-key=id], [data-node]")].map((id) => id.textContent);
+    const exact = search ? this.items.find((item) => ids(item).includes(search)) : undefined;
+    if (order === this.#order && exact === this.#exact) return;
+    [this.#order, this.#exact] = [order, exact];
     const sign = order.startsWith("-") ? -1 : 1;
     let key;
     for (const { dataset } of this.section.querySelectorAll("[data-sort]")) {
@@ -111,6 +125,7 @@ class List {
     const cells = key && this.items.map((item) => item.querySelector(`[data-key=${key}]`));
     const sorted = cells?.sort(key === "id" ? byText : byNumber);
     this.rows.append(...(sorted?.map((cell) => cell.closest(".eb-item")) ?? this.items));
+    if (exact) this.rows.prepend(exact);
   }
 }
 

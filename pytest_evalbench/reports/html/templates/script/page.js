@@ -30,7 +30,12 @@ function neighbour(button) {
 
 function reveal(target) {
   if (!target) return;
+  if (target.id === "pytest") target.open = true;
   target.scrollIntoView();
+  focusOn(target);
+}
+
+function focusOn(target) {
   if (!target.matches(".eb-item")) target.tabIndex = -1;
   (target.querySelector(":scope > summary") ?? target).focus({ preventScroll: true });
 }
@@ -135,7 +140,10 @@ for (const list of lists) {
 // The browser scrolls back to where an entry was left, but a new one has no such place.
 function arrive() {
   const target = apply();
+  const top = history.state?.top;
   if (!history.state) reveal(target);
+  else if (!document.activeElement.closest("form")) focusOn(target ?? page);
+  if (top !== undefined) requestAnimationFrame(() => scrollTo(0, top));
   history.replaceState({}, "");
 }
 addEventListener("popstate", arrive);
