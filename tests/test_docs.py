@@ -88,12 +88,12 @@ def test_the_tutorial_shows_its_real_output(pytester, here, capfd):
     steps = re.findall(
         r"```sh\n([^`]*)```\n[^#]*?```text\n(.*?)```", PAGES["tutorial.md"], re.DOTALL
     )
-    assert len(steps) == 5
+    assert len(steps) == 6
     for block, expected in steps:
         ((program, *words),) = commands("sh", block)
         if program == "pytest":
             run = pytester.runpytest(*words)
-            assert run.ret == ("Do not ship" in expected)
+            assert run.ret == ("gate FAILED" in expected)
             assert_shown(expected, run.outlines)
         else:
             capfd.readouterr()
@@ -129,6 +129,9 @@ def test_every_option_and_link_on_a_page_exists(page):
     assert set(re.findall(r"--eval-[\w-]+", PAGES[page])) - not_ours <= {*map(flag_of, OPTIONS)}
     folder = ROOT if page == "README.md" else ROOT / "docs"
     links = re.findall(r"\]\(([^)#:]+)[)#]", PAGES[page])
+    for target, anchor in re.findall(r"\]\((?:docs/)?([\w-]+\.md)?#([\w-]+)\)", PAGES[page]):
+        headings = re.findall(r"^#+ (.*)", PAGES[target or page], re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
     assert [link for link in links if not (folder / link).exists()] == []
     assert page == "README.md" or f"(docs/{page})" in PAGES["README.md"]
 

@@ -44,6 +44,23 @@ def broken(messages, tools=None):
     """A change that lost the legal policy."""
     return _answer(messages, {name: cue for name, cue in CUES.items() if name != "legal"})
 
+def careless(messages, tools=None):
+    """A change that gets one fact wrong."""
+    answer = _answer(messages, CUES)
+    return {**answer, "text": answer.get("text", "").replace("30 days", "3 days")}
+
+
+_met_before = set()
+
+
+def unsteady(messages, tools=None):
+    """It has a lapse now and then, as a sampled model does: on each new question about a frame."""
+    question = messages[-1]["content"]
+    if "frame" in question and question not in _met_before:
+        _met_before.add(question)
+        return "Sorry, could you say that again?"
+    return _answer(messages, CUES)
+
 
 def _answer(messages, cues):
     question = messages[-1]["content"]
