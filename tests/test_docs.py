@@ -131,7 +131,9 @@ def test_every_option_and_link_on_a_page_exists(page):
     links = re.findall(r"\]\(([^)#:]+)[)#]", PAGES[page])
     for target, anchor in re.findall(r"\]\((?:docs/)?([\w-]+\.md)?#([\w-]+)\)", PAGES[page]):
         headings = re.findall(r"^#+ (.*)", PAGES[target or page], re.MULTILINE)
-        assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+        assert anchor in [
+            re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+        ]
     assert [link for link in links if not (folder / link).exists()] == []
     assert page == "README.md" or f"(docs/{page})" in PAGES["README.md"]
 

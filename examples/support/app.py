@@ -44,6 +44,7 @@ def broken(messages, tools=None):
     """A change that lost the legal policy."""
     return _answer(messages, {name: cue for name, cue in CUES.items() if name != "legal"})
 
+
 def careless(messages, tools=None):
     """A change that gets one fact wrong."""
     answer = _answer(messages, CUES)

@@ -205,7 +205,7 @@ def test_one_question_asked_twice_resumes_with_both_answers(added, evaluate, end
 
 @pytest.mark.usefixtures("sums")
 def test_a_drop_is_ruled_out_for_an_added_benchmark(evaluate, endpoint):
-    assert evaluate("sums", against="old", rule_out=20).benchmarks["sums"].early_stop.after == 32
+    assert evaluate("sums", against="old", rule_out=20).benchmarks["sums"].early_stop.after == 34
     right = endpoint.behave
     endpoint.behave = lambda call: right(call) if call.model == "old" else "7"
     assert (

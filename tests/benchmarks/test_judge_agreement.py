@@ -27,7 +27,7 @@ def test_each_game_is_scored_against_the_label(evaluate, endpoint, here):
     assert found.notes == ("left out: 1 row with no winner",)
     figures = [found.numbers()[name] for name in ("consistency", "position_a", "longer_wins")]
     assert figures == pytest.approx([500 / 6, 50, 100])
-    assert 'the label is B, and the judge chose A and then A: "Reasons.' in (
+    assert 'preferred answer B, and the judge chose answer A in both orders: "Reasons.' in (
         (here / "r.md").read_text(encoding="utf-8")
     )
 
@@ -85,7 +85,7 @@ def test_the_sheet_is_blind_and_its_texts_come_back(evaluate, endpoint, here, sa
         book.save(here / "pairs.xlsx")
 
     for item in evaluate(f"judge_agreement=pairs.{saved_as}").benchmarks["judge_agreement"].items:
-        assert f">\n{texts[int(item.id[1:])]}\n</answer_" in item.prompt
+        assert texts[int(item.id[1:])] in item.pair
 
 
 def test_the_sheet_takes_a_limit_and_needs_pairs(evaluate, here):

@@ -42,7 +42,7 @@ def test_the_judge_compares_the_two_directly(against, ours, score, verdict):
 
 def test_equal_answers_tie_for_nothing_and_clear(against, endpoint):
     result, found = against(answers(), count=90, rule_out=10)
-    assert (result.passed, found.score, found.scored, endpoint.of("judge")) == (True, 50, 63, [])
+    assert (result.passed, found.score, found.scored, endpoint.of("judge")) == (True, 50, 67, [])
 
 
 def test_a_win_rate_of_40_is_not_cleared(against):

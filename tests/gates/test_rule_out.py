@@ -70,7 +70,7 @@ def test_a_budget_that_runs_out_is_undecided_and_resumes(rule_out, endpoint):
 
 def test_a_failed_item_clears_nothing_unless_it_was_not_needed(rule_out):
     order = [int(item.id) for item in rule_out(noisy(1))[1].items]
-    for place, verdict in ((5, "undecided"), (66, "cleared")):
+    for place, verdict in ((5, "undecided"), (70, "cleared")):
         result, found = rule_out(
             lambda c, n=order[place]: error(400) if c.number == n else noisy(1)(c)
         )

@@ -109,7 +109,7 @@ def test_a_drop_is_ruled_out_as_without_workers(pytester, run_pytest, endpoint, 
     options += ["--eval-against=production", *QUICK]
     endpoint.behave = lambda call: "Another answer." if call.model == "production" else None
     run = run_pytest(*options, "--eval-judge=judge", "-n2")
-    assert (run.ret, run.json["benchmarks"]["support"]["early_stop"]["after"]) == (0, 63)
+    assert (run.ret, run.json["benchmarks"]["support"]["early_stop"]["after"]) == (0, 67)
     assert items(run) == items(run_pytest(*options, "--eval-judge=judge"))
     stuck = run_pytest(*options, "--eval-judge=py:stuck:chat", "-n2")
     assert (stuck.ret, "own answer" in stuck.json["benchmarks"]["support"]["invalid"]) == (1, True)

@@ -83,7 +83,7 @@ def test_the_summary_is_appended_to_a_github_jobs_page(run_pytest, here, monkeyp
     summary = (here / "summary.md").read_text(encoding="utf-8")
     assert page.read_text(encoding="utf-8") == f"Earlier step\n\n{summary}"
     assert "| arena_hard (starter, sample) | 50.00 | [" in summary
-    assert "below the minimum of 60.** arena_hard.score >= 60: 50.00 is below 60" in summary
+    assert "**arena_hard.score >= 60**: 50.00 is below 60" in summary
     assert "not the official benchmark" in summary
 
 

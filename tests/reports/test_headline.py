@@ -105,7 +105,7 @@ def test_cases_count_what_newly_fails_and_a_critical_one_decides(evaluate, endpo
             "It had 3 for scored items on eq_bench, above the maximum of 2.",
         ),
         ({"min": "eq_bench=50"}, "it could still be worse than before."),
-        ({}, "any score would have passed."),
+        ({}, "Any score would have passed; to add a gate, use --eval-min or --eval-baseline."),
     ],
 )
 def test_thresholds(evaluate, here, gate, words):
@@ -127,7 +127,7 @@ def test_a_line_says_why_the_change_is_not_the_difference(evaluate, endpoint, he
     evaluate(data.questions(here, 30), baseline="b.json", markdown="r.md")
     report = (here / "r.md").read_text(encoding="utf-8")
     assert "as it clips item scores to -100 to 100" in report
-    assert re.search(r"compared with b\.json, from \d{4}-\d\d-\d\d", report)
+    assert re.search(r"compared with\*\*: b\.json, from \d{4}-\d\d-\d\d", report)
 
 
 def test_history_names_the_night_and_compare_takes_the_folder(evaluate, endpoint, here, capsys):

@@ -140,8 +140,8 @@ def test_a_decision_agrees_with_the_interval_that_is_shown(loss):
         (30, 50, True, "cleared"),
         (38, 10, True, "undecided"),
         (40, 10, True, "cleared"),
-        (62, 10, False, "undecided"),
-        (63, 10, False, "cleared"),
+        (66, 10, False, "undecided"),
+        (67, 10, False, "cleared"),
     ],
 )
 def test_how_many_equal_items_rule_out_a_drop(count, drop, last, decision):

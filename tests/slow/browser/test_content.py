@@ -1,7 +1,9 @@
 import pytest
 
 from pytest_evalbench.cli import main
+from tests.slow.browser.looks import assert_readable
 from tests.support import data, hostile
+from tests.support.endpoint import calling, completion, usual_reply
 
 pytestmark = pytest.mark.browser
 
@@ -63,8 +65,8 @@ def test_an_item_has_old_beside_new(page, red_gate):
     assert (first[-7:], second[-7:]) == ("[[A>B]]", "[[B>A]]")
     assert len({side.rect["y"] for side in page.all("#item-support-1 .eb-side")[:3]}) == 1
     assert page.texts(".eb-evidence dd") == [
-        "0.0 lost, lost (A>B, B>A; weighs 2 battles)",
-        "50.0 tied, tied (A=B, A=B; weighs 2 battles)",
+        "0.0 lost in both orders (A>B, B>A)",
+        "50.0 tied in both orders (A=B, A=B)",
     ]
     page.click("#item-support-1 .eb-side summary")
     assert "Let me think." in page.texts("pre")
@@ -116,3 +118,80 @@ def test_nobodys_text_becomes_markup(report, endpoint, here):
     assert page.run("return window.hit") is None
     assert page.all("img[src=x]") == []
     assert hostile.MARKUP in page.one("#evalbench h1").text
+
+
+REFUND = {"order": 5, "lines": [{"sku": "bell", "count": 2}]}
+
+
+def test_a_wrong_call_is_marked_under_the_right_one(report, endpoint, here):
+    row = {
+        "id": "refund",
+        "prompt": "Prompt 1: refund my bells",
+        "tools": [{"type": "function", "function": {"name": "refund"}}],
+        "tool_calls": [{"name": "refund", "arguments": REFUND}],
+        "not_contains": "sorry",
+        "critical": True,
+    }
+    endpoint.behave = lambda call: calling(("refund", REFUND | {"order": 6}))
+    page = report(f"--eval-cases=shop={data.write_lines(here / 'c.jsonl', [row])}")
+    assert page.texts(".eb-preview") == ["Prompt 1: refund my bells"]
+    assert page.texts(".eb-leads :is(b, code)") == ["critical", "refund"]
+    for width in (375, 1300):
+        page.visit(f"{(here / 'report.html').as_uri()}#item-shop-refund", width)
+        assert_readable(page, width, dark=False)
+        expected, got = page.all(".eb-diff pre")
+        assert expected.rect["y"] + expected.rect["height"] <= got.rect["y"]
+        assert page.texts(".eb-diff mark") == ["5", "6"]
+    assert "expected" in page.texts(".eb-check")[0]
+    page.one("[name=text]").send_keys("not_contains")
+    assert page.ids() == ["refund"]
+
+
+def test_the_failure_and_the_score_stand_once(report, endpoint, here):
+    endpoint.behave = lambda call: "No." if call.number == 1 else None
+    page = report(f"--eval-cases={data.cases(here, 4)}", "--eval-min=support=90")
+    assert page.one("header").text.count("90") == 1
+    assert page.one(".eb-benchmark").text.count("75.0") == 1
+    assert page.texts("#results-table") == []
+    page.click("nav a[href='#pytest']")
+    assert "XFailed" in page.texts("#results-table")[0]
+    assert "item_report" not in page.driver.page_source
+
+
+def test_a_failed_ordinary_test_unfolds_pytests_table(report, here):
+    (here / "test_it.py").write_text("def test_it(): assert 0")
+    assert report("--eval-limit=1", "test_it.py").texts("#results-table")
+
+
+def test_flawed_replies_can_be_found(report, endpoint, here):
+    replies = {1: "An answer.<|im_end|>", 2: completion("An answer", "length"), 3: ""}
+    endpoint.behave = lambda call: replies.get(call.number)
+    page = report(f"--eval-cases={data.cases(here, 5)}")
+    for number, flaw in enumerate(("malformed", "cut_off", "empty"), start=1):
+        page.click(f"[name=show][value={flaw}]")
+        assert page.ids() == [f"p{number}"]
+        assert flaw.replace("_", " ") in page.texts(".eb-about b")
+
+
+def test_a_judges_pair_stands_side_by_side(report, endpoint, here):
+    pairs = [
+        {"id": winner, "prompt": "Prompt 1", "answer_a": "WIN", "answer_b": "No.", "winner": winner}
+        for winner in "AB"
+    ]
+    endpoint.behave = lambda call: "The judge weighs both at length. " * 200 + usual_reply(call)
+    page = report(f"--eval-datasets=judge_agreement={data.write_lines(here / 'p.jsonl', pairs)}")
+    page.click("[name=show][value=disagreed]")
+    assert page.ids() == ["B"]
+    page.click("#item-judge_agreement-B .eb-row")
+    assert page.texts(".eb-side h3")[:2] == [
+        "Answer A; the judge chose it in 2 of 2 games",
+        "Answer B; people preferred it",
+    ]
+    first, second, *_ = page.all(".eb-item[open] .eb-side")
+    assert first.rect["y"] == second.rect["y"]
+    assert "<answer_A>" not in page.one(".eb-item[open]").text
+
+
+def test_no_verdict_has_no_gauge(page, red_gate):
+    assert page.visit(red_gate).texts("h1 .eb-badge") == ["No verdict"]
+    assert page.all(".eb-gauge") == []

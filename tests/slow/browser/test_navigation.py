@@ -42,6 +42,7 @@ def test_a_link_brings_back_the_filters_and_the_open_item(page, red_gate):
 
     page.visit(f"{red_gate.as_uri()}#item-support-9?support.topic=gone&support.sort=[")
     assert page.opened() == ["9"] and page.in_sight(".eb-item[open]")
+    page.click("#pytest summary")
     page.click("#results-table a[href='#item-support-30']")
     assert page.opened() == ["30"] and page.in_sight(".eb-item[open]")
 
@@ -61,6 +62,7 @@ def test_back_undoes_one_step_with_one_press(page, red_gate):
     ):
         states.append(state())
         step()
+    page.click("#pytest summary")
     page.click("th[data-column-type=score]")
     for earlier in reversed(states):
         page.driver.back()
@@ -78,6 +80,7 @@ def test_both_tables_sort_scores_as_numbers(report, endpoint, here):
         page.click("[data-sort=score]")
         assert page.texts("[data-key=score]") == [*expected, "-"]
         assert page.in_sight(".eb-item")
+    page.click("#pytest summary")
     page.one("th[data-column-type=score]").send_keys(Keys.ENTER)
     assert page.texts(".col-score a") in (ascending, ascending[::-1])
 
@@ -97,11 +100,11 @@ def test_the_keyboard_opens_items_and_copies_the_command(page, red_gate):
     tab_to("[data-step='1']")
     page.press(Keys.ENTER)
     assert page.opened() == [second]
-    tab_to("[data-copy=command]")
+    tab_to("#run [data-copy=command]")
     page.press(Keys.ENTER)
-    page.until(lambda: page.texts("[data-copy=command]") == ["Copied"])
+    page.until(lambda: page.texts("#run [data-copy=command]") == ["Copied"])
     page.one("[name=text]").send_keys(Keys.CONTROL, "v")
-    assert page.one("[name=text]").get_property("value") == page.one(".eb-command pre").text
+    assert page.one("[name=text]").get_property("value") == page.one("#run .eb-command pre").text
 
 
 def test_a_row_stays_in_place_when_a_long_item_above_it_closes(page, red_gate):
@@ -122,7 +125,7 @@ def test_a_row_stays_in_place_when_a_long_item_above_it_closes(page, red_gate):
         ("evalbench::support[4]", {"4"}),
         ('"5 about a refund"', {"5", "15", "25"}),
         ("“refund about”", set()),
-        ("“won, won”", {"9"}),
+        ("“won in both”", {"9"}),
     ],
 )
 def test_search_takes_ids_phrases_and_a_rows_own_words(page, red_gate, search, expected):
@@ -151,3 +154,27 @@ def test_the_ends_of_the_list_and_an_unknown_item(page, red_gate):
     assert page.texts("#eb-unknown") == []
     assert page.visit(f"{red_gate.as_uri()}#item-support-99").in_sight("#eb-unknown")
     assert page.visit(red_gate, media="print").texts("#evalbench :is(button, input, select)") == []
+
+
+def test_an_exact_id_comes_first(page, red_gate):
+    page.visit(red_gate).one("[name=text]").send_keys("9")
+    assert page.ids() == ["9", "19", "29"]
+
+
+def test_the_caption_names_the_filter_and_the_order(page, red_gate):
+    page.visit(f"{red_gate.as_uri()}#items-1?support.show=rose&support.sort=-score", media="print")
+    assert page.texts(".eb-caption") == ["Only: rose. By score, descending."]
+
+
+def test_back_from_a_section_finds_the_place_and_the_focus(page, red_gate):
+    page.visit(red_gate).click("#item-support-3 .eb-row")
+    page.run("scrollBy(0, 900)")
+    place = page.run("return scrollY")
+    page.run("document.querySelector('nav a[href=\"#run\"]').click()")
+    page.driver.back()
+    page.until(lambda: (page.opened(), page.run("return scrollY")) == (["3"], place))
+
+    page.one("[data-copy=link]").send_keys("")
+    page.driver.back()
+    page.until(lambda: page.opened() == [])
+    assert page.run("return document.activeElement.closest('.eb-item')") is None
