@@ -200,6 +200,8 @@ def _further_tries(item: ItemResult) -> Iterator[Passage]:
         if result.checks:
             ending = "passed" if result.passed else "failed"
         parts = [result.output.as_text() if result.output else "", result.reason or result.failure]
+        if result.output and (result.output, result.checks) == (item.output, item.checks):
+            parts = ["The same answer as at first."]
         numbers_by_content[ending, "\n\n".join(filter(None, parts))].append(number)
     for (ending, text), numbers in numbers_by_content.items():
         noun = "Try" if len(numbers) == 1 else "Tries"

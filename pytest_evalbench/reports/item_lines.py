@@ -67,8 +67,7 @@ def wrong_answers(name: str, benchmark: BenchmarkResult) -> list[str]:
     explained.sort(key=lambda item: item.score or 0)
     lines = []
     for item in explained[:_LISTED_ITEMS]:
-        reason = one_line(item.reason or "", _QUOTE_LENGTH)
-        line = f"{benchmark.node_id(name, item.id)}  {reason}"
+        line = f"{benchmark.node_id(name, item.id)}  {items.what_went_wrong(item, _QUOTE_LENGTH)}"
         if benchmark.measures_a_judge and item.replies:
             line += f': "{one_line(item.replies[0].text, _QUOTE_LENGTH)}"'
         lines.append(line)
@@ -91,7 +90,7 @@ def _cause(item: ItemResult) -> tuple[str, str]:
 def _failure_line(name: str, benchmark: BenchmarkResult, item: ItemResult, length: int) -> str:
     marks = items.marks(item)
     suffix = f" ({', '.join(marks)})" if marks else ""
-    return f"{benchmark.node_id(name, item.id)}{suffix}  {one_line(item.failure, length)}"
+    return f"{benchmark.node_id(name, item.id)}{suffix}  {items.what_went_wrong(item, length)}"
 
 
 def _more(count: int) -> list[str]:

@@ -81,6 +81,11 @@ def repeat_passed(item: ItemResult, score: float | None) -> bool:
     return bool(item.passed or score)
 
 
+def what_went_wrong(item: ItemResult, length: int) -> str:
+    """Returns the reason on one line, without pytest's diff, which needs its lines."""
+    return one_line((item.failure or item.reason or "").partition("Full diff:")[0], length)
+
+
 def score_or_status(item: ItemResult) -> str:
     return item.status if item.score is None else f"{item.score:.1f}"
 
