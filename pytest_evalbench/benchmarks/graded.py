@@ -18,8 +18,6 @@ from pytest_evalbench.stats.intervals import Observation
 from pytest_evalbench.text import CHARACTERS_PER_TOKEN, one_line
 
 _BOX_THE_NUMBER = r"Reason step by step, and then put the final number in \boxed{}."
-# Two similar models differ on about this share of the items on which unrelated ones would.
-_SHARE_THAT_DIFFERS = 0.33
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +34,8 @@ class Graded(Benchmark[GradedQuestion]):
     columns: ClassVar[Sequence[str]]
     deviations: ClassVar[Sequence[str]]
     answer_tokens: ClassVar[int]  # a guess, for the forecast
+    # Two similar models differ on about this share of the items on which unrelated ones would.
+    share_that_differs: ClassVar[float]
 
     def load(self, path: Path | None, store: DataStore) -> Dataset[GradedQuestion]:
         file = only_file(path) if path else store.file(self.official_files[0])
@@ -75,7 +75,7 @@ class Graded(Benchmark[GradedQuestion]):
     def spread_of_changes(self, score: float | None) -> float:
         if score is None:
             return self.usual_spread
-        return math.sqrt(_SHARE_THAT_DIFFERS * 2 * score * (100 - score))
+        return math.sqrt(self.share_that_differs * 2 * score * (100 - score))
 
 
 class GSM8K(Graded):
@@ -87,6 +87,7 @@ class GSM8K(Graded):
     deviations = ("the prompt is our own, so other tools' scores are close to this, and not equal",)
     usual_spread = 27
     answer_tokens = 250
+    share_that_differs = 0.33
 
     def pose(self, question: str, row: Row) -> tuple[str, PlainCheck]:
         return f"{question}\n\n{_BOX_THE_NUMBER}", Number(row.cells.get("answer"))
@@ -101,6 +102,7 @@ class MMLUPro(Graded):
     deviations = ("no examples are shown, the last stated answer counts, and none is guessed",)
     usual_spread = 47
     answer_tokens = 450
+    share_that_differs = 0.45
 
     def pose(self, question: str, row: Row) -> tuple[str, PlainCheck]:
         choice = Choice(row.cells.get("answer"), row.cells.get("options"))

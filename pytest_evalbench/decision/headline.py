@@ -31,6 +31,7 @@ class Wording:
     stopped: str | None
     resumable: bool
     has_stored_answers: bool
+    baseline_only: Sequence[str] = ()  # the names of the baseline's benchmarks that this run lacks
 
     @property
     def outcome(self) -> Outcome:
@@ -105,6 +106,9 @@ class Wording:
     def _limits_of_a_pass(self, changes: Sequence[Change]) -> list[str]:
         """Returns clauses on what the run has not shown."""
         clauses = []
+        unchecked = [*self.baseline_only, *(n for n in self.benchmarks if n not in self._scored)]
+        if unchecked:
+            clauses.append(f"it says nothing of {listed(unchecked, most=3)}, which did not run")
         inconclusive = [change for change in changes if change.inconclusive]
         ruled_out = [change.rule_out for change in changes if change.rule_out]
         if inconclusive:

@@ -67,7 +67,10 @@ class Phrases:
             f"the {cases}{self._in_benchmark} still {'passes' if len(guarded) == 1 else 'pass'}"
         )
         flaky = sum(bool(item.failed_checks) for item in guarded)
-        return f"{clause}, though {_so_many_are(flaky)} flaky" if flaky else clause
+        if flaky:
+            return f"{clause}, though {_so_many_are(flaky)} flaky"
+        lower = sum((item.change or 0) < 0 for item in guarded)  # a test can give its own score
+        return f"{clause}, though {lower} scored lower than before" if lower else clause
 
     def not_guarded(self) -> list[str]:
         """Whole clauses on the cases of which a pass says nothing."""

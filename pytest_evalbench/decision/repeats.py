@@ -104,7 +104,7 @@ def _merged_properties(first: ItemResult, repeats: Sequence[ItemResult]) -> dict
 
 
 def _merged_checks(repeats: Sequence[ItemResult]) -> tuple[Check, ...]:
-    """Returns each check that always held, and each failure with the numbers of its repeats."""
+    """Returns each check that always held, and each failure once, with where it happened."""
     numbers_by_failure: dict[Check, list[str]] = defaultdict(list)
     passes: dict[str, Check] = {}
     for number, repeat in enumerate(repeats, start=1):
@@ -115,9 +115,9 @@ def _merged_checks(repeats: Sequence[ItemResult]) -> tuple[Check, ...]:
                 numbers_by_failure[check].append(str(number))
     failures = []
     for check, numbers in numbers_by_failure.items():
-        where = f"sample{'s' if len(numbers) > 1 else ''} {' and '.join(numbers)} of {len(repeats)}"
-        if len(numbers) == len(repeats):
-            where = "every sample"
+        where = f"sample {numbers[0]} of {len(repeats)}"
+        if len(numbers) > 1:
+            where = f"{len(numbers)} of {len(repeats)} samples"
         failures.append(replace(check, reason=f"in {where}, {check.reason}"))
     failed_names = {check.name for check in failures}
     return (*failures, *(check for name, check in passes.items() if name not in failed_names))

@@ -36,9 +36,16 @@ def reply_from(answer: object) -> Reply:
 
 def with_usage(reply: Reply, usage: object) -> Reply:
     """Adds tokens and a cost to those of a reply. Raises a `Fault` for what is no count."""
+    input_tokens = _token_count(usage, "input_tokens", "prompt_tokens")
+    read = _token_count(usage, "cache_read_input_tokens")
+    written = _token_count(usage, "cache_creation_input_tokens")
+    if input_tokens is not None and _token_count(usage, "prompt_tokens") is None:
+        input_tokens += (read or 0) + (written or 0)  # Anthropic counts cached input apart
     return replace(
         reply,
-        input_tokens=_sum(reply.input_tokens, _token_count(usage, "input_tokens", "prompt_tokens")),
+        input_tokens=_sum(reply.input_tokens, input_tokens),
+        cache_read_tokens=_sum(reply.cache_read_tokens, read),
+        cache_write_tokens=_sum(reply.cache_write_tokens, written),
         output_tokens=_sum(
             reply.output_tokens, _token_count(usage, "output_tokens", "completion_tokens")
         ),

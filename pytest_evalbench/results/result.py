@@ -50,7 +50,7 @@ class Result:
     def wording(self) -> Wording:
         has_stored_answers = bool(self.setup.get("stored_answers"))
         facts = (self.gates, self.benchmarks, self.stopped, self.resumable, has_stored_answers)
-        return Wording(self.label, self.passed, *facts)
+        return Wording(self.label, self.passed, *facts, self.setup.get("baseline_only", ()))
 
     verdict = wording  # its released name
 

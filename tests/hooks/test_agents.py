@@ -133,3 +133,42 @@ def test_a_failed_test_keeps_its_line_and_pytests_whole_explanation(ten, plain):
     (check,) = plain().shop["items"][0]["checks"]
     assert check["expected"] == "assert list(range(40)) == [*range(39), 1042]"
     assert "Full diff" in check["reason"] and "use -v" not in check["reason"].lower()
+
+
+def test_a_further_try_gets_its_parameters_as_they_were(write, plain):
+    source = """
+    @pytest.mark.evalbench("shop")
+    @pytest.mark.parametrize("messages", [["Hello"]])
+    def test_it(messages):
+        messages.append("An answer")
+        assert len(messages) > {}
+    """
+    write(source.format(0))
+    plain(BASELINE, "--eval-update-baseline")
+    write(source.format("2 + 0"))
+    assert plain(BASELINE).shop["change"]["broken"] == 1
+
+
+def test_cached_input_counts_towards_a_limit_on_tokens(ten, plain):
+    usage = {"input_tokens": 10, "cache_read_input_tokens": 900, "cache_creation_input_tokens": 90}
+    ten(f"evalbench.record(answer='Yes.', usage={usage})")
+    assert plain().shop["input_tokens"] == 1000
+
+
+def test_a_pass_names_what_fell_and_what_did_not_run(ten, write, plain, here):
+    ten("evalbench.score(100)", "topic='any'")
+    write("@pytest.mark.evalbench('other')\ndef test_other(): pass", name="test_other")
+    plain(BASELINE, "--eval-update-baseline")
+    ten("evalbench.score(0 if n == 3 else 100)", "topic='any'")
+    (here / "test_other.py").unlink()
+    headline = plain("-o", "eval_baseline=b.json").json["headline"]
+    assert "still pass, though 1 scored lower than before" in headline
+    assert "It says nothing of other, which did not run" in headline
+
+
+def test_a_forbidden_tool_that_nobody_offers_is_named(plant, plain, here):
+    tools = [{"type": "function", "function": {"name": "refund_order"}}]
+    row = {"prompt": "Hello", "tools": tools, "not_called": ["refund"]}
+    (here / "c.jsonl").write_text(json.dumps(row))
+    run = plain(*CASES, "--eval-cases=agent=c.jsonl")
+    assert "not_called names refund, but no case offers" in run.stdout.str()

@@ -1,6 +1,6 @@
 """Reads a file of cases."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -78,7 +78,18 @@ def read_cases(file: UserFile, has_judge: bool) -> tuple[list[Case], list[str]]:
                 critical=_take_critical(row),
             )
         )
-    return cases, reader.warnings()
+    return cases, [*reader.warnings(), *_warnings_of_unknown_tools(cases)]
+
+
+def _warnings_of_unknown_tools(cases: Sequence[Case]) -> Iterator[str]:
+    """A misspelt or renamed tool would make `not_called` hold whatever the model does."""
+    offered = {tool.get("function", {}).get("name") for case in cases for tool in case.tools or ()}
+    forbidden = set()
+    for case in cases:
+        if case.tools and "not_called" in case.plain_checks:
+            forbidden.update(case.plain_checks["not_called"].expectation)
+    for name in sorted(forbidden - offered):
+        yield f"not_called names {name}, but no case offers a tool of that name; check its spelling"
 
 
 def _with_options(conversation: Conversation, choice: Choice) -> Conversation:

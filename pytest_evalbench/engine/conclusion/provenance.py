@@ -49,6 +49,7 @@ def setup(plan: Plan) -> dict[str, Any]:
     if plan.compared:
         recorded["baseline_file"] = short_path(plan.compared.path)
         recorded["baseline_date"] = _date_of(plan.compared)
+        recorded["baseline_only"] = plan.compared.benchmarks_not_in(plan.tasks)
     return recorded
 
 

@@ -92,7 +92,7 @@ class StoredRun:
 
         What leaves the baseline unnoticed is never gated again.
         """
-        lost = self._benchmarks_not_in(tasks)
+        lost = self.benchmarks_not_in(tasks)
         if lost:
             raise UsageError(
                 f"--eval-update-baseline: the baseline would lose {' and '.join(lost)}; "
@@ -112,7 +112,7 @@ class StoredRun:
                 )
 
     def warnings(self, tasks: Sequence[Task]) -> Iterator[str]:
-        for name in self._benchmarks_not_in(tasks):
+        for name in self.benchmarks_not_in(tasks):
             yield f"{self.option} has {name}, which this run lacks, so that is not gated"
         if self.answers_problem:
             yield f"the earlier run's answers are not shown: {self.answers_problem}"
@@ -197,7 +197,7 @@ class StoredRun:
             raise self._refusal(task, problem)
         return before
 
-    def _benchmarks_not_in(self, tasks: Sequence[Task]) -> list[str]:
+    def benchmarks_not_in(self, tasks: Sequence[Task]) -> list[str]:
         return sorted(self.scored_benchmarks.keys() - {task.name for task in tasks})
 
     def _refusal(self, task: Task, problem: str) -> UsageError:

@@ -52,10 +52,14 @@ class MarkedRunner:
         item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         self._runs = []
         self._holds_reports = True
+        # A test may change its parameters, as a tool loop does when it adds to its messages.
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        untouched = _copy_containers(parameters)
         try:
             reports_by_run = [self._run_once(item, nextitem)]
             while self._runs_again:
                 self._start_afresh(item)
+                parameters.update(_copy_containers(untouched))
                 reports_by_run.append(self._run_once(item, nextitem))
         finally:
             self._holds_reports = False
@@ -206,6 +210,15 @@ def _whole_explanations(config: pytest.Config) -> Iterator[None]:
         yield
     finally:
         config._inicache["verbosity_assertions"] = usual
+
+
+def _copy_containers(value: Any) -> Any:
+    """Copies plain lists and dictionaries. Other objects, such as clients, may not bear a copy."""
+    if type(value) is dict:
+        return {key: _copy_containers(member) for key, member in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_copy_containers, value))
+    return value
 
 
 def _make_printable(report: pytest.TestReport) -> None:
