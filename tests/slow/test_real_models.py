@@ -92,3 +92,11 @@ def test_transformers_serve_stops_a_run_of_another_model(run_pytest, served):
     run = run_pytest(served, "--model=another", "--eval-datasets=eq_bench")
     assert run.ret == 1
     assert "HTTP 400" in run.json["stopped"]
+
+
+@pytest.mark.parametrize("streamed", [[], ["--eval-stream"]], ids=["plain", "streamed"])
+def test_transformers_serve_answers_through_the_responses_api(run_pytest, served, here, streamed):
+    (here / "cases.csv").write_text("prompt,regex\nSay hello.,\\w\n")
+    options = [f"{served}/responses", f"--model={TINY}", "--eval-cases=c=cases.csv", *SHORT]
+    run = run_pytest(*options, *streamed)
+    assert (run.ret, run.json["stopped"], run.json["benchmarks"]["c"]["score"]) == (0, None, 100)
