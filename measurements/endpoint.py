@@ -35,7 +35,9 @@ def reply(model: str, prompt: str, answers: dict[str, str], chance: random.Rando
     if prompt.startswith("Case "):
         return '{"answer": "yes", "times": 3}'
     if prompt not in answers and ("\\boxed{}" in prompt or "\nA. " in prompt):
-        working = "First take one number, and then work out the next from it. " * 16
+        working = "".join(
+            f"Step {n}: work out the next number from the one before.\n" for n in range(16)
+        )
         return f"{working}\\boxed{{{chance.randint(1, 99)}}}. The answer is (A)."
     if prompt in answers:
         return f"Another answer. {answers[prompt]}"

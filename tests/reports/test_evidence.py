@@ -123,3 +123,13 @@ def test_history_leads_to_what_fell(evaluate, endpoint, here, show, nights, verd
         assert verdict in text
         assert "a drift beyond" not in text and "best" not in text
         assert ("20 items fell" in text) == ("support[p1]" in text) == ("b" in nights)
+
+
+def test_a_large_run_keeps_its_page_small(run_pytest, endpoint, here, monkeypatch):
+    monkeypatch.setattr("pytest_evalbench.reports.html.listing.MOST_ROWS", 3)
+    monkeypatch.setattr("pytest_evalbench.hooks.html_plugin.MOST_PASSES_IN_TABLE", 2)
+    endpoint.behave = lambda call: "No." if call.number == 6 else None
+    run_pytest(f"--eval-cases={data.cases(here, 6)}", "--eval-order=file", "--html=r.html")
+    page = (here / "r.html").read_text(encoding="utf-8")
+    assert (page.count('class="eb-item"'), page.count("data-order=\\&#34;")) == (3, 3)
+    assert "the first 3 of 6 items" in page and 'id="item-support-p6"' in page

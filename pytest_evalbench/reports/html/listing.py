@@ -13,7 +13,7 @@ _MOVES = (
     *("failed", "broken", "flaky", "passed", "disagreed", "fell", "rose", "lost", "tied", "won"),
     *FLAWS,
 )
-MOST_ROWS = 4000  # more would make the page slow to open
+MOST_ROWS = 2000  # more would make the page slow to open
 _PREVIEW_LENGTH = 150
 
 
