@@ -102,8 +102,8 @@ def test_show_and_a_test_run_by_id_put_old_beside_new(evaluate, run_pytest, endp
     for lines in (run.outlines, printed(capsys, "show", "result.json", test).splitlines()):
         pytest.LineMatcher(lines).fnmatch_lines(
             [
-                "  verdicts * lost, lost (A>B, B>A)",
-                "  baseline verdicts won, won*",
+                "  verdicts * lost in both orders (A>B, B>A)",
+                "  baseline verdicts won in both orders*",
                 "Prompt",
                 "The model, my-model",
                 "  The new LOSE.",

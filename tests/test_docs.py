@@ -11,6 +11,8 @@ import pytest
 import yaml
 
 from pytest_evalbench import cli
+from pytest_evalbench.benchmarks import DataStore, Settings
+from pytest_evalbench.benchmarks.graded import GSM8K
 from pytest_evalbench.settings import OPTIONS, flag_of
 from tests.support import data, published
 
@@ -53,8 +55,11 @@ def test_the_examples_run(pytester, endpoint, here, monkeypatch, page):
     suite.assign(contains="answer").to_csv(here / "cases.csv", index=False)
     pair = {"prompt": "Prompt 1", "answer_a": "WIN", "answer_b": "No.", "winner": "A"}
     pandas.DataFrame([pair]).to_csv(here / "labelled.csv", index=False)
+    sums = GSM8K(Settings()).load(None, DataStore("starter")).items
+    solutions = {each.prompt: each.reference for each in sums}
     endpoint.behave = lambda call: (
-        "Another answer." if call.model == "production" and call.kind == "arena" else None
+        solutions.get(call.prompt)
+        or ("Another answer." if call.model == "production" and call.kind == "arena" else None)
     )
     (here / "nightly").mkdir()
     shutil.copy(ROOT / "examples/support/criteria.txt", here)

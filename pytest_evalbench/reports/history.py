@@ -198,10 +198,10 @@ def _analyse(runs: list[Entry], apart: str | None) -> Series:
     run_levels, standard_error = levels(observations_by_run)
     pass_fail = all(run.benchmark.pass_fail for run in runs)
     found = steps(observations_by_run, pass_fail)
-    # A drift is what a few steps do not explain. A step at most runs is a drift itself.
-    if 2 * len(found) < len(runs) - 1 and len(run_levels) == len(runs):
-        for index, change in found:
-            run_levels[index:] = [level - change.value for level in run_levels[index:]]
+    # A single step gives a slope too, so a drift must show without it.
+    if len(found) == 1 and len(run_levels) == len(runs):
+        ((index, change),) = found
+        run_levels[index:] = [level - change.value for level in run_levels[index:]]
     return Series(runs, drift(run_levels, standard_error), found, apart)
 
 

@@ -42,6 +42,7 @@ class Result:
     label: str = ""
     commit: str | None = None
     format: int = FORMAT  # of the file that it was loaded from
+    stored_headline: str | None = field(default=None, repr=False, compare=False)  # in that file
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "label", self.label or self.model)
@@ -62,16 +63,18 @@ class Result:
     @property
     def headline(self) -> str:
         """The plain sentences with which every report opens."""
-        return self.wording.headline
+        return self.stored_headline or self.wording.headline
 
     def failing(self, gate: Gate) -> "Result":
         """Returns this result with one more gate, which was missed."""
-        return replace(self, passed=False, gates=(*self.gates, gate))
+        return replace(self, passed=False, gates=(*self.gates, gate), stored_headline=None)
 
     def to_dict(self) -> dict[str, Any]:
         """The result file's content."""
         opening = {"format": FORMAT, "outcome": self.outcome, "headline": self.headline}
-        return {**opening, **to_json(replace(self, format=FORMAT))}
+        content = to_json(replace(self, format=FORMAT))
+        del content["stored_headline"]
+        return {**opening, **content}
 
     def to_frame(self) -> "pandas.DataFrame":
         """A row for each item. The tokens and the latency are the model's, not the judge's."""
@@ -93,6 +96,7 @@ class Result:
         import pydantic
 
         content = read_result(path)
+        content["stored_headline"] = content.get("headline")  # later releases word it otherwise
         try:
             result = pydantic.TypeAdapter(cls).validate_python(content)
             for benchmark in result.benchmarks.values():

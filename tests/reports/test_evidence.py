@@ -1,5 +1,6 @@
 """A report says each thing once, in plain words, and leads from the verdict to its cause."""
 
+import re
 import shlex
 
 import pytest
@@ -131,5 +132,7 @@ def test_a_large_run_keeps_its_page_small(run_pytest, endpoint, here, monkeypatc
     endpoint.behave = lambda call: "No." if call.number == 6 else None
     run_pytest(f"--eval-cases={data.cases(here, 6)}", "--eval-order=file", "--html=r.html")
     page = (here / "r.html").read_text(encoding="utf-8")
-    assert (page.count('class="eb-item"'), page.count("data-order=\\&#34;")) == (3, 3)
+    assert page.count('class="eb-item"') == 3
+    in_table = set(re.findall(r"href=\\&#34;#item-support-(p\d)", page))
+    assert in_table == {"p1", "p2", "p6"}
     assert "the first 3 of 6 items" in page and 'id="item-support-p6"' in page
