@@ -19,7 +19,7 @@ from pytest_evalbench.reports.series import (
 from pytest_evalbench.reports.terminal import columns
 from pytest_evalbench.results import Result
 from pytest_evalbench.stats.drift import FEWEST_RUNS, Drift, drift, levels
-from pytest_evalbench.stats.steps import Step, steps
+from pytest_evalbench.stats.steps import Step, steps, without_step
 from pytest_evalbench.text import counted, one_line
 
 _SHORT_COMMIT = 8  # characters
@@ -198,10 +198,8 @@ def _analyse(runs: list[Entry], apart: str | None) -> Series:
     run_levels, standard_error = levels(observations_by_run)
     pass_fail = all(run.benchmark.pass_fail for run in runs)
     found = steps(observations_by_run, pass_fail)
-    # A single step gives a slope too, so a drift must show without it.
     if len(found) == 1 and len(run_levels) == len(runs):
-        ((index, change),) = found
-        run_levels[index:] = [level - change.value for level in run_levels[index:]]
+        run_levels = without_step(run_levels, found[0])
     return Series(runs, drift(run_levels, standard_error), found, apart)
 
 

@@ -44,6 +44,23 @@ def steps(runs: Sequence[Run], pass_fail: bool = False) -> list[Step]:
     return sorted(found)
 
 
+def without_step(levels: Sequence[float], step: Step) -> list[float]:
+    """Takes a step out of the runs' levels, unless a straight line explains them better.
+
+    A step gives the levels a slope too, and would be taken for a drift.
+    """
+    is_after = [run >= step.run for run in range(len(levels))]
+    if len(set(levels)) == 1 or _fit(is_after, levels) < _fit(range(len(levels)), levels):
+        return list(levels)
+    return [
+        level - after * step.change.value for level, after in zip(levels, is_after, strict=True)
+    ]
+
+
+def _fit(shape: Sequence[float], levels: Sequence[float]) -> float:
+    return abs(correlation(shape, levels))
+
+
 class _StepFinder:
     def __init__(self, runs: Sequence[Run], pass_fail: bool) -> None:
         self._runs = runs
@@ -74,12 +91,11 @@ class _StepFinder:
         if count < _FEWEST_RUNS_TO_SPLIT or len(set(levels)) == 1:
             return None
 
-        def fit(shape: Sequence[float]) -> float:
-            return abs(correlation(shape, levels))
-
-        fits = {split: fit([0] * split + [1] * (count - split)) for split in range(1, count)}
+        fits = {
+            split: _fit([0] * split + [1] * (count - split), levels) for split in range(1, count)
+        }
         best = max(fits, key=lambda split: fits[split])
-        return start + best if fits[best] > fit(range(count)) else None
+        return start + best if fits[best] > _fit(range(count), levels) else None
 
     def _margin_of_whole_runs(self, index: int) -> float:
         """Returns the margin that the series' other changes call for.
