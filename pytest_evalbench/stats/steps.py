@@ -16,6 +16,7 @@ _FEWEST_CHANGES = 4  # fewer changes between runs say too little of how large on
 _SPREAD_PER_MEDIAN = 1.4826  # of a normal distribution, for the median of absolute values
 _MOST_SHARED_NOISE = 25.0  # points; without a limit, several outages would hide one another
 _FEWEST_RUNS_TO_SPLIT = 4
+_CLOSE_FIT = 0.92  # a correlation at which a shape explains 85% of the variance
 
 
 class Step(NamedTuple):
@@ -45,12 +46,14 @@ def steps(runs: Sequence[Run], pass_fail: bool = False) -> list[Step]:
 
 
 def without_step(levels: Sequence[float], step: Step) -> list[float]:
-    """Takes a step out of the runs' levels, unless a straight line explains them better.
+    """Takes a step out of the runs' levels, if it alone explains them, and better than a line.
 
     A step gives the levels a slope too, and would be taken for a drift.
     """
     is_after = [run >= step.run for run in range(len(levels))]
-    if len(set(levels)) == 1 or _fit(is_after, levels) < _fit(range(len(levels)), levels):
+    if len(set(levels)) == 1:
+        return list(levels)
+    if _fit(is_after, levels) < max(_fit(range(len(levels)), levels), _CLOSE_FIT):
         return list(levels)
     return [
         level - after * step.change.value for level, after in zip(levels, is_after, strict=True)

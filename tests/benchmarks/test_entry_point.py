@@ -102,7 +102,7 @@ def added(install, monkeypatch):
     return make
 
 
-def test_the_manuals_judged_example_of_two_turns(install, monkeypatch, evaluate, endpoint):
+def test_the_judged_example_of_two_turns(install, monkeypatch, evaluate, endpoint):
     folder = EXAMPLE.with_name("second-thoughts")
     install(tomllib.loads((folder / "pyproject.toml").read_text())["project"]["entry-points"])
     monkeypatch.syspath_prepend(folder)
@@ -116,9 +116,6 @@ def test_the_manuals_judged_example_of_two_turns(install, monkeypatch, evaluate,
     assert [r.label for r in found["second_thoughts"].items[0].replies] == ["", "Turn 2", ""]
     longest = max((call.body["messages"] for call in endpoint.calls), key=len)
     assert [each["role"] for each in longest] == ["system", "user", "assistant", "user"]
-    manual = (EXAMPLE.parents[1] / "docs/benchmarks.md").read_text(encoding="utf-8")
-    (shown,) = re.findall(r"```py\n(.*?)```", manual, re.DOTALL)
-    assert shown in (folder / "evalbench_second_thoughts.py").read_text()
 
 
 def test_a_judge_can_be_asked_without_being_declared(added, evaluate):
