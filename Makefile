@@ -55,7 +55,7 @@ simulate: .venv-bench/ready
 	.venv-bench/bin/python -m measurements.small_drops
 
 .venv/ready: PACKAGES = --editable '.[test,lint]'
-.venv-lowest/ready: PACKAGES = $(LOWEST) --editable '.[test]'
+.venv-lowest/ready: PACKAGES = $(LOWEST) pyarrow==15.0.0 --editable '.[test]'
 .venv-local/ready: PACKAGES = '$(TORCH)' --editable '.[local]'
 .venv-bench/ready: PACKAGES = --editable .
 .venv-evalscope/ready: PACKAGES = evalscope
