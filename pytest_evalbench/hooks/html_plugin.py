@@ -37,12 +37,8 @@ class HtmlReport:
     def pytest_html_results_table_row(self, report: pytest.TestReport, cells: list[str]) -> None:
         properties = _our_properties(report)
         self._ordinary_test_failed |= report.failed and not properties
-        if (
-            report.passed
-            and report.when == "call"
-            and _is_generated(report)
-            and "score" in properties
-        ):
+        has_passed = report.passed and report.when == "call"
+        if has_passed and _is_generated(report) and "score" in properties:
             self._passes += 1
             if self._passes > MOST_PASSES_IN_TABLE:
                 cells.clear()

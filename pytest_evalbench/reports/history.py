@@ -61,7 +61,7 @@ class Series(NamedTuple):
     @property
     def is_down(self) -> bool:
         """Whether the score drifts down, or has not come back from a fall."""
-        before = self._last_before_a_fall
+        before = self._run_before_first_fall
         if before is None:
             return self.drift == "falling"
         change = _compared(before, self.runs[-1]).change
@@ -72,7 +72,7 @@ class Series(NamedTuple):
     def verdict(self) -> str:
         """Says in one sentence how the latest run stands."""
         score = f"{self.runs[-1].benchmark.score:.1f}"
-        before = self._last_before_a_fall
+        before = self._run_before_first_fall
         if before:
             state = "is still down" if self.is_down else "has recovered"
             earlier = f"{before.benchmark.score:.1f} before the fall"
@@ -109,7 +109,7 @@ class Series(NamedTuple):
         return marks
 
     @property
-    def _last_before_a_fall(self) -> Entry | None:
+    def _run_before_first_fall(self) -> Entry | None:
         falls = [index for index, change in self.steps if change.value < 0]
         return self.runs[falls[0] - 1] if falls else None
 

@@ -78,6 +78,10 @@ def marks(item: ItemResult) -> list[str]:
 
 
 def repeat_passed(item: ItemResult, score: float | None) -> bool:
+    """Tells from a repeat's score, which is all that is kept of it, whether it passed.
+
+    A failure scores 0. So can a pass with a score of its own, which shows only if all passed.
+    """
     return bool(item.passed or score)
 
 

@@ -49,9 +49,16 @@ class Result:
 
     @property
     def wording(self) -> Wording:
-        has_stored_answers = bool(self.setup.get("stored_answers"))
-        facts = (self.gates, self.benchmarks, self.stopped, self.resumable, has_stored_answers)
-        return Wording(self.label, self.passed, *facts, self.setup.get("baseline_only", ()))
+        return Wording(
+            label=self.label,
+            passed=self.passed,
+            gates=self.gates,
+            benchmarks=self.benchmarks,
+            stopped=self.stopped,
+            resumable=self.resumable,
+            has_stored_answers=bool(self.setup.get("stored_answers")),
+            baseline_only=self.setup.get("baseline_only", ()),
+        )
 
     verdict = wording  # its released name
 
