@@ -136,3 +136,4 @@ def test_a_large_run_keeps_its_page_small(run_pytest, endpoint, here, monkeypatc
     in_table = set(re.findall(r"href=\\&#34;#item-support-(p\d)", page))
     assert in_table == {"p1", "p2", "p6"}
     assert "the first 3 of 6 items" in page and 'id="item-support-p6"' in page
+    assert "It lists only some items of support" in page and "from another run" not in page

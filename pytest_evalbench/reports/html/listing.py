@@ -32,6 +32,10 @@ def rows(benchmark: BenchmarkResult) -> list[Row]:
     return sorted(unsorted, key=_sort_key)[:MOST_ROWS]
 
 
+def leaves_items_out(benchmark: BenchmarkResult) -> bool:
+    return len(benchmark.items) > MOST_ROWS
+
+
 def has_baseline(benchmark: BenchmarkResult) -> bool:
     return benchmark.change is not None and not benchmark.head_to_head
 
