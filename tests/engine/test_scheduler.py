@@ -93,6 +93,12 @@ def test_the_last_answers_jump_ahead_so_that_no_chain_runs_alone():
     assert schedule(worklist("a", 21), concurrency=2).seconds == 21
 
 
+@pytest.mark.parametrize("judged", [True, False])
+def test_no_answer_overtakes_another(judged):
+    sent = schedule(worklist("a", 40, judged), concurrency=4).sent
+    assert [each for each in sent if "model" in each] == [f"model a{n}" for n in range(40)]
+
+
 def test_the_first_round_tries_the_judge():
     started = schedule(worklist("e", 9, judged=False), worklist("a", 9)).started
     assert list(started)[:3] == ["a0", "a1", "e0"]

@@ -20,6 +20,8 @@ from pytest_evalbench.records import Key
 
 # So many items are in progress for each place in flight, so that retries leave no place empty.
 _ITEMS_PER_PLACE = 4
+# So many rounds of answers at the end of a run are asked for before any of them is judged.
+_LAST_ROUNDS = 2
 # If this many of a benchmark's first items fail for one cause, the rest would too.
 _FAILURES_TO_GIVE_UP = 10
 
@@ -100,13 +102,13 @@ class Scheduler:
     def _next_ranks(self) -> Ranks:
         """Ranks the requests of the item that starts next.
 
-        Earlier items go first, so an answer is judged before new ones are asked for. Only the last
-        round of answers jumps ahead, or the run would end on a few slow chains of requests.
+        Earlier items go first, so an answer is judged before new ones are asked for. The last
+        rounds of answers share one rank, which puts them ahead of their verdicts, or the run would
+        end on a few slow chains of requests. No answer overtakes another: tests end in order.
         """
         waiting = sum(len(worklist.waiting) for worklist in self.worklists.values())
-        answer_rank = self._started
-        if waiting < self._concurrency:
-            answer_rank -= self._concurrency
+        item_count = self._started + 1 + waiting
+        answer_rank = min(self._started, item_count - _LAST_ROUNDS * self._concurrency)
         return {"model": answer_rank, "against": answer_rank, "judge": self._started}
 
     async def _work(
