@@ -1,5 +1,6 @@
-"""Loads libraries quickly: until they are there, no request goes out."""
+"""Saves the time that Python would spend on loading libraries, and on taking them apart."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ def quick_imports(config: pytest.Config) -> Iterator[None]:
     """Switches off two things that only slow the import of a library.
 
     pytest's import hook would look at each of them, and compile ours anew to rewrite asserts. The
-    garbage collector would walk their classes again and again, up to the process's exit.
+    garbage collector would walk their classes again and again.
     """
     hook: object = config.pluginmanager.rewrite_hook
     finders = list(sys.meta_path)
@@ -24,6 +25,14 @@ def quick_imports(config: pytest.Config) -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        # The user's objects are frozen too, and a file that one holds would never be flushed.
+        atexit.register(gc.unfreeze)
         if collecting:
             gc.enable()
         sys.meta_path[:0] = [finder for finder in finders if finder is hook]
+
+
+def skip_collection_at_exit() -> None:
+    """Saves about a second, but closes nothing. It is for a process with no code of the user's."""
+    atexit.unregister(gc.unfreeze)
+    gc.freeze()

@@ -115,3 +115,28 @@ def test_a_hook_that_raises_fails_the_run_and_loses_nothing(pytester, run_pytest
     pytester.makeconftest("def pytest_evalbench_result(): 1 / 0")
     run = run_pytest("--eval-limit=1")
     assert (run.ret, "ZeroDivisionError" in run.json["gates"][-1]["message"]) == (1, True)
+
+
+@pytest.mark.parametrize("loaded_by", ["model", "test", "worker", "conftest"])
+def test_a_file_that_the_application_left_open_is_flushed(pytester, run_pytest, here, loaded_by):
+    pytester.makepyfile(
+        app="""
+        log = open("app.log", "a")
+        def chat(messages):
+            log.write("asked")
+            return "An answer."
+        """,
+        test_app="""
+        import pytest
+        from app import chat
+        @pytest.mark.evalbench("shop")
+        def test_it():
+            chat([])
+        """,
+    )
+    if loaded_by == "conftest":
+        pytester.makeconftest("from app import chat\nchat([])")
+    options = {"model": ["--model=py:app:chat"], "test": ["test_app.py"], "conftest": []}
+    options["worker"] = ["--model=py:app:chat", "-n1"]
+    run = run_pytest(f"--eval-cases={data.cases(here, 1)}", *options[loaded_by], subprocess=True)
+    assert (run.ret, (here / "app.log").read_text()) == (0, "asked")
