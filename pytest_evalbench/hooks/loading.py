@@ -2,9 +2,12 @@
 
 import atexit
 import gc
+import os
 import sys
+import sysconfig
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +33,16 @@ def quick_imports(config: pytest.Config) -> Iterator[None]:
         if collecting:
             gc.enable()
         sys.meta_path[:0] = [finder for finder in finders if finder is hook]
+
+
+def has_loaded_only_libraries() -> bool:
+    """Says whether every module is installed: none is a project's test, plugin or script."""
+    installed = map(sysconfig.get_path, ("stdlib", "purelib", "platlib", "scripts"))
+    our_package = Path(__file__).parents[1]
+    prefixes = tuple(f"{folder}{os.sep}" for folder in (*installed, our_package))
+    # Asking a lazy module for an attribute that it lacks could import more.
+    files = (getattr(each, "__dict__", {}).get("__file__") for each in list(sys.modules.values()))
+    return all(file.startswith(prefixes) for file in files if isinstance(file, str))
 
 
 def skip_collection_at_exit() -> None:

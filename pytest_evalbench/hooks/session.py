@@ -18,7 +18,11 @@ from pytest_evalbench.hooks.arguments import take_node_ids
 from pytest_evalbench.hooks.gate_tests import report_gates
 from pytest_evalbench.hooks.instructions import make_instructions
 from pytest_evalbench.hooks.link import Instructions, ItemReport, report_of
-from pytest_evalbench.hooks.loading import quick_imports, skip_collection_at_exit
+from pytest_evalbench.hooks.loading import (
+    has_loaded_only_libraries,
+    quick_imports,
+    skip_collection_at_exit,
+)
 from pytest_evalbench.hooks.marked.runner import RUNS
 from pytest_evalbench.hooks.options import read_settings, runs_nothing, set_old_files_aside
 from pytest_evalbench.hooks.signals import orderly_interrupts
@@ -224,10 +228,8 @@ def _runs_tests(session: pytest.Session) -> bool:
 
 
 def _has_code_of_the_user(config: pytest.Config, plan: Plan) -> bool:
-    """Says whether this process may have loaded tests, a conftest.py or a model."""
-    plugin_names = [name for name, _ in config.pluginmanager.list_name_plugin()]
-    has_conftest = any(name.endswith("conftest.py") for name in plugin_names)
-    return bool(config.args or has_conftest or in_process_models(plan.tasks))
+    """The user's tests and model count even if they are installed like a library."""
+    return bool(config.args or in_process_models(plan.tasks)) or not has_loaded_only_libraries()
 
 
 @contextmanager

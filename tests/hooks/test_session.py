@@ -117,26 +117,37 @@ def test_a_hook_that_raises_fails_the_run_and_loses_nothing(pytester, run_pytest
     assert (run.ret, "ZeroDivisionError" in run.json["gates"][-1]["message"]) == (1, True)
 
 
-@pytest.mark.parametrize("loaded_by", ["model", "test", "worker", "conftest"])
-def test_a_file_that_the_application_left_open_is_flushed(pytester, run_pytest, here, loaded_by):
-    pytester.makepyfile(
-        app="""
-        log = open("app.log", "a")
-        def chat(messages):
-            log.write("asked")
-            return "An answer."
-        """,
-        test_app="""
-        import pytest
-        from app import chat
-        @pytest.mark.evalbench("shop")
-        def test_it():
-            chat([])
-        """,
-    )
-    if loaded_by == "conftest":
-        pytester.makeconftest("from app import chat\nchat([])")
-    options = {"model": ["--model=py:app:chat"], "test": ["test_app.py"], "conftest": []}
-    options["worker"] = ["--model=py:app:chat", "-n1"]
-    run = run_pytest(f"--eval-cases={data.cases(here, 1)}", *options[loaded_by], subprocess=True)
+LOGGING_APP = """
+log = open("app.log", "a")
+def chat(messages):
+    log.write("asked")
+    return "An answer."
+"""
+USES_THE_APP = "from app import chat\nchat([])"
+
+
+@pytest.mark.parametrize(
+    ("options", "files"),
+    [
+        (["--model=py:app:chat"], {}),
+        (["--model=py:app:chat", "-n1"], {}),
+        (["test_app.py"], {"test_app": f"{USES_THE_APP}\ndef test_it(): pass"}),
+        (["-p", "helper"], {"helper": USES_THE_APP}),
+        ([], {"conftest": USES_THE_APP}),
+    ],
+    ids=["model", "worker", "test", "plugin", "conftest"],
+)
+def test_a_file_that_the_application_left_open_is_flushed(
+    pytester, run_pytest, here, options, files
+):
+    pytester.makepyfile(app=LOGGING_APP, **files)
+    run = run_pytest(f"--eval-cases={data.cases(here, 1)}", *options, subprocess=True)
+    assert (run.ret, (here / "app.log").read_text()) == (0, "asked")
+
+
+def test_a_file_is_flushed_in_a_script_that_calls_pytest(pytester, arguments, here):
+    options = [*arguments, f"--eval-cases={data.cases(here, 1)}"]
+    script = f"{USES_THE_APP}\nimport pytest\nraise SystemExit(pytest.main({options!r}))"
+    pytester.makepyfile(app=LOGGING_APP, script=script)
+    run = pytester.runpython(here / "script.py")
     assert (run.ret, (here / "app.log").read_text()) == (0, "asked")
