@@ -19,7 +19,7 @@ _ADVICE = {
     "json": _TEMPLATE,
     "unicode": "Look at the tokenizer, at how the server decodes text, and at the chat template",
     "tools": "Look at the server's parser of tool calls, and whether the chat template has tools",
-    "long context": "Look at the server's context size; one request needs about 7,000 tokens",
+    "long context": "Look at the server's context size; one request needs up to 7,000 tokens",
 }
 
 
