@@ -12,11 +12,11 @@ from pytest_evalbench.decision.guard import (
     with_further_try,
     with_guard,
 )
-from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.records import Check, ItemResult
 
 TRIALS = 2000
-RULES = Rules(guards_cases=True, has_gate_on_broken_cases=True, allowed_broken=0)
+RULES = BenchmarkRules(guards_cases=True, has_gate_on_broken_cases=True, allowed_broken=0)
 PASSED = ItemResult("", "scored", 100, checks=(Check("", True),))
 FAILED = ItemResult("", "scored", 0, checks=(Check("", False),))
 NEWLY_FAILED = ItemResult("", "scored", 0, checks=FAILED.checks, baseline=PASSED)
@@ -44,7 +44,7 @@ def compare(guarded: list[float]) -> tuple[bool, int]:
     for passing in guarded:
         if chance.random() < passing or not is_worth_trying_more(broken, RULES):
             continue
-        item = with_guard(NEWLY_FAILED, [FAILED], RULES)
+        item = with_guard(NEWLY_FAILED, RULES)
         while needs_another_try(item):
             item = with_further_try(item, PASSED if chance.random() < passing else FAILED, RULES)
             requests += 1

@@ -27,10 +27,10 @@ from measurements.simulation import (
 from pytest_evalbench.benchmarks import ItemResult, Settings, registry
 from pytest_evalbench.benchmarks.cases import Cases
 from pytest_evalbench.benchmarks.judging.verdicts import MARGINS, battles
-from pytest_evalbench.benchmarks.scoring import observations
-from pytest_evalbench.comparisons import Baseline, HeadToHead
-from pytest_evalbench.comparisons.rule_out import DropEvidence
+from pytest_evalbench.decision.comparison.rule_out import DropEvidence
+from pytest_evalbench.decision.observations import observations
 from pytest_evalbench.engine.execution.stopping import DropRule
+from pytest_evalbench.engine.planning.comparisons import Baseline, HeadToHead
 from pytest_evalbench.engine.planning.sampling import load_task
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.records import BenchmarkResult
@@ -118,9 +118,9 @@ def attempt(task: Task, pairs: Pairs, change: float, true_score: float) -> Trial
         seen.append(new if comparison.head_to_head else replace(new, baseline=old))
         if len(seen) < len(pairs) and rule.observe(seen[-1]):
             break
-    decision = rule.drop_decision
-    if decision is None:
-        decision = DropEvidence(task.benchmark, comparison, DROP, seen).decide(last=True)
+    known = list(comparison.counterparts.values())
+    evidence = DropEvidence(DROP, seen, known, task.benchmark.score_range, comparison.head_to_head)
+    decision = evidence.decide(last=len(seen) == len(pairs))
     _, low, high = decision.change
     _, least, most = task.benchmark.estimate(observations(seen))
     cleared = decision.assessment == "cleared"

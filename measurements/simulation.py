@@ -14,8 +14,8 @@ from typing import Any
 import pytest_evalbench
 from measurements.fixtures import FOLDER, OFFICIAL, replay
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard
-from pytest_evalbench.benchmarks.scoring import observations
-from pytest_evalbench.comparisons.change import compare
+from pytest_evalbench.decision.comparison.change import compare
+from pytest_evalbench.decision.observations import observations
 from pytest_evalbench.decision.significance import unreadable_rose
 from pytest_evalbench.records import BenchmarkResult, Change, ItemResult
 from pytest_evalbench.settings import Settings

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Unpack
 
+from pytest_evalbench.conclusion import conclude
 from pytest_evalbench.engine.planning.plan import make_plan
 from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
@@ -40,7 +41,8 @@ def run(model: ModelSpec | Path, **options: Unpack[Keywords]) -> Result:
     html = _html_path(given_html) if given_html else None
     validate_paths(settings, {"html": html} if html else {})
 
-    evaluation = Run(make_plan(settings, folder, folder / _DEFAULT_CACHE))
+    plan = make_plan(settings, folder, folder / _DEFAULT_CACHE)
+    evaluation = Run(plan)
     with Ticker(evaluation.progress, sys.stderr):
         try:
             forecast = evaluation.prepare()
@@ -53,7 +55,8 @@ def run(model: ModelSpec | Path, **options: Unpack[Keywords]) -> Result:
             for key in evaluation.keys:
                 evaluation.request_result(key).result()
         finally:  # after Ctrl-C too, which leaves the partial result
-            result = append_step_summary(write_files(evaluation.finish(), settings, html))
+            result = conclude(evaluation.finish(), plan.baseline, plan.rules)
+            result = append_step_summary(write_files(result, settings, html))
     return result
 
 

@@ -11,8 +11,8 @@ from pytest_evalbench.benchmarks.asking import Ask as Ask
 from pytest_evalbench.benchmarks.scoring import Doubt as Doubt
 from pytest_evalbench.benchmarks.scoring import Findings as Findings
 from pytest_evalbench.benchmarks.scoring import Scoring
-from pytest_evalbench.benchmarks.scoring import observations as observations
 from pytest_evalbench.datasets import DataStore
+from pytest_evalbench.decision.observations import observations as observations
 from pytest_evalbench.records import BenchmarkKind, ItemResult, Role
 from pytest_evalbench.text import CHARACTERS_PER_TOKEN, digest
 
@@ -31,11 +31,6 @@ class Item:
     prompt: str
     reference: Any = None
     topic: str | None = None
-
-    @property
-    def released_reference(self) -> Any:
-        """The `reference` as release 0.3 read it, by which its baselines know the item."""
-        return self.reference
 
 
 ItemT = TypeVar("ItemT", bound=Item)
@@ -63,6 +58,8 @@ class Dataset(Generic[ItemT]):
     advice: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     # If so, a deployment that takes no tools fails those items, and does not stop the run.
     tests_the_server: bool = field(default=False, kw_only=True)
+    # By id: the reference by which a baseline of format 3 knows an item, where that differs.
+    former_references: Mapping[str, Any] = field(default_factory=dict, kw_only=True)
 
 
 class Benchmark(Scoring, ABC, Generic[ItemT]):

@@ -5,19 +5,20 @@ It does not care where the results came from, so it serves marked tests too.
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 from pytest_evalbench.benchmarks.asking import Ask
+from pytest_evalbench.decision.comparison.pairing import with_baseline
 from pytest_evalbench.decision.repeats import each_repeat, merge_repeats
 from pytest_evalbench.records import ItemResult, Metric, Role
+from pytest_evalbench.records.item import evaluated_only
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.stats.intervals import (
     Estimate,
     Observation,
     mean_interval,
-    merged_by_name,
     pass_rate_interval,
 )
 
@@ -38,6 +39,11 @@ class Doubt(NamedTuple):
 
     reason: str
     strong: bool = False
+
+    @property
+    def unresolved(self) -> str:
+        """What a result says of a judge that was never tested."""
+        return f"{self.reason}, and was not checked; check --eval-judge"
 
 
 class Scoring:
@@ -123,29 +129,40 @@ class Scoring:
         return False
 
 
-def observations(results: Iterable[ItemResult]) -> list[Observation]:
-    """Returns the score and the weight of each item that counts towards the figures."""
-    sample = []
-    for item in results:
-        if item.score is not None and not item.outside_sample:
-            sample.append(Observation(item.score, item.weight))
-    return sample
+def settled(
+    scoring: Scoring, results: Sequence[ItemResult], has_second_model: bool = False
+) -> list[ItemResult]:
+    """Returns the results with their final scores, and those of a second model with theirs."""
+    ours = _settled_side(scoring, results)
+    their_results = _baselines_of(ours) if has_second_model else []
+    if not their_results:
+        return ours
+    theirs = {result.id: result for result in _settled_side(scoring, their_results)}
+    paired = []
+    for result in ours:
+        if result.baseline is not theirs.get(result.id):
+            result = with_baseline(result, theirs[result.id])
+        paired.append(result)
+    return paired
 
 
-def distinct_observations(results: Iterable[ItemResult]) -> list[Observation]:
-    """Returns what `observations` does, but with identical rows merged into one."""
-    named = []
-    for item in results:
-        named += [(item.original_id, observation) for observation in observations([item])]
-    return merged_by_name(named)
+def why_invalid(
+    scoring: Scoring, results: Sequence[ItemResult], has_second_model: bool = False
+) -> str | None:
+    """Returns why the benchmark holds either model's results to be invalid, or `None`."""
+    our_problem = scoring.invalid(evaluated_only(each_repeat(results)))
+    their_results = _baselines_of(results) if has_second_model else []
+    if our_problem or not their_results:
+        return our_problem
+    their_problem = scoring.invalid(each_repeat(their_results))
+    return f"for the model to beat, {their_problem}" if their_problem else None
 
 
-def evaluated_only(results: Iterable[ItemResult]) -> list[ItemResult]:
-    """Returns the items that were scored or unreadable, without those that failed or never ran."""
-    return [item for item in results if item.evaluated]
+def _baselines_of(results: Sequence[ItemResult]) -> list[ItemResult]:
+    return [result.baseline for result in results if result.baseline]
 
 
-def settled(scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]:
+def _settled_side(scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]:
     """Has the benchmark give every repeat its final score, and merges the repeats again."""
     repeats = iter(scoring.settle(each_repeat(results)))
     items = []
@@ -160,6 +177,7 @@ def settled(scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]
                 baseline=result.baseline,
                 baseline_score=result.baseline_score,
                 outside_sample=result.outside_sample,
+                opponent_flaws=result.opponent_flaws,
             )
         items.append(result)
     return items

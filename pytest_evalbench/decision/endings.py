@@ -3,14 +3,15 @@
 from typing import Literal
 
 from pytest_evalbench.decision.guard import needs_another_try
-from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.records import ItemResult
 from pytest_evalbench.records.item import XFAILED
 
 Ending = Literal["pass", "fail", "xfail", "skip"]
 
 
-def ending_of(item: ItemResult, rules: Rules) -> Ending:
+def ending_of(item: ItemResult, rules: BenchmarkRules, runs_again: bool = False) -> Ending:
+    """With `runs_again`, a marked test has more runs to come, and its ending may yet change."""
     if item.status == "error":
         return "fail"
     if item.status == "unreadable":
@@ -19,6 +20,8 @@ def ending_of(item: ItemResult, rules: Rules) -> Ending:
         return "skip"
     if not item.failed_checks:
         return "pass"
+    if runs_again and item.guarded and not item.critical:  # it may yet prove flaky
+        return "xfail"
     if must_pass(item, rules):
         return "fail"
     if item.broken and rules.allowed_broken < 1:
@@ -28,7 +31,7 @@ def ending_of(item: ItemResult, rules: Rules) -> Ending:
     return "xfail"
 
 
-def must_pass(item: ItemResult, rules: Rules) -> bool:
+def must_pass(item: ItemResult, rules: BenchmarkRules) -> bool:
     """Says whether one failure of this case would fail the run."""
     if item.critical:
         return True

@@ -1,10 +1,10 @@
-"""Decides, from the options, which gates a benchmark gets."""
+"""Says what is asked of a run, and which gates each of its benchmarks gets from that."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pytest_evalbench.settings import Settings
+from pytest_evalbench.settings.command import short_path
 from pytest_evalbench.settings.thresholds import Threshold
 
 MOST_TRIES = 10  # of a guarded case that keeps failing; docs/statistics.md says why
@@ -16,6 +16,43 @@ _FIGURES_OF_A_FALL = ("mean", "ci_low", "ci_high", "newly_failing", "broken")
 
 @dataclass(frozen=True)
 class Rules:
+    """What is asked of a run."""
+
+    thresholds: tuple[Threshold, ...] = ()
+    max_drop: float = 0.0
+    rule_out: float | None = None
+    against: bool = False
+    """Whether the run is compared with its model to beat."""
+    stores_at: str | None = None
+    """The path of the baseline, if the run is to replace that and not to be compared with it."""
+    typed_thresholds: tuple[Threshold, ...] = ()
+    """Those that the user asked of this very run, and not of every run in the project."""
+    comparison_is_typed: bool = False
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Rules":
+        stores_at = settings.baseline if settings.update_baseline else None
+        return cls(
+            thresholds=settings.thresholds,
+            max_drop=settings.max_drop,
+            rule_out=settings.drop_to_rule_out,
+            against=bool(settings.against),
+            stores_at=short_path(stores_at) if stores_at else None,
+            typed_thresholds=settings.typed_thresholds,
+            comparison_is_typed=not settings.typed.isdisjoint(("baseline", "rule_out")),
+        )
+
+    def thresholds_on(self, name: str) -> tuple[Threshold, ...]:
+        return tuple(each for each in self.thresholds if each.benchmark == name)
+
+    def rely_on_score(self, name: str, has_cases: bool, compared: bool) -> bool:
+        """Says whether a benchmark's score decides anything, now or as a later run's baseline."""
+        # A failed case fails the run even without an option.
+        return bool(has_cases or compared or self.stores_at or self.thresholds_on(name))
+
+
+@dataclass(frozen=True)
+class BenchmarkRules:
     """What is asked of one benchmark."""
 
     thresholds: tuple[Threshold, ...] = ()
@@ -27,9 +64,8 @@ class Rules:
     compared: bool = False
     max_drop: float = 0.0
     rule_out: float | None = None
-    # Cases that passed in the other run are guarded, and one that fails `most_tries` is broken.
+    # Cases that passed in the other run are guarded, and one that fails `MOST_TRIES` is broken.
     guards_cases: bool = False
-    most_tries: int = MOST_TRIES
     has_gate_on_broken_cases: bool = False  # the gate "NAME breaks no case"
     allowed_broken: float = math.inf  # by that gate, or by a threshold
 
@@ -40,50 +76,49 @@ class Rules:
 
 def rules_for(
     name: str,
-    settings: Settings,
+    rules: Rules,
     *,
     has_cases: bool,
     compared: bool,
     stored_format: int | None,
     is_part: bool,
-) -> Rules:
+) -> BenchmarkRules:
     """Returns a benchmark's rules.
 
     `compared` says whether it has a baseline or a model to beat, and `stored_format` is that of
     the file, if the other side is one.
     """
-    thresholds = tuple(each for each in settings.thresholds if each.benchmark == name)
+    thresholds = rules.thresholds_on(name)
     if is_part:
         # A part keeps only the gates that were typed, and will miss them for being a part.
-        thresholds = tuple(each for each in thresholds if each in settings.typed_thresholds)
-        compared = compared and ("baseline" in settings.typed or "rule_out" in settings.typed)
+        thresholds = tuple(each for each in thresholds if each in rules.typed_thresholds)
+        compared = compared and rules.comparison_is_typed
 
     can_guard = has_cases and compared and not is_part
     limits = [each for each in thresholds if each.figure[1:] == (True, "broken")]
     has_gate = (
         can_guard
-        and not settings.against
+        and not rules.against
         and (stored_format or 0) >= _FIRST_FORMAT_THAT_GUARDS
-        and not _allows_failures(settings, thresholds)
+        and not _allows_failures(rules, thresholds)
     )
     whole_limit = min((each.bound for each in limits if not each.figure.topic), default=math.inf)
-    return Rules(
+    return BenchmarkRules(
         thresholds=thresholds,
         is_part=is_part,
-        any_case_may_fail=settings.update_baseline or any(map(_is_minimum_score, thresholds)),
+        any_case_may_fail=bool(rules.stores_at) or any(map(_is_minimum_score, thresholds)),
         compared=compared,
-        max_drop=settings.max_drop,
-        rule_out=settings.drop_to_rule_out,
+        max_drop=rules.max_drop,
+        rule_out=rules.rule_out,
         guards_cases=has_gate or (can_guard and bool(limits)),
-        most_tries=1 if settings.has_stored_answers else MOST_TRIES,
         has_gate_on_broken_cases=has_gate,
         allowed_broken=0 if has_gate else whole_limit,
     )
 
 
-def _allows_failures(settings: Settings, thresholds: Sequence[Threshold]) -> bool:
+def _allows_failures(rules: Rules, thresholds: tuple[Threshold, ...]) -> bool:
     """Says whether the user has chosen to let some cases fail that passed before."""
-    if settings.max_drop or settings.rule_out:
+    if rules.max_drop or rules.rule_out:
         return True
     for threshold in thresholds:
         topic, of_change, statistic = threshold.figure

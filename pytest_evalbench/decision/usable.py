@@ -1,9 +1,38 @@
 """Says whether a benchmark's result can be gated, or compared with another."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from pytest_evalbench.records import ItemResult
+from pytest_evalbench.records import ItemResult, ObservedBenchmark
 from pytest_evalbench.records.benchmark import BenchmarkResult
+from pytest_evalbench.records.item import SKIPPED_ITSELF
+
+MOST_SKIPPED = 0.1  # the share of a benchmark's marked tests that may skip themselves
+MOST_EXCLUDED = 0.05  # the share of a benchmark's items that --eval-exclude may leave out
+
+
+def is_complete(benchmark: ObservedBenchmark) -> bool:
+    """Says whether every selected item was evaluated, or was not needed."""
+    if benchmark.errors or not benchmark.selected:
+        return False
+    items, needed = benchmark.items, benchmark.selected
+    skips = [item for item in items if SKIPPED_ITSELF in item.properties]
+    had_to_run = any(item.critical or item.guarded for item in skips)
+    if benchmark.is_run_by_pytest and len(skips) <= MOST_SKIPPED * needed and not had_to_run:
+        needed -= len(skips)
+    if benchmark.early_stop:
+        needed = benchmark.early_stop.after + sum(item.outside_sample for item in items)
+    return sum(item.evaluated for item in items) == needed
+
+
+def why_no_test_ran(items: Sequence[ItemResult], has_model: bool) -> str | None:
+    """Returns why a benchmark of marked tests may go without its gates, if none of them ran."""
+    if not all(SKIPPED_ITSELF in item.properties for item in items):
+        return None
+    if has_model and any(item.critical or item.guarded for item in items):
+        return None  # only a plain pytest run may skip these
+    if not items:
+        return "all of its tests were deselected, so no gate was applied"
+    return f"all of its tests were skipped, so no gate was applied ({items[0].reason})"
 
 
 def why_unusable(result: BenchmarkResult) -> str | None:

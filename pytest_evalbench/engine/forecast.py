@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pytest_evalbench.benchmarks.base import Benchmark, Item
-from pytest_evalbench.benchmarks.scoring import observations
+from pytest_evalbench.decision.observations import observations
 from pytest_evalbench.engine.planning.plan import Plan
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import TaskCache
@@ -13,7 +13,7 @@ from pytest_evalbench.models.accounts import token_counts
 from pytest_evalbench.models.cache import Cache
 from pytest_evalbench.models.prices import price_of
 from pytest_evalbench.models.setup import Setup, judge_setup
-from pytest_evalbench.records import BenchmarkResult, Forecast, Key, Reply, Role, Usage
+from pytest_evalbench.records import Forecast, Key, ObservedBenchmark, Reply, Role, Usage
 from pytest_evalbench.stats.drop import items_to_clear, usual_items
 from pytest_evalbench.stats.intervals import pooled
 from pytest_evalbench.text import counted, digest, dollars
@@ -65,7 +65,7 @@ class Forecaster:
         if self._plan.settings.drop_to_rule_out and requests:
             usual_share = self._usual_requests / requests
 
-        warnings = list(self.too_few_items.values())
+        warnings = []
         budget = self._plan.settings.max_cost
         if budget and self._usual_cost > budget:
             warnings.append(
@@ -83,7 +83,7 @@ class Forecaster:
             return self._costs[task.name]
         return items_left * sum(costs_so_far) / len(costs_so_far)
 
-    def remember(self, task: Task, result: BenchmarkResult) -> None:
+    def remember(self, task: Task, result: ObservedBenchmark) -> None:
         """Keeps a run's token counts for the next forecast."""
         for setup in task.setups:
             if setup.role in result.tokens:
@@ -106,8 +106,8 @@ class Forecaster:
                 for role, tokens_in, tokens_out in item_requests
                 if role == setup.protocol_role
             ]
-            if setup.role == "judge":  # it may judge each of the two models separately
-                own = own * task.comparison.judged_model_count
+            if setup.role == "judge" and task.comparison.has_second_model:
+                own = own * 2  # it judges each of the two models separately
             in_cache = min(cached[setup.role, item_id], len(own))
             counts["cached"] += in_cache
             to_send += own[in_cache:]
@@ -192,7 +192,8 @@ def forecast_only(plan: Plan, chosen: set[Key]) -> Forecast:
         if task.items:
             forecaster.add(task, TaskCache(cache, task))
     cache.close()
-    return forecaster.forecast()
+    forecast = forecaster.forecast()
+    return replace(forecast, warnings=(*forecaster.too_few_items.values(), *forecast.warnings))
 
 
 def _requests_of(task: Task, item: Item) -> Requests:
@@ -205,7 +206,7 @@ def _requests_of(task: Task, item: Item) -> Requests:
     return [*requests] * task.settings.repeats
 
 
-def _tokens_of(result: BenchmarkResult) -> dict[str, tuple[int, int]]:
+def _tokens_of(result: ObservedBenchmark) -> dict[str, tuple[int, int]]:
     if result.tokens:
         return result.tokens
     replies: list[Reply] = []  # format 1 recorded only each reply's own counts

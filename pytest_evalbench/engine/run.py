@@ -1,4 +1,4 @@
-"""Drives a run from its plan to its result. The plugin and `run()` both use it."""
+"""Drives a run from its plan to its observations. The plugin and `run()` both use it."""
 
 import threading
 import time
@@ -10,13 +10,8 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-from pytest_evalbench.comparisons.pairing import no_longer_passing
-from pytest_evalbench.decision.gates import gates_of
-from pytest_evalbench.decision.headline import NO_MODEL
-from pytest_evalbench.decision.outcome import all_hold
-from pytest_evalbench.decision.rules import Rules
-from pytest_evalbench.engine.conclusion import caveats, provenance
-from pytest_evalbench.engine.conclusion.worklist_result import benchmark_result
+from pytest_evalbench import git
+from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.engine.execution.evaluator import Evaluator
 from pytest_evalbench.engine.execution.judge_trust import JudgeTrust
 from pytest_evalbench.engine.execution.marked_service import MarkedService
@@ -24,9 +19,10 @@ from pytest_evalbench.engine.execution.scheduler import Scheduler
 from pytest_evalbench.engine.execution.stopping import rule_for
 from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.engine.forecast import Forecaster
+from pytest_evalbench.engine.observation import provenance
+from pytest_evalbench.engine.observation.benchmark import observed_benchmark
 from pytest_evalbench.engine.planning.judges import find_judges, needs_listing
 from pytest_evalbench.engine.planning.plan import Plan, in_process_models
-from pytest_evalbench.engine.planning.refusals import problem_with_fraction
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import TaskCache
 from pytest_evalbench.errors import UsageError
@@ -34,15 +30,16 @@ from pytest_evalbench.models.cache import Cache
 from pytest_evalbench.models.loop import BackgroundLoop
 from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.records import (
-    BenchmarkResult,
+    NO_MODEL,
     Forecast,
     ItemResult,
     Key,
+    ObservedBenchmark,
+    ObservedRun,
     Progress,
     item_node_id,
 )
 from pytest_evalbench.records.marked_runs import MarkedRun
-from pytest_evalbench.results import Result
 from pytest_evalbench.settings.command import repeat_command
 
 _FIRST_ROUND_SECONDS = 0.5  # the first requests get this long to go out undisturbed
@@ -52,8 +49,8 @@ _INTERRUPTED = "the run was interrupted"
 class Run:
     """One run of a plan.
 
-    Call `prepare`, then `request_result` for each item, and end with `finish` to get the result or
-    with `close` to get none. The requests are made on an event loop in another thread.
+    Call `prepare`, then `request_result` for each item, and end with `finish` to get what was
+    observed or with `close` to get nothing. The requests are made on another thread's event loop.
     """
 
     def __init__(self, plan: Plan, on_workers: bool = False) -> None:
@@ -73,8 +70,6 @@ class Run:
         self._marked_services: dict[str, MarkedService] = {}
         self._stopped_by_test: str | None = None  # a marked test met a fault that all would meet
         self._warnings = list(plan.warnings)
-        self._replaced = plan.replaced.scored_benchmarks if plan.replaced else {}
-        self.late_refusal: str | None = None  # a usage error that only running the tests could show
         self._first_request = threading.Lock()  # taken once, by whichever thread asks first
         self._warm_up = threading.Timer(_FIRST_ROUND_SECONDS, self._load_for_result)
 
@@ -90,7 +85,8 @@ class Run:
         self._scheduler = self._new_scheduler()
         forecast = self._forecaster.forecast()
         self._warnings += forecast.warnings
-        return replace(forecast, warnings=tuple(self._warnings))
+        too_few_items = self._forecaster.too_few_items.values()
+        return replace(forecast, warnings=(*self._warnings, *too_few_items))
 
     @property
     def keys(self) -> list[Key]:
@@ -129,7 +125,7 @@ class Run:
         name, test_id = key
         self._marked_services[name].record(test_id, runs)
 
-    def rules_of(self, name: str) -> Rules:
+    def rules_of(self, name: str) -> BenchmarkRules:
         return self._worklists[name].task.rules
 
     def fail(self, key: Key, reason: str) -> None:
@@ -174,37 +170,29 @@ class Run:
         self._wind_down(_INTERRUPTED)
         self._cache.close()
 
-    def finish(self, reason: str = _INTERRUPTED) -> Result:
-        """Stops whatever is unfinished, for `reason`, and returns the result."""
+    def finish(self, reason: str = _INTERRUPTED) -> ObservedRun:
+        """Stops whatever is unfinished, for `reason`, and returns what was observed."""
         if self._scheduler is None:  # a run that never got ready has a result too
             self._scheduler = self._new_scheduler()
         self._wind_down(reason)
         stopped = self._why_stopped(reason)
-        benchmarks = {name: self._conclude(each) for name, each in self._worklists.items()}
-        has_work_left = any(each.errors or _judge_failed(each) for each in benchmarks.values())
+        benchmarks = {name: self._observe(each) for name, each in self._worklists.items()}
+        has_work_left = any(
+            benchmarks[task.name].errors or _judge_failed(task, benchmarks[task.name])
+            for task in self._tasks
+        )
         self._cache.end_run(finished=not stopped and not has_work_left)
         self._cache.close()
 
         settings, first_task = self._plan.settings, self._plan.tasks[0]
         stored_label = first_task.stored_answers.label if first_task.stored_answers else ""
-        # Marked tests also turn out to be a part if all of them skip themselves.
-        rules = {t.name: t.rules_if(benchmarks[t.name].is_ungated_part) for t in self._tasks}
-        gates = gates_of(
-            benchmarks,
-            rules,
-            settings,
-            stopped=stopped,
-            collection_errors=self._plan.collection_errors,
-            replaced=self._replaced,
-        )
-        passed = all_hold(gates)
-        return Result(
+        return ObservedRun(
             model=first_task.model.name or NO_MODEL,
-            passed=passed,
-            gates=tuple(gates),
             stopped=stopped,
             resumable=self._cache.writable,
-            warnings=self._final_warnings(benchmarks, passed),
+            warnings=(*self._warnings, *self._cache.warnings),
+            too_few_items=self._forecaster.too_few_items,
+            collection_errors=tuple(self._plan.collection_errors),
             usage=self._participants.budget.usage(),
             command=repeat_command(settings, self._selecting_node_ids()),
             started=self._started_at.isoformat(timespec="seconds"),
@@ -287,7 +275,7 @@ class Run:
 
     @cached_property
     def _commit(self) -> str | None:
-        return provenance.commit_of(self._plan.folder)
+        return git.commit_of(self._plan.folder)
 
     def _load_for_result(self) -> None:
         """Does slow work that the result needs, while the run only waits for replies anyway."""
@@ -310,44 +298,19 @@ class Run:
             return reason_if_tests_are_left
         return stopped
 
-    def _final_warnings(
-        self, benchmarks: dict[str, BenchmarkResult], passed: bool
-    ) -> tuple[str, ...]:
-        warnings = list(self._warnings)
-        for name, warning in self._forecaster.too_few_items.items():
-            change = benchmarks[name].change
-            if change and change.verdict != "undecided" and warning in warnings:
-                warnings.remove(warning)  # they were enough after all
-        if passed:
-            warnings += caveats.fallen_topic_warnings(benchmarks)
-        return (*warnings, *self._cache.warnings)
-
-    def _conclude(self, worklist: Worklist) -> BenchmarkResult:
+    def _observe(self, worklist: Worklist) -> ObservedBenchmark:
         """Sums up one benchmark, and leaves in the cache what later runs may use."""
         task = worklist.task
         evaluator = self._evaluators.get(task.name)
         if evaluator is None:
-            return benchmark_result(worklist, JudgeTrust(task), [])
-        result = benchmark_result(worklist, evaluator.judge_trust, evaluator.first_parameters)
+            return observed_benchmark(worklist, JudgeTrust(task), [])
+        result = observed_benchmark(worklist, evaluator.judge_trust, evaluator.first_parameters)
         cache = evaluator.cache
         cache.conclude(evaluator.judge_trust.for_later_runs(worklist.in_order()))
-        if _judge_failed(result):
+        if _judge_failed(task, result):
             cache.forget_missing_verdicts()
         self._forecaster.remember(task, result)
-        if task.name in self._replaced and result.has_cases:
-            lost = no_longer_passing(self._replaced[task.name].items, result.items)
-            result = replace(result, no_longer_passing=tuple(lost))
-        if self._has_only_passes_and_failures(result, task.name):
-            self.late_refusal = self.late_refusal or problem_with_fraction(task)
-            result = replace(result, invalid=result.invalid or problem_with_fraction(task))
         return replace(result, resumed=cache.resumed, warnings=(*result.warnings, *cache.warnings))
-
-    def _has_only_passes_and_failures(self, result: BenchmarkResult, name: str) -> bool:
-        """Says whether these are marked tests that turned out to give no scores of their own."""
-        service = self._marked_services.get(name)
-        if service is None or service.gave_scores or result.is_ungated_part:
-            return False
-        return any(item.score for item in result.items)  # a failure can come before its `score`
 
     def _selecting_node_ids(self) -> list[str]:
         """Returns the arguments that select this run's items, where the settings alone do not."""
@@ -363,9 +326,9 @@ class Run:
         return node_ids
 
 
-def _judge_failed(result: BenchmarkResult) -> bool:
+def _judge_failed(task: Task, result: ObservedBenchmark) -> bool:
     """Says whether the answers are still to be judged, once the judge has been repaired."""
-    return bool(result.invalid and result.judge)
+    return bool(result.judge and (result.invalid or (task.gated and result.judge_doubt)))
 
 
 def _origin_of(task: Task) -> str:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Protocol
 import pytest
 
 from pytest_evalbench.decision.endings import Ending, ending_of
-from pytest_evalbench.decision.guard import tries_in_words
-from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.records import ItemResult, Key
 from pytest_evalbench.records.marked_runs import Listing, MarkedRun
+from pytest_evalbench.wording.tries import tries_in_words
 
 
 class ItemReport(NamedTuple):
@@ -51,14 +51,12 @@ class Link(Protocol):
 
 
 def report_of(
-    benchmark: str, result: ItemResult, rules: Rules, runs_again: bool = False
+    benchmark: str, result: ItemResult, rules: BenchmarkRules, runs_again: bool = False
 ) -> ItemReport:
     message = result.reason or result.failure
     if result.advice:
         message += f"\n{result.advice}"
-    ending, tries = ending_of(result, rules), tries_in_words(result)
-    if runs_again and tries:  # it may yet prove flaky
-        ending = "xfail"
+    ending, tries = ending_of(result, rules, runs_again), tries_in_words(result)
 
     own = {
         "benchmark": benchmark,

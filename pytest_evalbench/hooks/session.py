@@ -10,7 +10,9 @@ from typing import Any
 
 import pytest
 
-from pytest_evalbench.decision.headline import PYTEST_GATE
+from pytest_evalbench.conclusion import conclude
+from pytest_evalbench.decision.gates.output import pytest_gate
+from pytest_evalbench.decision.refusals import refuse_fractions
 from pytest_evalbench.engine.planning.plan import Plan, in_process_models, make_plan
 from pytest_evalbench.engine.run import Run
 from pytest_evalbench.errors import UsageError
@@ -32,7 +34,7 @@ from pytest_evalbench.records.marked_runs import Listing, MarkedRun
 from pytest_evalbench.reports.paths import validate_paths
 from pytest_evalbench.reports.writing import append_step_summary, write_files, write_reports
 from pytest_evalbench.results import Result
-from pytest_evalbench.text import counted, one_line
+from pytest_evalbench.text import one_line
 
 _RERUNS_ARE_IDLE = (
     "--reruns asks nothing again, and an item keeps its first result; use --eval-retries for "
@@ -125,8 +127,9 @@ class Session:
                 self._conclude(session, "the run was interrupted")
                 raise
             self._conclude(session, "some of the tests never ran")
-        if self.run and self.run.late_refusal:
-            raise pytest.UsageError(self.run.late_refusal)
+        if self.result and self.plan:
+            with usage_errors():  # only running the tests shows whether they give scores
+                refuse_fractions(self.result.benchmarks, self.plan.rules)
 
     def prepare(self, chosen: Collection[Key]) -> None:
         """Gets the run ready for the chosen items, and prints the forecast. It acts only once."""
@@ -159,7 +162,8 @@ class Session:
             try:
                 self._config.hook.pytest_evalbench_result(result=self.result, config=self._config)
             except Exception as error:
-                self._fail("the result is handed over", f"pytest_evalbench_result raised {error!r}")
+                message = one_line(f"pytest_evalbench_result raised {error!r}")
+                self._fail(Gate("the result is handed over", False, message, kind="output"))
                 self._reconcile_exit_code(session)
         yield
         self._reconcile_exit_code(session)
@@ -193,7 +197,8 @@ class Session:
         if self.plan is None:  # it ended while the workers were still collecting
             return
         run = self.run or self._new_run(self.plan)
-        self.result = write_files(run.finish(reason_if_unfinished), self.settings)
+        result = conclude(run.finish(reason_if_unfinished), self.plan.baseline, self.plan.rules)
+        self.result = write_files(result, self.settings)
         report_gates(session, self.result)
 
     def _reconcile_exit_code(self, session: pytest.Session) -> None:
@@ -204,17 +209,11 @@ class Session:
             if not may_pass:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif self.result and self.result.passed:
-            message = f"it exits with {int(session.exitstatus)}"
-            if self._failed_tests:
-                message += f": {counted(len(self._failed_tests), 'test')} failed"
-            elif session.exitstatus == pytest.ExitCode.TESTS_FAILED:
-                message += ", though no test failed; another plugin, such as pytest-cov, failed it"
-            self._fail(PYTEST_GATE, message)
+            self._fail(pytest_gate(int(session.exitstatus), len(self._failed_tests)))
 
-    def _fail(self, gate: str, message: str) -> None:
+    def _fail(self, gate: Gate) -> None:
         assert self.result
-        failed = self.result.failing(Gate(gate, False, one_line(message), kind="output"))
-        self.result = write_reports(failed, self.settings)
+        self.result = write_reports(self.result.failing(gate), self.settings)
 
 
 def _runs_tests(session: pytest.Session) -> bool:

@@ -1,10 +1,9 @@
 """Recognises replies that show a broken deployment, in time linear in their length."""
 
 import re
-from collections.abc import Sequence
 
 from pytest_evalbench.models.tool_calls import has_unparsed_call
-from pytest_evalbench.records import Flaw, Reply, Role
+from pytest_evalbench.records import Reply
 
 # The special tokens of chat templates and tokenizers.
 _SPECIAL_TOKEN = re.compile(
@@ -41,19 +40,6 @@ def why_malformed(reply: Reply, prompt: str, has_tools: bool) -> str | None:
     if _has_loop(reply.text):
         return "it repeats one piece over and over"
     return None
-
-
-def flaws_of(transcript: Sequence[Reply], role: Role = "model") -> tuple[Flaw, ...]:
-    """Returns the flaws of one role's replies to an item, of which the last is its answer."""
-    replies = [reply for reply in transcript if reply.role == role]
-    flaws: list[Flaw] = []
-    if any(reply.malformed for reply in replies):
-        flaws.append("malformed")
-    if replies and replies[-1].cut_off:
-        flaws.append("cut_off")
-    if replies and replies[-1].output.is_empty:
-        flaws.append("empty")
-    return tuple(flaws)
 
 
 def _leaked_token(reply: Reply, prompt: str) -> str | None:

@@ -1,24 +1,7 @@
 """Frozen records of what a run found. docs/results.md describes their JSON form."""
 
-from pytest_evalbench.records.benchmark import (
-    LEAST_TOPIC,
-    MOST_EXCLUDED,
-    OWN_NUMBERS,
-    Assessment,
-    BenchmarkKind,
-    BenchmarkResult,
-    Change,
-    Data,
-    EarlyStop,
-    Edits,
-    FlawChange,
-    Judge,
-    Metric,
-    Resumed,
-    Sensitivity,
-    Topic,
-    metric_fields,
-)
+from pytest_evalbench.records.benchmark import BenchmarkResult
+from pytest_evalbench.records.change import Assessment, Change, Edits, FlawChange, Sensitivity
 from pytest_evalbench.records.gate import Gate
 from pytest_evalbench.records.item import (
     FLAWS,
@@ -29,13 +12,29 @@ from pytest_evalbench.records.item import (
     Key,
     item_node_id,
 )
+from pytest_evalbench.records.observed import (
+    LEAST_TOPIC,
+    NO_MODEL,
+    OWN_NUMBERS,
+    BenchmarkKind,
+    Data,
+    EarlyStop,
+    Judge,
+    Metric,
+    ObservedBenchmark,
+    ObservedRun,
+    OtherRun,
+    Resumed,
+    Topic,
+    metric_fields,
+)
 from pytest_evalbench.records.reply import Output, Reply, Role, ToolCall
 from pytest_evalbench.records.spending import Forecast, Progress, Usage
 
 __all__ = [
     "FLAWS",
     "LEAST_TOPIC",
-    "MOST_EXCLUDED",
+    "NO_MODEL",
     "OWN_NUMBERS",
     "TIE_SCORE",
     "Assessment",
@@ -54,6 +53,9 @@ __all__ = [
     "Judge",
     "Key",
     "Metric",
+    "ObservedBenchmark",
+    "ObservedRun",
+    "OtherRun",
     "Output",
     "Progress",
     "Reply",

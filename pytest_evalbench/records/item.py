@@ -1,7 +1,8 @@
 """The record of one item's result."""
 
 import json
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Literal
 
 from pytest_evalbench.records.reply import Output, Reply, Role
@@ -43,39 +44,85 @@ class ItemResult:
     id: str
     status: Status
     score: float | None = None
-    weight: float = 1.0  # its share in the pooled score
+    weight: float = 1.0
+    """Its share in the pooled score."""
     reason: str | None = None
-    properties: dict[str, Any] = field(default_factory=dict)  # small; also the test's properties
-    baseline_score: float | None = None
+    """Why it has no score or, on a public benchmark, why its answer is wrong."""
+    properties: dict[str, Any] = field(default_factory=dict)
+    """Small values, which also become its test's properties."""
+    _: KW_ONLY
+
+    # What was asked and answered.
     prompt: str | None = None
     reference: str | None = None
-    ratings: dict[str, dict[str, float]] = field(default_factory=dict)  # series -> label -> 0..10
+    """The right answer, or the opponent's."""
     replies: tuple[Reply, ...] = ()
-    baseline: "ItemResult | None" = None  # the same item in the run that this one is compared with
-    content_hash: str | None = None  # where runs are paired by content, and not by id
-    traceback: str | None = None
-    counted: str | None = None  # the series of `ratings` that the score is of
-    output: Output | None = None  # if it is not given, the model's last reply is taken
+    output: Output | None = None
+    """Its answer. If that is not given, the model's last reply is taken."""
+    ratings: dict[str, dict[str, float]] = field(default_factory=dict)
+    """Ratings from 0 to 10, by series and then by label."""
+    counted: str | None = None
+    """The series of `ratings` that the score is of."""
+    pair: tuple[str, ...] = ()
+    """The two answers that the model compared, where it is the judge."""
     checks: tuple[Check, ...] = ()
-    critical: bool = False  # its failure alone fails the run
-    outside_sample: bool = False  # it ran only because it had to, so the figures leave it out
-    samples: tuple[float | None, ...] = ()  # the score of each repeat; None for an unreadable one
-    sample_results: "tuple[ItemResult, ...]" = ()  # kept only until the benchmark is summed up
-    blamed: Role | None = None  # whose request failed
-    advice: str | None = None  # what the user can do about an error
-    flaws: tuple[Flaw, ...] = ()  # of the model's replies, whatever their score
-    copy_of: str | None = None  # the id of the first of several identical rows
-    cause: str | None = None  # an error's `reason`, without who is blamed for it
-    passed: bool | None = None  # whether all its checks held, every time; None if it has none
-    guarded: bool = False  # it passed in the other run, and must not break
-    broken: bool = False  # it is guarded, and failed every try
-    tries: int | None = None  # how often it was asked in all, if it was asked again
-    further_tries: "tuple[ItemResult, ...]" = ()  # they count in no figure
-    latency: float | None = None  # of a marked test that calls its own application, in seconds
-    # The model's tokens over all its turns, as the mean of the repeats.
+    passed: bool | None = None
+    """Whether all its checks held, every time. It is `None` if it has none."""
+    has_own_xfail: bool = False
+    """Whether a marked test says itself that it is expected to fail."""
+    flaws: tuple[Flaw, ...] = ()
+    """The flaws of the model's replies, whatever their score."""
+    opponent_flaws: tuple[Flaw, ...] = ()
+    """Head to head, the flaws of the answer to beat."""
+    latency: float | None = None
+    """The seconds that a marked test took, if it calls its own application."""
     input_tokens: float | None = None
+    """The model's tokens over all its turns, as the mean of the repeats."""
     output_tokens: float | None = None
-    pair: tuple[str, ...] = ()  # the two answers that the model compared, where it is the judge
+
+    # Its repeats and further tries.
+    samples: tuple[float | None, ...] = ()
+    """The score of each repeat, with `None` for an unreadable one."""
+    samples_passed: tuple[bool, ...] = ()
+    """Whether each of those repeats passed its checks."""
+    sample_results: "tuple[ItemResult, ...]" = ()
+    """The repeats' own results, which are kept only until the benchmark is summed up."""
+    further_tries: "tuple[ItemResult, ...]" = ()
+    """What a guarded case gave when it was asked again. They count in no figure."""
+    tries: int | None = None
+    """How often it was asked in all, if it was asked again."""
+
+    # Its fault, if it is an error.
+    cause: str | None = None
+    """The `reason`, without who is blamed for it."""
+    blamed: Role | None = None
+    """Whose request failed."""
+    advice: str | None = None
+    """What the user can do about it."""
+    traceback: str | None = None
+
+    # Its place in the data.
+    critical: bool = False
+    """Whether its failure alone fails the run."""
+    outside_sample: bool = False
+    """Whether it ran only because it had to, so that the figures leave it out."""
+    copy_of: str | None = None
+    """The id of the first of several identical rows."""
+    content_hash: str | None = None
+    """Identifies what it asks, where the items are the user's own."""
+    former_hashes: tuple[str, ...] = ()
+    """The other hashes that it can have in a file of format 2 or 3."""
+    has_former_hash: bool = False
+    """Whether its `content_hash` comes from such a file."""
+
+    # What the decision made of it. `as_observed` takes these away.
+    baseline: "ItemResult | None" = None
+    """The same item in the run that this one is compared with."""
+    baseline_score: float | None = None
+    guarded: bool = False
+    """Whether it passed in the other run, and must not break."""
+    broken: bool = False
+    """Whether it is guarded, and failed every try."""
 
     def __post_init__(self) -> None:
         if self.output is None and self.replies:
@@ -88,6 +135,11 @@ class ItemResult:
     @property
     def evaluated(self) -> bool:
         return self.status in ("scored", "unreadable")
+
+    @property
+    def was_started(self) -> bool:
+        """Whether the run got as far as this item."""
+        return self.status != "skipped" or SKIPPED_ITSELF in self.properties
 
     @property
     def key(self) -> str:
@@ -156,6 +208,27 @@ class ItemResult:
             return self.passed
         return self.score is not None and not _scored_zero(self)
 
+    def as_observed(self, keeps_baseline: bool = False) -> "ItemResult":
+        """Returns the item without what a comparison made of it."""
+        if self.baseline is None and self.baseline_score is None:
+            return self
+        item = replace(self, guarded=False, broken=False) if self.guarded else self
+        return item if keeps_baseline else replace(item, baseline=None, baseline_score=None)
+
+    def token_count(self, name: str) -> float | None:
+        """Returns its "input_tokens" or "output_tokens", as recorded or else from its replies."""
+        recorded: float | None = getattr(self, name)
+        if recorded is not None or not self.evaluated:
+            return recorded
+        # Some servers send zeros in place of counts.
+        counted = [
+            each for each in self.replies_of("model") if each.input_tokens or each.output_tokens
+        ]
+        counts = [getattr(reply, name) for reply in counted if getattr(reply, name) is not None]
+        if not counts:
+            return None
+        return float(sum(counts) / len({reply.repeat for reply in counted}))
+
     def replies_of(self, role: Role) -> list[Reply]:
         return [reply for reply in self.replies if reply.role == role]
 
@@ -183,6 +256,24 @@ class ItemResult:
         json.dumps([self.weight, self.properties, self.ratings], allow_nan=False)
 
     check = validate  # its released name
+
+
+def evaluated_only(results: Iterable[ItemResult]) -> list[ItemResult]:
+    """Returns the items that were scored or unreadable, without those that failed or never ran."""
+    return [item for item in results if item.evaluated]
+
+
+def flaws_of(transcript: Sequence[Reply], role: Role = "model") -> tuple[Flaw, ...]:
+    """Returns the flaws of one role's replies to an item, of which the last is its answer."""
+    replies = [reply for reply in transcript if reply.role == role]
+    flaws: list[Flaw] = []
+    if any(reply.malformed for reply in replies):
+        flaws.append("malformed")
+    if replies and replies[-1].cut_off:
+        flaws.append("cut_off")
+    if replies and replies[-1].output.is_empty:
+        flaws.append("empty")
+    return tuple(flaws)
 
 
 def item_node_id(benchmark: str, item_id: str) -> str:

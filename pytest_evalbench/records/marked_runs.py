@@ -47,17 +47,6 @@ class MarkedRun(NamedTuple):
     seconds: float | None = None  # of its call, without the time that it waited for us
 
 
-def subject_hash(test_id: str, subjects: Sequence[str], in_baseline: str | None) -> str | None:
-    """Returns what shows whether a test still asks what it asked in the baseline.
-
-    That is a hash of its first prompt. A baseline of format 3 has that of its last.
-    """
-    hashes = [digest([test_id, subject])[:16] for subject in subjects]
-    if in_baseline in hashes:
-        return in_baseline
-    return hashes[0] if hashes else None
-
-
-def is_edited(old_hash: str | None, new_hash: str | None) -> bool:
-    """A test that ended before it recorded its prompt is taken to be unchanged."""
-    return old_hash is not None and new_hash is not None and old_hash != new_hash
+def subject_hashes(test_id: str, subjects: Sequence[str]) -> list[str]:
+    """Returns a hash of each of a test's prompts. The first shows whether it has been edited."""
+    return [digest([test_id, subject])[:16] for subject in subjects]

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from pytest_evalbench.comparisons.change import compare
-from pytest_evalbench.comparisons.scale import Scale
+from pytest_evalbench.decision.comparison.change import compare
+from pytest_evalbench.decision.comparison.scale import Scale
 from pytest_evalbench.records import BenchmarkResult
 from pytest_evalbench.reports import figures, items
 from pytest_evalbench.reports.item_lines import fall_lines

@@ -5,14 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from pytest_evalbench.decision.guard import tries_in_words
-from pytest_evalbench.decision.headline import NO_MODEL
 from pytest_evalbench.models.messages import split_off_tools
-from pytest_evalbench.records import BenchmarkResult, Check, ItemResult, Reply
+from pytest_evalbench.records import NO_MODEL, BenchmarkResult, Check, ItemResult, Reply
 from pytest_evalbench.records.reply import RECORDED
 from pytest_evalbench.reports import games, items
 from pytest_evalbench.results import Result
 from pytest_evalbench.settings.command import command_for_one_test
+from pytest_evalbench.wording.tries import tries_in_words
 
 REFERENCE = "Reference"  # the series of ratings that the others are held against
 _PROPERTIES_OF_A_PAIR = ("winner", "chosen", "longer")

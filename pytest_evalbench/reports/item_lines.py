@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from pytest_evalbench.decision.headline_phrases import noun_for_items
 from pytest_evalbench.records import BenchmarkResult, ItemResult
 from pytest_evalbench.reports import games, items
 from pytest_evalbench.text import counted, listed, one_line
+from pytest_evalbench.wording.phrases import noun_for_items
 
 _LISTED_ITEMS = 5
 _NAMED_IDS = 3

@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from pytest_evalbench.decision.guard import tries_in_words
 from pytest_evalbench.models.messages import last_user_turn
 from pytest_evalbench.records import BenchmarkResult, ItemResult
 from pytest_evalbench.text import counted, one_line
+from pytest_evalbench.wording.tries import tries_in_words
 
 _LISTED_TOPICS = 3
 _PREVIEW_LENGTH = 70

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from pytest_evalbench.models.setup import TITLES
 from pytest_evalbench.records import FLAWS, LEAST_TOPIC, BenchmarkResult, Change, Metric
-from pytest_evalbench.records.benchmark import WHOLE_SCALE, EarlyStop, Resumed, Sensitivity
+from pytest_evalbench.records.change import WHOLE_SCALE, Sensitivity
+from pytest_evalbench.records.observed import EarlyStop, Resumed
 from pytest_evalbench.reports import figures, games
 from pytest_evalbench.reports.items import fell, movement
 from pytest_evalbench.reports.levels import fallen_topics
@@ -89,7 +90,7 @@ def _scope_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
         if benchmark.sensitivity and not benchmark.change:  # a change has a figure of its own
             text += f"; {_describe_sensitivity(benchmark.sensitivity, benchmark.available)}"
         yield Fact("sample", text, caution=True)
-    if benchmark.kind == "tests" and benchmark.skipped:
+    if benchmark.is_run_by_pytest and benchmark.skipped:
         yield Fact("skipped", f"{counted(benchmark.skipped, 'test')}, left out", caution=True)
     outside = sum(item.outside_sample for item in benchmark.items)
     if outside:

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pytest_evalbench.benchmarks.scoring import observations
-from pytest_evalbench.comparisons.change import compare, unbounded
+from pytest_evalbench.decision.comparison.change import compare, unbounded
+from pytest_evalbench.decision.observations import observations
 from pytest_evalbench.records import BenchmarkResult
 from pytest_evalbench.reports import figures
 from pytest_evalbench.reports.labelled_facts import benchmark_facts

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from pytest_evalbench.comparisons.pairing import mismatch
+from pytest_evalbench.decision.comparison.pairing import mismatch
 from pytest_evalbench.decision.usable import why_unusable_as_baseline
 from pytest_evalbench.records import BenchmarkResult
 from pytest_evalbench.results import Result

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.records.benchmark import TOKEN_COUNTS, BenchmarkResult
+from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.item import FLAWS, ItemResult
+from pytest_evalbench.records.observed import TOKEN_COUNTS
 from pytest_evalbench.results.formats import (
     FORMAT,
     parse_json,

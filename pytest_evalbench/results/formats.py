@@ -11,8 +11,9 @@ from typing import Any
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.json_values import finite_number
 from pytest_evalbench.records import Check, ToolCall
-from pytest_evalbench.records.benchmark import TOKEN_COUNTS, BenchmarkResult, Topic
+from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.item import FLAWS, ItemResult
+from pytest_evalbench.records.observed import TOKEN_COUNTS, Topic
 from pytest_evalbench.text import well_formed
 
 FORMAT = 4
@@ -40,6 +41,10 @@ _NEW_BENCHMARK_KEYS = {
     *("kind", "pass_fail", "flaky", "flaw_changes", *FLAWS),
     *("blamed", "critical_left_out", "no_longer_passing", *TOKEN_COUNTS),
 }
+_NOT_IN_FORMAT_4 = (
+    *("usual_spread", "left_out", "passed_over", "judge_doubt", "model_to_beat"),
+    *("complete", "gate_warnings"),
+)
 _DISPLACED = "evalbench_fields"
 _ALWAYS_WRITTEN = ("id", "status", "score", "text")
 
@@ -112,6 +117,8 @@ def _without_missing_change(record: BenchmarkResult | Topic) -> dict[str, Any]:
 
 def _benchmark_content(benchmark: BenchmarkResult) -> dict[str, Any]:
     content = {**benchmark.numbers(), **_without_missing_change(benchmark)}
+    for name in _NOT_IN_FORMAT_4:
+        del content[name]
     for name in _NEW_BENCHMARK_KEYS & benchmark.metrics.keys():
         _displace(content, name, benchmark.metrics[name].value)
     return content
@@ -181,6 +188,8 @@ def _read_item(stored: dict[str, Any], version: int) -> dict[str, Any]:
     if item.get("baseline"):
         item["baseline"] = _read_item(item["baseline"], version)
     item["further_tries"] = [_read_item(each, version) for each in item.get("further_tries", ())]
+    # A result of format 4 has such hashes too if its own baseline was older.
+    item["has_former_hash"] = bool(item.get("content_hash")) and (version < 4 or "::" in item["id"])
     if version < 4:
         read_fields_from_words(item)
     return item

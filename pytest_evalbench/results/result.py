@@ -4,14 +4,15 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from pytest_evalbench.decision.headline import Wording
 from pytest_evalbench.decision.outcome import Outcome
+from pytest_evalbench.decision.usable import is_complete
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.gate import Gate
 from pytest_evalbench.records.item import ItemResult
-from pytest_evalbench.records.spending import Usage
+from pytest_evalbench.records.observed import RunFacts
 from pytest_evalbench.results.formats import FORMAT, read_result, to_json
+from pytest_evalbench.wording.headline import Wording
 
 if TYPE_CHECKING:
     import pandas
@@ -20,32 +21,21 @@ _FIRST_COLUMNS = ("id", "status", "score", "weight", "change", "reason")
 _NUMERIC_COLUMNS = ("score", "change")
 
 
-@dataclass(frozen=True)
-class Result:
-    """What a run found. `passed` is whether every gate holds; `benchmarks` has the scores."""
+@dataclass(frozen=True, kw_only=True)
+class Result(RunFacts):
+    """What a run found, and what was decided on it."""
 
     __pydantic_config__: ClassVar[dict[str, bool]] = {"allow_inf_nan": False}
 
-    model: str
     passed: bool
+    """Whether every gate holds."""
     gates: tuple[Gate, ...] = ()
-    stopped: str | None = None  # why the run ended before its items did
-    resumable: bool = False
-    warnings: tuple[str, ...] = ()
-    usage: dict[str, Usage] = field(default_factory=dict)
-    command: str = ""
-    started: str = ""
-    seconds: float = 0.0
-    versions: dict[str, str] = field(default_factory=dict)
-    setup: dict[str, Any] = field(default_factory=dict)
     benchmarks: dict[str, BenchmarkResult] = field(default_factory=dict, repr=False)
-    label: str = ""
-    commit: str | None = None
-    format: int = FORMAT  # of the file that it was loaded from
-    stored_headline: str | None = field(default=None, repr=False, compare=False)  # in that file
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "label", self.label or self.model)
+    """Each benchmark's scores and items, by its name."""
+    format: int = FORMAT
+    """The format of the file that it was loaded from."""
+    stored_headline: str | None = field(default=None, repr=False, compare=False)
+    """The headline in that file."""
 
     @property
     def wording(self) -> Wording:
@@ -80,7 +70,7 @@ class Result:
         """The result file's content."""
         opening = {"format": FORMAT, "outcome": self.outcome, "headline": self.headline}
         content = to_json(replace(self, format=FORMAT))
-        del content["stored_headline"]
+        del content["stored_headline"], content["collection_errors"]
         return {**opening, **content}
 
     def to_frame(self) -> "pandas.DataFrame":
@@ -117,7 +107,10 @@ class Result:
             raise UsageError(f"{path}: not a result file: {where}: {first['msg']}") from None
         except ValueError as error:
             raise UsageError(f"{path}: not a result file: {error}") from None
-        return result
+        benchmarks = result.benchmarks.items()
+        return replace(
+            result, benchmarks={name: replace(b, complete=is_complete(b)) for name, b in benchmarks}
+        )
 
     def _row(self, benchmark: str, item: ItemResult) -> dict[str, Any]:
         row: dict[str, Any] = {"benchmark": benchmark}

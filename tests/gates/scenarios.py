@@ -9,6 +9,7 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from pytest_evalbench.conclusion import conclude
 from pytest_evalbench.decision.endings import ending_of
 from pytest_evalbench.engine.planning.plan import make_plan
 from pytest_evalbench.engine.run import Run
@@ -154,7 +155,7 @@ def play(scenario, folder: Path, **more):
         if ending_of(item, run.rules_of(name)) == "fail":
             failed_tests.append(number)
 
-    result = write_files(run.finish(), settings)
+    result = write_files(conclude(run.finish(), plan.baseline, plan.rules), settings)
     items = {number_of(item.id): item for item in result.benchmarks[name].items}
     asked = {number: fates[number][:count] for number, count in times_asked.items()}
     return Played(result, items, asked, failed_tests)

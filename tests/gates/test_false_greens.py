@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pytest_evalbench import UsageError
-from pytest_evalbench.comparisons.change import compare
+from pytest_evalbench.decision.comparison.change import compare
 from pytest_evalbench.records import BenchmarkResult, ItemResult
 from tests.support import data
 from tests.support.endpoint import error
@@ -19,7 +19,9 @@ searched = settings(derandomize=True, max_examples=60, deadline=None, database=N
 
 def run_of(scores, score_range=None):
     items = tuple(ItemResult(str(n), "scored", each) for n, each in enumerate(scores))
-    return BenchmarkResult(score=0, selected=len(items), score_range=score_range, items=items)
+    return BenchmarkResult(
+        score=0, selected=len(items), score_range=score_range, items=items, complete=True
+    )
 
 
 @searched

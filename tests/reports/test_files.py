@@ -33,7 +33,7 @@ def test_every_text_of_an_item_counts_towards_the_10_mb():
     more = {"properties": {"own": [text]}, "replies": replies, "baseline": earlier}
     items = tuple(ItemResult(str(n), "unreadable", **texts, **more) for n in range(150))
     benchmark = BenchmarkResult(items=items, change=Change(None, None, None, 0))
-    page = html.document(Result("m", False, benchmarks={"added": benchmark}))
+    page = html.document(Result(model="m", passed=False, benchmarks={"added": benchmark}))
     assert 6_000_000 < len(page.encode()) < 10_000_000
     first, *_, last = page.split('class="eb-item"')[1:]
     assert (text in first, text in last) == (True, False)
@@ -52,15 +52,17 @@ def test_files_of_every_format_have_a_page(path):
     "benchmarks", [{}, {"a": BenchmarkResult(), "b": BenchmarkResult(not_run="no data")}]
 )
 def test_an_empty_run_has_a_page(benchmarks):
-    assert "<title>Failed: m</title>" in html.document(Result("m", False, benchmarks=benchmarks))
+    assert "<title>Failed: m</title>" in html.document(
+        Result(model="m", passed=False, benchmarks=benchmarks)
+    )
 
 
 @pytest.mark.parametrize("value", [None, 3, "text", [1, 2], [[], {}], {"a": None}])
 def test_an_added_benchmark_may_have_any_properties(value):
     properties = dict.fromkeys(("verdicts", "topic", "items", "own"), value)
     item = ItemResult("1", "scored", -1e14, properties=properties, ratings={"Mine": {"a": -3}})
-    benchmark = BenchmarkResult("Added", -1e14, selected=1, scored=1, items=(item,))
-    page = html.document(Result("m", True, benchmarks={"added": benchmark}))
+    benchmark = BenchmarkResult(title="Added", score=-1e14, selected=1, scored=1, items=(item,))
+    page = html.document(Result(model="m", passed=True, benchmarks={"added": benchmark}))
     assert ("Added items" in page, "<dt>own</dt>" in page) == (True, value is not None)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from pytest_evalbench.benchmarks.asking import USUAL_MAX_TOKENS
 from pytest_evalbench.benchmarks.base import Ask, Benchmark, Dataset
 from pytest_evalbench.benchmarks.cases.data import COLUMNS, Case, read_cases
+from pytest_evalbench.benchmarks.cases.format_3 import former_references
 from pytest_evalbench.benchmarks.checks.common import quoted
 from pytest_evalbench.benchmarks.conversations import PROMPT_COLUMNS
 from pytest_evalbench.benchmarks.judging import rubric
@@ -48,6 +49,7 @@ class Cases(Benchmark[Case]):
             kind="cases",
             needs_judge=any(case.judged_checks for case in cases),
             critical={case.id for case in cases if case.critical},
+            former_references=former_references(cases),
         )
 
     def parameters(self, role: Role) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from pytest_evalbench.benchmarks.cases.columns import CHECK_COLUMNS, OPTIONS_COLUMNS, CheckReader
 from pytest_evalbench.benchmarks.checks.choice import Choice
@@ -35,13 +34,6 @@ class Case(Conversation):
     plain_checks: Mapping[str, PlainCheck]
     judged_checks: Mapping[str, str]  # the requirement of each
     critical: bool
-
-    @property
-    def released_reference(self) -> dict[str, Any]:
-        expectations = {
-            name: check.released_expectation for name, check in self.plain_checks.items()
-        }
-        return {k: v for k, v in expectations.items() if v is not None} | dict(self.judged_checks)
 
 
 def read_cases(file: UserFile, has_judge: bool) -> tuple[list[Case], list[str]]:

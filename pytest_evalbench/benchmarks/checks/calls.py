@@ -76,8 +76,6 @@ class ToolCalls(PlainCheck):
 class CallsInOrder(ToolCalls):
     """These calls were made in this order. Others may come between."""
 
-    released_expectation = None
-
     def _holds(self, made: Sequence[ToolCall]) -> bool:
         remaining = iter(made)
         return all(any(_fits(wanted, call) for call in remaining) for wanted in self._expected)
@@ -87,8 +85,6 @@ class CallsInOrder(ToolCalls):
 
 
 class NotCalled(PlainCheck):
-    released_expectation = None
-
     def __init__(self, cell: Any) -> None:
         self.expectation = [name.strip() for name in list_of_texts(cell)]
         for name in self.expectation:

@@ -56,8 +56,6 @@ _CALLED_CORRECT = re.compile(
 
 
 class Choice(PlainCheck):
-    released_expectation = None
-
     def __init__(self, cell: Any, options: Any) -> None:
         self._options = _read_options(options)
         self.expectation = _read_letter(cell, list(self._options))

@@ -24,11 +24,6 @@ class PlainCheck(ABC):
         return f"{type(self).__name__}({self.expectation!r})"  # identical rows are told by this
 
     @property
-    def released_expectation(self) -> Any:
-        """The expectation that release 0.3 made of the same cell, or `None` if it made none."""
-        return self.expectation
-
-    @property
     def expected(self) -> str:
         """What has to hold, as the reports show it."""
         return cell_text(self.expectation)

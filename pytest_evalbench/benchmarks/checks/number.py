@@ -17,17 +17,12 @@ _SCALE_AT_THE_END = re.compile(
     r"\d(?:[kKMB]\b|\s?(?i:hundred|thousand|[mb]illion|trillion|[mb]n\b|lakh|crore|[千万亿億]))\D*\Z"
 )
 _WORDS_OF_A_SENTENCE = 4
-# What release 0.3 took for a number, by which its baselines know a case.
-_RELEASED_NUMBER = re.compile(
-    r"((?<![\w)%])[-−][$€£]?)?"
-    r"((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d{1,3}\b)?|(?<![\w.])\.\d+)"
-)
 
 
 class Number(PlainCheck):
     def __init__(self, cell: Any, tolerance: Any = None) -> None:
-        self._cell = cell_text(cell)
-        wanted = _read_cell(self._cell)
+        self.as_typed = cell_text(cell)
+        wanted = _read_cell(self.as_typed)
         assert wanted.value is not None
         self._value, self._is_percentage = wanted.value, wanted.is_percentage
         self._tolerance = Fraction(0)
@@ -35,14 +30,6 @@ class Number(PlainCheck):
         if tolerance is not None:
             self._tolerance = _read_tolerance(cell_text(tolerance), self._value)
             self.expectation += f" ± {_spelled(self._tolerance)}"
-
-    @property
-    def released_expectation(self) -> str | None:
-        found = _RELEASED_NUMBER.findall(self._cell)
-        if not found:
-            return None
-        minus, digits = found[-1]
-        return f"{Decimal('-' * bool(minus) + digits.replace(',', '')).normalize():f}"
 
     def problem_with(self, output: Output) -> str | None:
         given = _answer_in(output.text)

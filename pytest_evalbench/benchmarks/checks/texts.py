@@ -28,15 +28,11 @@ _NUMBER = re.compile(
 
 class Equals(PlainCheck):
     def __init__(self, cell: Any) -> None:
-        self._as_typed = cell_text(cell)
+        self.as_typed = cell_text(cell)
         if isinstance(cell, list):
             cell = [each.value if isinstance(each, Unquoted) else each for each in cell]
         self.expectation = cell_text(cell)
         self._structure = object_or_list(self.expectation)
-
-    @property
-    def released_expectation(self) -> str:
-        return self._as_typed
 
     @property
     def expected(self) -> str:
@@ -56,8 +52,6 @@ class Equals(PlainCheck):
 
 
 class OneOf(PlainCheck):
-    released_expectation = None
-
     def __init__(self, cell: Any) -> None:
         self.expectation = list_of_texts(cell)
 
@@ -79,8 +73,6 @@ class Contains(PlainCheck):
 
 
 class ContainsAny(PlainCheck):
-    released_expectation = None
-
     def __init__(self, cell: Any) -> None:
         self.expectation = list_of_texts(cell)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pytest_evalbench.benchmarks.scoring import observations
+from pytest_evalbench.decision.observations import observations
 from pytest_evalbench.records import ItemResult, Metric
 
 _LABEL = "style-controlled"

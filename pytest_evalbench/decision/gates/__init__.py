@@ -1,6 +1,6 @@
 """Evaluates the gates that each benchmark's rules give it. One that cannot be checked is missed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from pytest_evalbench.decision.gates.baseline import baseline_gate
 from pytest_evalbench.decision.gates.cases import case_gates
@@ -8,29 +8,23 @@ from pytest_evalbench.decision.gates.form import form_gates
 from pytest_evalbench.decision.gates.regression import regression_gates
 from pytest_evalbench.decision.gates.thresholds import threshold_gate
 from pytest_evalbench.decision.gates.validity import collection_gates, validity_gates
-from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.decision.rules import BenchmarkRules, Rules
 from pytest_evalbench.records import BenchmarkResult, Gate
 from pytest_evalbench.records.gate import QUALITY_GATES
-from pytest_evalbench.settings import Settings
+from pytest_evalbench.records.observed import RunFacts
 
 
 def gates_of(
+    run: RunFacts,
     benchmarks: Mapping[str, BenchmarkResult],
-    rules: Mapping[str, Rules],
-    settings: Settings,
-    *,
-    stopped: str | None,
-    collection_errors: Sequence[str],
-    replaced: Mapping[str, BenchmarkResult],
+    rules: Mapping[str, BenchmarkRules],
+    run_rules: Rules,
+    baseline: Mapping[str, BenchmarkResult],
 ) -> list[Gate]:
-    """Returns all of a run's gates.
-
-    `stopped` says why the run ended early, if it did. `replaced` has the benchmarks of the baseline
-    that the run is to replace.
-    """
-    gates = validity_gates(benchmarks, rules, stopped, has_model=bool(settings.model))
-    gates += collection_gates(collection_errors)
-    for threshold in settings.thresholds:
+    """Returns all of a run's gates. `baseline` has the benchmarks of the stored run, if any."""
+    gates = validity_gates(benchmarks, rules, run.stopped, run.has_model)
+    gates += collection_gates(run.collection_errors)
+    for threshold in run_rules.thresholds:
         if threshold in rules[threshold.benchmark].thresholds:
             gates.append(threshold_gate(threshold, benchmarks[threshold.benchmark]))
 
@@ -43,6 +37,6 @@ def gates_of(
         gates += regression_gates(name, result, rules[name])
         is_gated = any(gate.benchmark == name and gate.kind in QUALITY_GATES for gate in gates)
         gates += form_gates(name, result, rules[name], is_gated)
-    if settings.baseline and settings.update_baseline:
-        gates.append(baseline_gate(expected, replaced, gates, settings.baseline))
+    if run_rules.stores_at:
+        gates.append(baseline_gate(expected, baseline, gates, run_rules.stores_at))
     return gates

@@ -1,11 +1,9 @@
 """The gate that says whether a run may be stored as the baseline."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from pytest_evalbench.decision.usable import why_not_working, why_unusable
 from pytest_evalbench.records import BenchmarkResult, Gate
-from pytest_evalbench.settings.command import short_path
 from pytest_evalbench.settings.thresholds import parse_figure
 
 
@@ -13,7 +11,7 @@ def baseline_gate(
     benchmarks: Mapping[str, BenchmarkResult],
     replaced: Mapping[str, BenchmarkResult],
     gates: Sequence[Gate],
-    path: Path,
+    path: str,
 ) -> Gate:
     """`replaced` has the old baseline's benchmarks, and `gates` are the run's other gates."""
     problems = []
@@ -28,7 +26,7 @@ def baseline_gate(
         problems = [gate.message for gate in gates if not gate.benchmark and not gate.passed]
     title = "the baseline is updated"
     if not problems:
-        return Gate(title, True, f"written to {short_path(path)}", kind="baseline")
+        return Gate(title, True, f"written to {path}", kind="baseline")
     message = f"left as it was: {'; '.join(problems)}"
     return Gate(title, False, message, kind="baseline", undecided=True)
 

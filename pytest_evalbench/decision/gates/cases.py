@@ -1,18 +1,16 @@
 """The gates on the cases that must each pass."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pytest_evalbench.decision.endings import must_pass
-from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.decision.usable import why_unusable
 from pytest_evalbench.records import BenchmarkResult, Gate, ItemResult
 from pytest_evalbench.text import counted, listed
 
-_STEADY_REPEATS = 3
 
-
-def case_gates(name: str, result: BenchmarkResult, rules: Rules) -> list[Gate]:
+def case_gates(name: str, result: BenchmarkResult, rules: BenchmarkRules) -> list[Gate]:
     """Returns the gates on the critical cases, the guarded ones, and those that no gate covers."""
     if rules.is_part:
         return []
@@ -66,15 +64,3 @@ def _breaks_no_case(name: str, result: BenchmarkResult) -> Gate:
     if flaky:
         message += f"; flaky: {listed(flaky)}"
     return Gate(title, True, message, name, kind="cases")
-
-
-def flaky_warnings(result: BenchmarkResult) -> Iterator[str]:
-    """Advises a steadier baseline, where a case that it guards proved flaky."""
-    for item in result.items:
-        proved_flaky = item.guarded and item.failed_checks and item.is_flaky
-        if proved_flaky and item.baseline and len(item.baseline.samples) < _STEADY_REPEATS:
-            yield (
-                "a flaky case that passed by luck in the baseline can look broken later; store "
-                f"the baseline with --eval-repeats={_STEADY_REPEATS}. Later runs need no repeats"
-            )
-            return

@@ -1,15 +1,15 @@
 """The gate on malformed replies, which show a broken deployment whatever they score."""
 
-from collections.abc import Iterator
-
-from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.decision.significance import flaw_rose
 from pytest_evalbench.decision.usable import is_most, why_unusable
 from pytest_evalbench.records import BenchmarkResult, Gate
 from pytest_evalbench.text import counted
 
 
-def form_gates(name: str, result: BenchmarkResult, rules: Rules, is_gated: bool) -> list[Gate]:
+def form_gates(
+    name: str, result: BenchmarkResult, rules: BenchmarkRules, is_gated: bool
+) -> list[Gate]:
     """Returns the gate, if there is one. `is_gated` says whether the score has any gate."""
     title = f"{name} stays well-formed"
     if why_unusable(result):
@@ -18,7 +18,7 @@ def form_gates(name: str, result: BenchmarkResult, rules: Rules, is_gated: bool)
         # Without another run, only a majority is sure to be more than a healthy model gives.
         if is_gated and is_most(result.malformed, result) and not rules.limits_malformed_replies:
             message = (
-                f"{_describe_malformed(result)}; to allow that, set --eval-max={name}.malformed"
+                f"{describe_malformed(result)}; to allow that, set --eval-max={name}.malformed"
             )
             return [Gate(title, False, message, name, kind="form")]
         return []
@@ -30,7 +30,7 @@ def form_gates(name: str, result: BenchmarkResult, rules: Rules, is_gated: bool)
     message = "no reply is malformed"
     if result.malformed:
         message = (
-            f"{_describe_malformed(result)}; in the other run, {change.gained} of them were sound"
+            f"{describe_malformed(result)}; in the other run, {change.gained} of them were sound"
         )
     if rules.limits_malformed_replies:
         passed = True
@@ -40,20 +40,7 @@ def form_gates(name: str, result: BenchmarkResult, rules: Rules, is_gated: bool)
     return [Gate(title, passed, message, name, kind="form")]
 
 
-def flaw_warnings(result: BenchmarkResult) -> Iterator[str]:
-    """Warns of malformed replies that no gate looks at, and of a rise in the other flaws."""
-    if result.malformed and "malformed" not in result.flaw_changes:
-        yield _describe_malformed(result)
-    for flaw, words in (("cut_off", "cut off"), ("empty", "empty")):
-        change = result.flaw_changes.get(flaw)
-        if change and flaw_rose(change):
-            yield (
-                f"more replies are {words} than in the other run: {change.gained} became so, and "
-                f"{change.lost} no longer are"
-            )
-
-
-def _describe_malformed(result: BenchmarkResult) -> str:
+def describe_malformed(result: BenchmarkResult) -> str:
     description = f"{counted(result.malformed or 0, 'item')} had a malformed reply"
     for item in result.items:
         for reply in item.replies_of("model"):

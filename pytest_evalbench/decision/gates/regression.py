@@ -1,13 +1,13 @@
 """The gates of a comparison with a baseline or with another model."""
 
-from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.decision.significance import score_fell, score_rose, unreadable_rose
 from pytest_evalbench.decision.usable import none_passes, why_unusable
 from pytest_evalbench.records import BenchmarkResult, Change, Gate
 from pytest_evalbench.text import counted
 
 
-def regression_gates(name: str, result: BenchmarkResult, rules: Rules) -> list[Gate]:
+def regression_gates(name: str, result: BenchmarkResult, rules: BenchmarkRules) -> list[Gate]:
     """Returns the gate on the change in the score, and the gate on unreadable replies."""
     if not rules.compared:
         return []

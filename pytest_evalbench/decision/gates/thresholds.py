@@ -1,12 +1,12 @@
 """The gates of `--eval-min` and `--eval-max`."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pytest_evalbench.decision.usable import why_unusable
 from pytest_evalbench.records import FLAWS, BenchmarkResult, Gate, Topic, metric_fields
-from pytest_evalbench.records.benchmark import LATENCIES, OWN_NUMBERS, TOKEN_COUNTS
+from pytest_evalbench.records.observed import LATENCIES, OWN_NUMBERS, TOKEN_COUNTS
 from pytest_evalbench.settings.thresholds import CHANGE_STATISTICS, TOPIC_STATISTICS, Threshold
 from pytest_evalbench.settings.values import normal_name
 
@@ -31,7 +31,7 @@ def threshold_gate(threshold: Threshold, result: BenchmarkResult) -> Gate:
     benchmark, field, bound, upper = threshold
     name = f"{benchmark}.{field} {'<=' if upper else '>='} {bound:.10g}"
     problem = why_unusable(result)
-    value = _value_of(threshold, result)
+    value = value_of(threshold, result)
     if problem:
         gate = Gate.not_checked(name, benchmark, "threshold", problem)
     elif value is None:
@@ -47,31 +47,7 @@ def threshold_gate(threshold: Threshold, result: BenchmarkResult) -> Gate:
     return replace(gate, field=field, minimum=bound)
 
 
-def unreadable_warnings(thresholds: Iterable[Threshold], result: BenchmarkResult) -> Iterator[str]:
-    """Warns of each minimum score that is reached only because unreadable replies are left out."""
-    if not result.unreadable or why_unusable(result):
-        return
-    for threshold in thresholds:
-        topic, of_change, statistic = threshold.figure
-        if threshold.upper or of_change or statistic not in ("score", "ci_low"):
-            continue
-        items = [item for item in result.items if item.evaluated]
-        if topic is not None:
-            items = [item for item in items if normal_name(item.topic or "") == topic]
-        value = _value_of(threshold, result)
-        if value is None or not items:
-            continue
-        readable = sum(item.status == "scored" for item in items)
-        with_zeros = value * readable / len(items)
-        if threshold.holds_for(value) and not threshold.holds_for(with_zeros):
-            yield (
-                f"{threshold.field} reaches {threshold.bound:g} only because unreadable replies "
-                f"are left out ({len(items) - readable}); with those as 0 it would be "
-                f"{with_zeros:.1f}"
-            )
-
-
-def _value_of(threshold: Threshold, result: BenchmarkResult) -> float | None:
+def value_of(threshold: Threshold, result: BenchmarkResult) -> float | None:
     """Returns the figure that the threshold is set on, or `None` if the result lacks it."""
     numbers = result.numbers()
     if threshold.field in numbers:

@@ -4,9 +4,9 @@ import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from pytest_evalbench.decision.rules import Rules
-from pytest_evalbench.records import MOST_EXCLUDED, BenchmarkResult, Gate
-from pytest_evalbench.records.benchmark import MOST_SKIPPED
+from pytest_evalbench.decision.rules import BenchmarkRules
+from pytest_evalbench.decision.usable import MOST_EXCLUDED, MOST_SKIPPED
+from pytest_evalbench.records import BenchmarkResult, Gate
 from pytest_evalbench.records.item import FILTERED, MISSING, SKIPPED_ITSELF
 from pytest_evalbench.text import counted, listed
 
@@ -15,7 +15,7 @@ _MOST_REASONS_SHOWN = 3
 
 def validity_gates(
     benchmarks: Mapping[str, BenchmarkResult],
-    rules: Mapping[str, Rules],
+    rules: Mapping[str, BenchmarkRules],
     stopped: str | None,
     has_model: bool,
 ) -> list[Gate]:

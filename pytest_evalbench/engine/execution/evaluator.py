@@ -6,20 +6,19 @@ from functools import partial
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import Benchmark, Item, gather_all
-from pytest_evalbench.comparisons import Comparison
 from pytest_evalbench.decision.guard import needs_another_try, with_guard
 from pytest_evalbench.decision.repeats import merge_repeats
 from pytest_evalbench.engine.execution.ask import AHEAD_OF_ALL, ItemAsk, Ranks
 from pytest_evalbench.engine.execution.further_tries import Evaluation, FurtherTries
 from pytest_evalbench.engine.execution.judge_trust import JudgeTrust
+from pytest_evalbench.engine.planning.comparisons import Comparison
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import TaskCache
 from pytest_evalbench.models.base import Fault
-from pytest_evalbench.models.flaws import flaws_of
 from pytest_evalbench.models.participants import Participants, WorkerModels
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.records import ItemResult, Reply
-from pytest_evalbench.records.item import FILTERED
+from pytest_evalbench.records.item import FILTERED, flaws_of
 from pytest_evalbench.text import one_line
 
 
@@ -41,7 +40,7 @@ class Evaluator:
         evaluate_once = partial(self._evaluate_once, item, ranks, workers, asks)
         try:
             result, fault = await self._evaluate_repeats(evaluate_once)
-            if not needs_another_try(result):
+            if not (needs_another_try(result) and self._task.can_ask_again):
                 return Evaluation(result, fault)
             # Only the model is asked again, even if there is a model to beat.
             return await self._further_tries.decide(result, partial(evaluate_once, Comparison()))
@@ -56,7 +55,7 @@ class Evaluator:
         work = [evaluate_once(task.comparison, number) for number in numbers]
         evaluations = [await work[0]] if len(work) == 1 else await gather_all(*work)
         repeats = [evaluation.result for evaluation in evaluations]
-        result = with_guard(task.comparison.pair(merge_repeats(repeats)), repeats, task.rules)
+        result = with_guard(task.comparison.pair(merge_repeats(repeats)), task.rules)
         return Evaluation(result, _gravest([evaluation.fault for evaluation in evaluations]))
 
     def note_spending(self, asks: Sequence[ItemAsk]) -> None:

@@ -11,7 +11,7 @@ from pytest_evalbench.decision.guard import (
     times_asked,
     with_further_try,
 )
-from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.records import ItemResult
 
@@ -22,7 +22,7 @@ class Evaluation(NamedTuple):
 
 
 class FurtherTries:
-    def __init__(self, rules: Rules) -> None:
+    def __init__(self, rules: BenchmarkRules) -> None:
         self._rules = rules
         self._broken = 0
         self._under_way = 0

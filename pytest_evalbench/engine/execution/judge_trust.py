@@ -5,12 +5,13 @@ from collections.abc import Collection, Sequence
 from typing import Literal
 
 from pytest_evalbench.benchmarks.base import Ask, PairwiseBenchmark
-from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
-from pytest_evalbench.comparisons.forms import RecordingAsk
+from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.decision.repeats import each_repeat
+from pytest_evalbench.engine.planning.comparisons import RecordingAsk
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.engine.reuse import Trust
 from pytest_evalbench.records import TIE_SCORE, ItemResult
+from pytest_evalbench.records.item import evaluated_only
 
 _MOST_REJUDGED = 4
 _STALE = (
@@ -58,23 +59,25 @@ class JudgeTrust:
         elif doubt:
             await self._test(judged, ask)
 
-    def why_not_trusted(self, items: Sequence[ItemResult], is_sound_so_far: bool) -> str | None:
-        """Returns why the judge makes the benchmark invalid, or `None`.
-
-        If the result is unusable already, only a failed test is worth naming.
-        """
-        if self._state == "failed":
-            doubt = self._benchmark.doubt_judge(_judged(items))
-            subject = f"{doubt.reason}, and" if doubt else "the judge"
-            if not self.can_be_tested:
-                return f"{subject} cannot be tested, since the benchmark defines no check_judge"
-            return f"{subject} {self._benchmark.judge_failure}; check --eval-judge"
-        if self._state == "passed" or not (is_sound_so_far and self._task.gated):
+    def why_broken(self, items: Sequence[ItemResult]) -> str | None:
+        """Returns why the judge makes the benchmark invalid, if it has failed its test."""
+        if self._state != "failed":
             return None
+        doubt = self._benchmark.doubt_judge(_judged(items))
+        subject = f"{doubt.reason}, and" if doubt else "the judge"
+        if not self.can_be_tested:
+            return f"{subject} cannot be tested, since the benchmark defines no check_judge"
+        return f"{subject} {self._benchmark.judge_failure}; check --eval-judge"
+
+    def open_doubt(self, items: Sequence[ItemResult]) -> str | None:
+        """Returns why no gate may rely on the judge's verdicts, though it has failed no test."""
         if self._state == "stale":
             return _STALE
-        doubt = self._benchmark.doubt_judge(_judged(items))
-        return f"{doubt.reason}, and was not checked; check --eval-judge" if doubt else None
+        judged = _judged(items)
+        doubt = (
+            self._benchmark.doubt_judge(judged) if judged and self._state == "untested" else None
+        )
+        return doubt.unresolved if doubt else None
 
     def notes(self, items: Sequence[ItemResult]) -> list[str]:
         if self._state == "passed" and self._benchmark.doubt_judge(_judged(items)):

@@ -15,6 +15,7 @@ from pytest_evalbench.decision.guard import (
     needs_another_try,
     with_further_try,
     with_guard,
+    with_skips,
 )
 from pytest_evalbench.decision.repeats import merge_repeats, result_of_run
 from pytest_evalbench.engine.execution.ask import AHEAD_OF_ALL, ItemAsk
@@ -22,11 +23,11 @@ from pytest_evalbench.engine.execution.evaluator import Evaluator
 from pytest_evalbench.engine.execution.worklist import Worklist
 from pytest_evalbench.models.accounts import Account, Budget, OverBudget
 from pytest_evalbench.models.base import Fault, Request
-from pytest_evalbench.models.flaws import flaws_of, why_malformed
+from pytest_evalbench.models.flaws import why_malformed
 from pytest_evalbench.models.participants import WorkerModels
 from pytest_evalbench.records import ItemResult, Reply
-from pytest_evalbench.records.item import MISSING
-from pytest_evalbench.records.marked_runs import MarkedRun, subject_hash
+from pytest_evalbench.records.item import MISSING, flaws_of
+from pytest_evalbench.records.marked_runs import MarkedRun, subject_hashes
 from pytest_evalbench.records.reply import RECORDED
 from pytest_evalbench.text import Redactor, one_line
 
@@ -50,7 +51,6 @@ class MarkedService:
         self._faults: dict[tuple[str, int], Fault] = {}  # the first of each test's each repeat
         self._budget = budget
         self._broken = 0
-        self.gave_scores = False  # whether any test has called `score`
         for test in worklist.task.tests:
             if test.missing and test.id in worklist.items:
                 blank = worklist.task.blank(worklist.items[test.id])
@@ -91,7 +91,7 @@ class MarkedService:
             return result, True
         has_begun = len(runs) > repeats
         may_try = has_begun or is_worth_trying_more(self._broken, task.rules)
-        return result, may_try and needs_another_try(result)
+        return result, may_try and task.can_ask_again and needs_another_try(result)
 
     def record(self, test_id: str, runs: Sequence[MarkedRun]) -> None:
         result = self._result(test_id, runs)
@@ -101,7 +101,6 @@ class MarkedService:
             for turn in run.turns:
                 self._note_recorded_usage(Reply.from_json(turn))
         self._broken += result.broken
-        self.gave_scores |= any(run.points is not None for run in runs)
 
     def _note_recorded_usage(self, turn: Reply) -> None:
         if turn.input_tokens or turn.output_tokens or turn.cost:
@@ -119,8 +118,8 @@ class MarkedService:
         count = task.repeats_of(test_id)
         repeats, further_tries = results[:count], results[count:]
         has_own_xfail = any(run.xfailed for run in runs[:count])
-        item = task.comparison.pair(merge_repeats(repeats))
-        item = with_guard(item, repeats, task.rules, has_own_xfail)
+        item = task.comparison.pair(replace(merge_repeats(repeats), has_own_xfail=has_own_xfail))
+        item = with_skips(with_guard(item, task.rules), repeats)
         for result in further_tries:
             if item.status == "scored":
                 item = with_further_try(item, result, task.rules)
@@ -161,14 +160,15 @@ class MarkedService:
         answers = [reply for reply in recorded if reply.finish_reason or reply.tool_calls]
         answers = answers or [reply for reply in asked if reply.role == "model"]
         output = answers[-1].output if answers else None
-        old = self._worklist.task.comparison.counterparts.get(test_id)
+        hashes = subject_hashes(test_id, run.subjects)
         asked_the_model = any(reply.role == "model" for reply in asked)
         result = replace(
             result,
             latency=None if asked_the_model else run.seconds,
             prompt=None if run.prompt is None else redact(run.prompt),
             output=output,
-            content_hash=subject_hash(test_id, run.subjects, old.content_hash if old else None),
+            content_hash=hashes[0] if hashes else None,
+            former_hashes=tuple(hashes[1:]),  # format 3 went by the last prompt
         )
         result = self._evaluator.with_evidence(result, self._worklist.items[test_id], replies)
         return replace(result, flaws=flaws_of([*asked, *answers]))

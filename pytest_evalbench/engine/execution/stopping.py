@@ -3,13 +3,17 @@
 import math
 from collections.abc import Container, Sequence
 
-from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only
-from pytest_evalbench.comparisons import Comparison
-from pytest_evalbench.comparisons.flaw_changes import flaw_changes, may_have_risen
-from pytest_evalbench.comparisons.rule_out import DropDecision, DropEvidence
+from pytest_evalbench.benchmarks.scoring import Scoring, settled, why_invalid
+from pytest_evalbench.decision.comparison.flaws import flaw_changes, may_have_risen
+from pytest_evalbench.decision.comparison.rule_out import (
+    DropEvidence,
+    ids_after_many_exclusions,
+)
 from pytest_evalbench.decision.repeats import each_repeat
+from pytest_evalbench.engine.planning.comparisons import Comparison
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.records import EarlyStop, ItemResult
+from pytest_evalbench.records.item import evaluated_only
 from pytest_evalbench.stats.drop import FEWEST_ITEMS, next_look
 from pytest_evalbench.stats.intervals import Observation
 
@@ -20,8 +24,6 @@ class StoppingRule:
     A rule sees the results in the planned order, so timing cannot change what it decides. It is
     not shown the last one, after which there is nothing left to stop.
     """
-
-    drop_decision: DropDecision | None = None  # set by a rule that stopped on the drop test
 
     def observe(self, result: ItemResult) -> EarlyStop | None:
         """Takes the next result, and returns the decision if no further item is needed."""
@@ -91,12 +93,11 @@ class DropRule(StoppingRule):
             return None
         self._next_look = next_look(count)
 
-        items = self._comparison.settle(self._scoring, self._seen)
+        items = settled(self._scoring, self._seen, self._comparison.has_second_model)
         evidence = self._weigh(items)
         assessment = evidence.assessment(last=False)
         if assessment == "undecided" or (assessment == "cleared" and self._must_see_more(items)):
             return None
-        self.drop_decision = evidence.decide(last=False)
         return EarlyStop(self._drop, assessment == "cleared", len(items), "drop")
 
     def allowance(self, seen: int) -> float:
@@ -104,9 +105,11 @@ class DropRule(StoppingRule):
 
     def _must_see_more(self, items: Sequence[ItemResult]) -> bool:
         """Says whether these items look invalid or malformed, which may be only by chance."""
-        if self._comparison.why_invalid(self._scoring, items):
+        comparison = self._comparison
+        if why_invalid(self._scoring, items, comparison.has_second_model):
             return True
-        malformed = flaw_changes(items, self._comparison).get("malformed")
+        flaws = flaw_changes(items, comparison.known_flaws, comparison.head_to_head)
+        malformed = flaws.get("malformed")
         return malformed is not None and may_have_risen(malformed)
 
     def _weigh(self, items: Sequence[ItemResult]) -> DropEvidence:
@@ -119,7 +122,12 @@ class DropRule(StoppingRule):
             self._evidence.add(items[weighed:])
         else:
             self._evidence = DropEvidence(
-                self._scoring, self._comparison, self._drop, items, self._after_many_exclusions
+                self._drop,
+                items,
+                list(self._comparison.counterparts.values()),
+                self._scoring.score_range,
+                self._comparison.head_to_head,
+                self._after_many_exclusions,
             )
         self._weighed = items
         return self._evidence
@@ -130,7 +138,8 @@ def rule_for(task: Task) -> StoppingRule:
     if task.partial:
         return StoppingRule()
     if task.stops_at_drop:
-        exclusions = task.ids_after_many_exclusions()
+        excluded = {*task.excluded, *task.comparison.excluded}
+        exclusions = ids_after_many_exclusions(task.all_ids, excluded)
         return DropRule(benchmark, task.comparison, task.stops_at_drop, exclusions)
     if task.settings.early_stop and task.thresholds and benchmark.max_weight:
         minimum = task.thresholds[0].bound  # planning has checked that it is the only one

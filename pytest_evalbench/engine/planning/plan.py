@@ -6,13 +6,14 @@ from pathlib import Path
 
 from pytest_evalbench.benchmarks import registry
 from pytest_evalbench.benchmarks.marked_tests import MarkedTests
-from pytest_evalbench.comparisons import HeadToHead, SecondModel
-from pytest_evalbench.comparisons.forms import runs_head_to_head
-from pytest_evalbench.engine.planning import marked_options, refusals
+from pytest_evalbench.decision import marked_gates
+from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.engine.planning import refusals
+from pytest_evalbench.engine.planning.comparisons import HeadToHead, SecondModel, runs_head_to_head
 from pytest_evalbench.engine.planning.sampling import load_task
 from pytest_evalbench.engine.planning.stored_answers import AnswersFile
 from pytest_evalbench.engine.planning.stored_run import (
-    StoredRun,
+    NamedRun,
     baseline_to_replace,
     run_to_compare_with,
 )
@@ -29,8 +30,8 @@ from pytest_evalbench.settings.model_spec import ModelSpec
 class Plan:
     settings: Settings
     tasks: Sequence[Task]  # one at least
-    compared: StoredRun | None  # the stored run that this one is compared with
-    replaced: StoredRun | None  # the baseline that this run is to replace
+    compared: NamedRun | None  # the stored run that this one is compared with
+    replaced: NamedRun | None  # the baseline that this run is to replace
     folder: Path  # where the run was started
     cache_folder: Path | None
     warnings: Sequence[str]
@@ -42,8 +43,17 @@ class Plan:
         return all(task.is_marked for task in self.tasks)
 
     @property
-    def stored_run(self) -> StoredRun | None:
+    def stored_run(self) -> NamedRun | None:
         return self.compared or self.replaced
+
+    @property
+    def baseline(self) -> NamedRun | None:
+        """The stored run that the result is to be concluded with."""
+        return self.replaced if self.settings.update_baseline else self.compared
+
+    @property
+    def rules(self) -> Rules:
+        return Rules.of(self.settings)
 
     def requires(self, task: Task) -> bool:
         """Says whether the user asked for this benchmark, so that skipping it would mislead."""
@@ -61,14 +71,14 @@ def make_plan(
     `listing` has the marked tests that pytest collected.
     """
     listing = listing or Listing([])
-    tests = marked_options.group_tests(listing)
-    warnings = marked_options.idle_option_warnings(settings)
-    settings = marked_options.settings_for(settings, tests)
+    tests = marked_gates.group_tests(listing)
+    warnings = marked_gates.idle_option_warnings(settings)
+    settings = marked_gates.settings_for(settings, tests)
     refusals.validate_comparison_options(settings)
     compared = run_to_compare_with(settings)
     replaced = baseline_to_replace(settings)
     in_baseline = compared.scored_benchmarks if compared else {}
-    settings = marked_options.without_idle_change_thresholds(settings, in_baseline)
+    settings = marked_gates.without_idle_change_thresholds(settings, in_baseline)
     answers = AnswersFile.read(settings.model) if isinstance(settings.model, Path) else None
     chosen = _choose_benchmarks(settings, tests, compared or replaced, answers)
     refusals.validate_options(settings, {name: entry.benchmark for name, entry in chosen.items()})
@@ -121,8 +131,8 @@ def in_process_models(tasks: Sequence[Task]) -> dict[Role, ModelSpec]:
 
 def _choose_benchmarks(
     settings: Settings,
-    tests: marked_options.TestsByName,
-    stored: StoredRun | None,
+    tests: marked_gates.TestsByName,
+    stored: NamedRun | None,
     answers: AnswersFile | None,
 ) -> dict[str, registry.Chosen]:
     if answers and not tests:
@@ -186,7 +196,7 @@ def _with_stored_answers(task: Task, file: AnswersFile) -> Task:
     return task.sampled_from(items) if items else task
 
 
-def _with_comparison(task: Task, stored: StoredRun | None) -> Task:
+def _with_comparison(task: Task, stored: NamedRun | None) -> Task:
     settings = task.settings
     if task.is_marked and settings.against:
         return task

@@ -1,24 +1,18 @@
 """Refuses options that cannot work together, and warns of those that have no effect."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from pytest_evalbench.benchmarks import registry
 from pytest_evalbench.benchmarks.scoring import Scoring
-from pytest_evalbench.decision.gates.thresholds import threshold_fields
+from pytest_evalbench.decision import refusals as gate_refusals
 from pytest_evalbench.engine.planning.task import Task
-from pytest_evalbench.errors import UsageError, suggest
-from pytest_evalbench.records import FLAWS, LEAST_TOPIC
-from pytest_evalbench.records.benchmark import KINDS_WITH_CASES
+from pytest_evalbench.errors import UsageError
 from pytest_evalbench.settings import Settings
-from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.stats.intervals import Observation
 
 Benchmarks = Mapping[str, Scoring]
-_RATES = ("score", "ci_low", "ci_high")
 _NEARLY_GREEDY = 0.05  # a temperature
-_COUNTS_OF_FAULTS = ("errors", "unreadable", *FLAWS)  # a minimum on these is surely a mistake
 
 
 def validate_comparison_options(settings: Settings) -> None:
@@ -56,45 +50,18 @@ def validate_options(settings: Settings, benchmarks: Benchmarks) -> None:
 
 
 def validate_thresholds(task: Task) -> None:
-    """Raises `UsageError` for a threshold on a figure that the task will not have."""
-    topic_sizes = Counter(normal_name(str(item.topic)) for item in task.sample if item.topic)
-    scored_topics = [topic for topic, size in topic_sizes.items() if size >= LEAST_TOPIC]
-    compared = bool(task.comparison.name)
-    fields = threshold_fields(task.benchmark.metric_names, scored_topics, compared)
-    for threshold in task.thresholds:
-        field, topic = threshold.field, threshold.figure.topic
-        counts_faults = field in _COUNTS_OF_FAULTS and field not in task.benchmark.metric_names
-        counts_broken = threshold.figure[1:] == (True, "broken")
-        if (counts_faults or counts_broken) and not threshold.upper:
-            problem = f"a threshold is a minimum here; for {field}, use --eval-max"
-        elif counts_broken and field in fields and task.kind not in KINDS_WITH_CASES:
-            problem = f"only cases and marked tests can be broken, and {task.name} has neither"
-        elif field in fields:
-            continue
-        elif threshold.figure.of_change and not compared:
-            problem = f"{field} needs --eval-baseline or --eval-against"
-        elif topic in topic_sizes and topic not in scored_topics:
-            problem = f"the topic {topic} has under {LEAST_TOPIC} items in this run"
-        else:
-            problem = f"{task.name} has no field {field!r}; {suggest(field, fields)}"
-        raise UsageError(f"{threshold.option}: {problem}")
-
-    fraction = problem_with_fraction(task)
-    if fraction and not any(test.may_score for test in task.tests):
+    """Raises `UsageError` for a threshold that could not be checked, or would pass any run."""
+    gate_refusals.validate_thresholds(
+        task.thresholds,
+        metric_names=task.benchmark.metric_names,
+        item_topics=[item.topic for item in task.sample],
+        has_cases=task.has_cases,
+        compared=bool(task.comparison.name),
+    )
+    fraction = gate_refusals.problem_with_fraction(task.thresholds)
+    may_give_scores = any(test.may_score for test in task.tests)
+    if fraction and _is_always_a_pass_rate(task.benchmark) and not may_give_scores:
         raise UsageError(fraction)
-
-
-def problem_with_fraction(task: Task) -> str | None:
-    """Finds a minimum such as 0.95 on a pass rate, which nearly any run would reach."""
-    for threshold in task.thresholds:
-        _, of_change, statistic = threshold.figure
-        is_minimum_rate = not (threshold.upper or of_change) and statistic in _RATES
-        if is_minimum_rate and 0 < threshold.bound < 1 and _is_always_a_pass_rate(task.benchmark):
-            return (
-                f"{task.name}.{threshold.field} has the minimum {threshold.bound:g}, but a pass "
-                f"rate goes from 0 to 100; write {100 * threshold.bound:g}"
-            )
-    return None
 
 
 def _is_always_a_pass_rate(benchmark: Scoring) -> bool:

@@ -10,10 +10,11 @@ from pytest_evalbench.benchmarks.base import Benchmark, Dataset, Item
 from pytest_evalbench.benchmarks.marked_tests import MarkedTests
 from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.datasets.store import BUNDLED, STARTER, DataStore, file_hash, manifest
+from pytest_evalbench.decision.usable import MOST_EXCLUDED
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.setup import model_setup
-from pytest_evalbench.records import MOST_EXCLUDED, Data, item_node_id
+from pytest_evalbench.records import Data, item_node_id
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.text import digest
 

@@ -118,4 +118,4 @@ class AnswersFile:
 
 def _as_result(model: str, answers: Sequence[ItemResult]) -> Result:
     benchmarks = {"arena_hard": BenchmarkResult(items=tuple(answers))}
-    return Result(model, passed=False, benchmarks=benchmarks)
+    return Result(model=model, passed=False, benchmarks=benchmarks)

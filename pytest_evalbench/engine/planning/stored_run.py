@@ -3,60 +3,47 @@
 import os
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.benchmarks.base import PairwiseBenchmark
-from pytest_evalbench.comparisons import Baseline
-from pytest_evalbench.comparisons.baseline_of_tests import BaselineOfTests
-from pytest_evalbench.comparisons.flaw_changes import with_flaws_from_answers
-from pytest_evalbench.comparisons.forms import HeadToHeadWithStored, runs_head_to_head
-from pytest_evalbench.comparisons.pairing import (
+from pytest_evalbench.decision.comparison.pairing import (
     Conditions,
-    count_edits,
     counterparts,
     too_few_paired,
 )
 from pytest_evalbench.decision.usable import why_unusable_as_baseline
+from pytest_evalbench.engine.planning.comparisons import (
+    Baseline,
+    HeadToHeadWithStored,
+    runs_head_to_head,
+)
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.models.reasoning import split_reasoning
-from pytest_evalbench.records import BenchmarkResult, Edits, ItemResult
+from pytest_evalbench.records import BenchmarkResult, ItemResult
 from pytest_evalbench.records.marked_runs import Listing
-from pytest_evalbench.results import Result
-from pytest_evalbench.results.baseline import answers_path, with_answers
+from pytest_evalbench.results.baseline import answers_path
+from pytest_evalbench.results.stored_run import StoredRun
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.command import rejudge_command, short_path
+from pytest_evalbench.stored.reading import read_run
 from pytest_evalbench.text import counted
 
 
 @dataclass(frozen=True, repr=False)
-class StoredRun:
-    """An earlier run's result, read from a file."""
+class NamedRun(StoredRun):
+    """The stored run that an option names."""
 
-    option: str  # the option that named the file
-    path: Path
-    result: Result
-    answers_problem: str | None = None  # why its answers could not be read; a gate can do without
+    option: str = "--eval-baseline"
 
     @classmethod
-    def read(cls, option: str, path: Path, hint: str = "") -> "StoredRun":
+    def read(cls, option: str, path: Path, hint: str = "") -> "NamedRun":
         """Reads the file. If it cannot, `hint` ends the error's message."""
         try:
-            result = Result.load(path)
+            return cls(**vars(read_run(path)), option=option)
         except UsageError as error:
             raise UsageError(f"{option}: {error}{hint}") from None
-        try:
-            result = with_answers(result, path)
-        except UsageError as error:
-            return cls(option, path, result, str(error))
-        benchmarks = {name: with_flaws_from_answers(b) for name, b in result.benchmarks.items()}
-        return cls(option, path, replace(result, benchmarks=benchmarks))
-
-    @property
-    def scored_benchmarks(self) -> dict[str, BenchmarkResult]:
-        return {name: each for name, each in self.result.benchmarks.items() if each.scored}
 
     def pair(self, task: Task) -> Task:
         """Returns the task with this run as its comparison."""
@@ -120,7 +107,7 @@ class StoredRun:
     def has_tests_outside(self, name: str, listing: Listing) -> bool:
         """Says whether this run has tests in files that exist, and that pytest passed over."""
         before = self.result.benchmarks.get(name)
-        if before is None or before.kind != "tests":
+        if before is None or not before.is_run_by_pytest:
             return False
         known = {test.id for test in listing.tests}
         files = {item.id.partition("::")[0] for item in before.items if item.id not in known}
@@ -130,16 +117,9 @@ class StoredRun:
         before = self.result.benchmarks.get(task.name)
         if before is None:  # `validate_comparable` refuses that, unless the task does not run
             return replace(task, comparison=Baseline(self.result.label, BenchmarkResult(), {}))
-        if task.is_marked:
-            return replace(task, comparison=self._baseline_of_tests(task, before))
-        identify = partial(task.identify, as_released=self.result.format < 4)
-        paired = counterparts(before.items, [identify(item) for item in task.ordered])
-        edits = None
-        if task.benchmark.pairs_by_content and not before.sample:
-            edits = count_edits(before.items, [identify(item) for item in task.dataset.items])
-        task = replace(
-            task, comparison=Baseline(self.result.label, before, paired, edits, self.result.format)
-        )
+        paired = counterparts(before.items, [task.identify(item) for item in task.ordered])
+        comparison = Baseline(self.result.label, before, paired, self.result.format)
+        task = replace(task, comparison=comparison)
 
         enough_are_paired = not too_few_paired(len(paired), len(before.items), len(task.ordered))
         if not task.stops_at_drop or not enough_are_paired:
@@ -149,16 +129,6 @@ class StoredRun:
             unpaired = {item.id for item in task.sample if item.id not in paired}
             return replace(task, required=unpaired.union(task.required))
         return _restricted_to({key for key, old in paired.items() if not old.outside_sample}, task)
-
-    def _baseline_of_tests(self, task: Task, before: BenchmarkResult) -> BaselineOfTests:
-        ids = {test.id for test in task.tests}
-        paired = {old.id: old for old in before.items if old.id in ids}
-        edits = None
-        if not before.sample:
-            edits = Edits(
-                new=len(ids) - len(paired), edited=0, gone=len(before.items) - len(paired)
-            )
-        return BaselineOfTests(self.result.label, before, paired, edits, self.result.format)
 
     def _pair_answers(self, task: Task, benchmark: PairwiseBenchmark[Any]) -> Task:
         before = self._usable_result(task)
@@ -205,23 +175,23 @@ class StoredRun:
         return UsageError(f"{self.option}: {file} cannot be used for {task.name}: {problem}")
 
 
-def run_to_compare_with(settings: Settings) -> StoredRun | None:
+def run_to_compare_with(settings: Settings) -> NamedRun | None:
     if settings.baseline and not settings.update_baseline:
         exists = os.access(settings.baseline, os.F_OK)
         hint = "" if exists else "; --eval-update-baseline creates it"
-        return StoredRun.read("--eval-baseline", settings.baseline, hint)
+        return NamedRun.read("--eval-baseline", settings.baseline, hint)
     if isinstance(settings.against, Path):
-        return StoredRun.read("--eval-against", settings.against)
+        return NamedRun.read("--eval-against", settings.against)
     return None
 
 
-def baseline_to_replace(settings: Settings) -> StoredRun | None:
+def baseline_to_replace(settings: Settings) -> NamedRun | None:
     path = settings.baseline
     if not (path and settings.update_baseline):
         return None
     if not os.access(path, os.F_OK) or path.stat().st_size == 0:
         return None
-    return StoredRun.read("--eval-baseline", path, "; delete it if it is to be replaced")
+    return NamedRun.read("--eval-baseline", path, "; delete it if it is to be replaced")
 
 
 def _too_few_paired(paired: int, before: BenchmarkResult, task: Task, count: int) -> str | None:

@@ -8,15 +8,15 @@ from typing import Any, Literal
 from pytest_evalbench.benchmarks.base import Dataset, Item
 from pytest_evalbench.benchmarks.marked_tests import MarkedTests
 from pytest_evalbench.benchmarks.scoring import Scoring
-from pytest_evalbench.comparisons import Comparison
-from pytest_evalbench.comparisons.pairing import ItemIdentity
-from pytest_evalbench.decision.rules import Rules, rules_for
+from pytest_evalbench.decision.comparison.pairing import ItemIdentity
+from pytest_evalbench.decision.rules import BenchmarkRules, Rules, rules_for
+from pytest_evalbench.engine.planning.comparisons import Comparison
 from pytest_evalbench.engine.planning.stored_answers import StoredAnswers
 from pytest_evalbench.models.base import merge_parameters
 from pytest_evalbench.models.setup import Setup
-from pytest_evalbench.records import MOST_EXCLUDED, BenchmarkKind, Data, ItemResult, Judge, Key
-from pytest_evalbench.records.benchmark import KINDS_WITH_CASES
+from pytest_evalbench.records import BenchmarkKind, Data, ItemResult, Judge, Key
 from pytest_evalbench.records.marked_runs import MarkedTest
+from pytest_evalbench.records.observed import KINDS_WITH_CASES
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.thresholds import Threshold
 from pytest_evalbench.text import digest
@@ -87,32 +87,37 @@ class Task:
             return "if named"
         return "needed" if declared else "never"
 
-    @cached_property
-    def rules(self) -> Rules:
-        """The gates that it gets, as far as that is known before it runs."""
-        return self.rules_if(is_part=self.is_marked and self.partial)
+    @property
+    def can_ask_again(self) -> bool:
+        """Whether a failing case can get further tries. A stored answer cannot."""
+        return not self.settings.has_stored_answers
 
-    def rules_if(self, is_part: bool) -> Rules:
+    @property
+    def has_cases(self) -> bool:
+        return self.kind in KINDS_WITH_CASES
+
+    @cached_property
+    def rules(self) -> BenchmarkRules:
+        """The gates that it gets, as far as that is known before it runs."""
         return rules_for(
             self.name,
-            self.settings,
-            has_cases=self.kind in KINDS_WITH_CASES,
+            Rules.of(self.settings),
+            has_cases=self.has_cases,
             compared=bool(self.comparison.name),
             stored_format=self.comparison.stored_format,
-            is_part=is_part,
+            is_part=self.is_marked and self.partial,
         )
 
     @cached_property
     def thresholds(self) -> tuple[Threshold, ...]:
         """The thresholds on the whole of it."""
-        return self.rules_if(is_part=False).thresholds
+        return Rules.of(self.settings).thresholds_on(self.name)
 
     @property
     def gated(self) -> bool:
         """Whether its score decides anything, now or as a later run's baseline."""
-        if self.kind in KINDS_WITH_CASES:  # a failed case fails the run even without an option
-            return True
-        return bool(self.thresholds or self.settings.against or self.settings.baseline)
+        compared = bool(self.comparison.name)
+        return Rules.of(self.settings).rely_on_score(self.name, self.has_cases, compared)
 
     @property
     def stops_at_drop(self) -> float | None:
@@ -130,20 +135,6 @@ class Task:
     def is_sample(self) -> bool:
         """Whether the figures will rest on only some of the items."""
         return len(self.sample) - len(self.outside_sample) < len(self.ordered)
-
-    def ids_after_many_exclusions(self) -> set[str]:
-        """Returns the items by which too many of those reached were excluded, in either run.
-
-        The order is fixed, so leaving out the first items that lost could otherwise clear a run.
-        """
-        excluded = {*self.excluded, *self.comparison.excluded}
-        ids = set()
-        excluded_so_far = 0
-        for reached, item_id in enumerate(self.all_ids, start=1):
-            excluded_so_far += item_id in excluded
-            if excluded_so_far > MOST_EXCLUDED * reached:
-                ids.add(item_id)
-        return ids
 
     def sampled_from(self, candidates: Sequence[Item]) -> "Task":
         """Returns this task with the first `--eval-limit` candidates, and every critical item."""
@@ -187,12 +178,14 @@ class Task:
             return Judge(self.judge.name, self.parameters(self.judge))
         return None
 
-    def identify(self, item: Item, as_released: bool = False) -> ItemIdentity:
-        """Returns what pairs an item with itself in another run, or in one of release 0.3."""
+    def identify(self, item: Item) -> ItemIdentity:
+        """Returns what pairs an item with itself in another run."""
         if not self.benchmark.pairs_by_content:
             return ItemIdentity(item.id, None)
-        reference = item.released_reference if as_released else item.reference
-        return ItemIdentity(item.id, digest([item.prompt, reference])[:16])
+        content_hash = digest([item.prompt, item.reference])[:16]
+        former = self.dataset.former_references.get(item.id)
+        former_hashes = () if former is None else (digest([item.prompt, former])[:16],)
+        return ItemIdentity(item.id, content_hash, former_hashes)
 
     def blank(self, item: Item) -> ItemResult:
         """Returns the result of an item that has not run."""
@@ -200,9 +193,11 @@ class Task:
 
     def with_plan(self, item: Item, result: ItemResult) -> ItemResult:
         """Returns an item's result with what the plan knows of that item."""
+        identity = self.identify(item)
         return replace(
             result,
-            content_hash=self.identify(item).content_hash or result.content_hash,
+            content_hash=identity.content_hash or result.content_hash,
+            former_hashes=identity.former_hashes or result.former_hashes,
             copy_of=self.copies.get(item.id),
             critical=item.id in self.dataset.critical,
             outside_sample=item.id in self.outside_sample,

@@ -27,7 +27,7 @@ def missing_tests(
         why = describe(report)
         for name, benchmark in benchmarks.items():
             for item in benchmark.items:
-                if benchmark.kind == "tests" and item.evaluated and item.id.startswith(within):
+                if benchmark.is_run_by_pytest and item.evaluated and item.id.startswith(within):
                     test = MarkedTest(name, item.id, topic=item.topic, critical=item.critical)
                     missing.append(test._replace(missing=why))
     return missing

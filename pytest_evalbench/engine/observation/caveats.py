@@ -1,18 +1,17 @@
 """Lists what a reader must know to trust a benchmark's score: its deviations and its warnings."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.models.setup import TITLES, Setup
-from pytest_evalbench.records import BenchmarkResult, Reply, Role
-from pytest_evalbench.settings.values import normal_name
+from pytest_evalbench.records import ObservedBenchmark, Reply, Role
 from pytest_evalbench.text import counted, one_line
 
 _NOTABLE_SHARE_UNREADABLE = 0.05
 
 
-def deviations(task: Task, result: BenchmarkResult) -> Iterator[str]:
+def deviations(task: Task, result: ObservedBenchmark) -> Iterator[str]:
     """Yields each way in which the run departs from the benchmark's official protocol."""
     yield from task.dataset.deviations
     if result.head_to_head and task.benchmark.official_files:
@@ -30,7 +29,7 @@ def deviations(task: Task, result: BenchmarkResult) -> Iterator[str]:
     yield from sorted(adaptations)
 
 
-def warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
+def warnings(task: Task, result: ObservedBenchmark) -> Iterator[str]:
     yield from task.dataset.warnings
     yield from _cut_off_warnings(result, "model")
     yield from _cut_off_warnings(result, "against")
@@ -39,20 +38,8 @@ def warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
     yield from _endpoint_warnings(task, result)
     yield from _self_judging_warnings(task, result)
     yield from _same_model_warnings(task, result)
-    yield from _oversized_drop_warnings(result)
     yield from _unseen_spending_warnings(task, result)
-    yield from task.comparison.warnings(result)
-
-
-def fallen_topic_warnings(benchmarks: Mapping[str, BenchmarkResult]) -> Iterator[str]:
-    """Warns of the topics that fell, for a run that passes all the same."""
-    for name, result in benchmarks.items():
-        for topic, figures in result.topics.items():
-            if figures.change and figures.change.verdict == "regressed":
-                yield (
-                    f"the run passes, but in {name} the topic {topic} fell beyond noise; to gate "
-                    f"it, set --eval-min={name}.topics.{normal_name(topic)}=VALUE"
-                )
+    yield from task.comparison.warnings
 
 
 def _deviations_of_setup(task: Task, setup: Setup) -> Iterator[str]:
@@ -69,7 +56,7 @@ def _deviations_of_setup(task: Task, setup: Setup) -> Iterator[str]:
         yield f"{title}: parameters other than the protocol's: {values}"
 
 
-def _cut_off_warnings(result: BenchmarkResult, role: Role) -> Iterator[str]:
+def _cut_off_warnings(result: ObservedBenchmark, role: Role) -> Iterator[str]:
     cut_off = 0
     for item in result.items:
         replies = item.replies_of(role)
@@ -86,7 +73,7 @@ def _cut_off_warnings(result: BenchmarkResult, role: Role) -> Iterator[str]:
     yield warning
 
 
-def _unreadable_warnings(result: BenchmarkResult) -> Iterator[str]:
+def _unreadable_warnings(result: ObservedBenchmark) -> Iterator[str]:
     """Names the most common cause of unreadable replies, if there are many of them."""
     unreadable = [item for item in result.items if item.status == "unreadable" and item.replies]
     evaluated = result.scored + result.unreadable
@@ -117,9 +104,9 @@ def _why_unreadable(reply: Reply) -> str:
     return "is empty"
 
 
-def _wasted_repeats_warnings(result: BenchmarkResult) -> Iterator[str]:
+def _wasted_repeats_warnings(result: ObservedBenchmark) -> Iterator[str]:
     repeated = [item for item in result.items if item.samples]
-    if not repeated or result.flaky:
+    if not repeated or any(item.is_flaky for item in result.items):
         return
     for item in repeated:
         answers = [reply.output.as_text() for reply in item.replies_of("model")]
@@ -128,7 +115,7 @@ def _wasted_repeats_warnings(result: BenchmarkResult) -> Iterator[str]:
     yield "the repeats were wasted: every item gave the same result each time"
 
 
-def _endpoint_warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
+def _endpoint_warnings(task: Task, result: ObservedBenchmark) -> Iterator[str]:
     counts: Counter[tuple[Role, str]] = Counter()
     for reply in _all_replies(task, result):
         for warning in reply.warnings:
@@ -137,7 +124,7 @@ def _endpoint_warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
         yield f"for {counted(times, 'request')}, the {TITLES[role]}'s endpoint {warning}"
 
 
-def _self_judging_warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
+def _self_judging_warnings(task: Task, result: ObservedBenchmark) -> Iterator[str]:
     if not result.judge:
         return
     judge_names = {result.judge.name, *result.judge.served}
@@ -148,7 +135,7 @@ def _self_judging_warnings(task: Task, result: BenchmarkResult) -> Iterator[str]
         yield "the judge is the model to beat, and judges favour their own answers"
 
 
-def _same_model_warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
+def _same_model_warnings(task: Task, result: ObservedBenchmark) -> Iterator[str]:
     against = task.comparison.against
     if not against or against.name == task.model.name or against.url != task.model.url:
         return
@@ -161,18 +148,7 @@ def _same_model_warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
         )
 
 
-def _oversized_drop_warnings(result: BenchmarkResult) -> Iterator[str]:
-    change = result.change
-    if not change or change.rule_out is None or change.baseline_score is None:
-        return
-    if change.rule_out > change.baseline_score:
-        yield (
-            f"--eval-rule-out={change.rule_out:g} is larger than the baseline's whole score, "
-            f"{change.baseline_score:.1f}, so even a model that scores 0 could be cleared"
-        )
-
-
-def _unseen_spending_warnings(task: Task, result: BenchmarkResult) -> Iterator[str]:
+def _unseen_spending_warnings(task: Task, result: ObservedBenchmark) -> Iterator[str]:
     # Only a test that did not ask the model through us has a latency of its own.
     unseen = sum(item.latency is not None for item in result.items)
     if unseen and task.settings.max_cost:
@@ -183,7 +159,7 @@ def _unseen_spending_warnings(task: Task, result: BenchmarkResult) -> Iterator[s
         )
 
 
-def _all_replies(task: Task, result: BenchmarkResult) -> Iterator[Reply]:
+def _all_replies(task: Task, result: ObservedBenchmark) -> Iterator[Reply]:
     """Yields every reply that this run got, from any of its models."""
     for item in result.items:
         yield from item.replies

@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from pytest_evalbench.records.benchmark import BenchmarkResult, Change
+from pytest_evalbench.records.benchmark import BenchmarkResult
+from pytest_evalbench.records.change import Change
 from pytest_evalbench.records.gate import Gate
 from pytest_evalbench.records.item import ItemResult
 from pytest_evalbench.text import counted, listed

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_evalbench.benchmarks.scoring import observations
-from pytest_evalbench.comparisons.pairing import counterparts, with_baseline
-from pytest_evalbench.comparisons.scale import Scale, is_paired, is_readable
+from pytest_evalbench.decision.comparison.pairing import counterparts, with_baseline
+from pytest_evalbench.decision.comparison.scale import Scale, is_paired, is_readable
+from pytest_evalbench.decision.observations import observations
 from pytest_evalbench.decision.significance import (
     FALSE_ALARMS,
     score_fell,
@@ -23,7 +23,7 @@ from pytest_evalbench.records import (
     Topic,
 )
 from pytest_evalbench.stats import intervals
-from pytest_evalbench.stats.intervals import Estimate
+from pytest_evalbench.stats.intervals import Estimate, Observation
 
 
 def compare(before: BenchmarkResult, after: BenchmarkResult, name: str) -> BenchmarkResult:
@@ -70,6 +70,13 @@ def chance_of_fall(change: Change) -> float:
     if change.mean is None or change.ci_low is None or change.ci_high is None:
         return 1.0
     return intervals.chance_of_fall(unbounded(change), change.paired)
+
+
+def head_to_head_score(sample: Sequence[Observation]) -> Estimate:
+    """Returns the score with the interval of its change from a tie, so the two cannot disagree."""
+    ties = [Observation(TIE_SCORE, observation.weight) for observation in sample]
+    change, low, high = intervals.paired_change(ties, sample)
+    return Estimate(TIE_SCORE + change, max(TIE_SCORE + low, 0.0), min(TIE_SCORE + high, 100.0))
 
 
 def unbounded(change: Change) -> Estimate:

@@ -1,4 +1,4 @@
-"""Plans for marked tests: groups them by benchmark, and decides which options apply to them."""
+"""Decides which gates and options apply in a run that has marked tests, with a model or without."""
 
 import os
 from collections import defaultdict

@@ -5,16 +5,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pytest_evalbench.decision.headline_phrases import FIELDS_OF_A_FALL, Phrases, noun_for_items
+from pytest_evalbench.decision.gates.output import PYTEST_GATE
 from pytest_evalbench.decision.outcome import Outcome, outcome_of
 from pytest_evalbench.decision.usable import why_unusable
-from pytest_evalbench.records import Change
+from pytest_evalbench.records import NO_MODEL, Change
 from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.gate import QUALITY_GATES, Gate
 from pytest_evalbench.text import counted, listed, one_line
+from pytest_evalbench.wording.phrases import FIELDS_OF_A_FALL, Phrases, noun_for_items
 
-NO_MODEL = "the application"  # what a result calls whatever marked tests ran without a model
-PYTEST_GATE = "pytest succeeds"
 _MOST_TELLING_FIRST = ("cases", "form", "readability", "regression", "threshold")
 _LONGEST_CAUSE = 400  # characters
 _WHOSE_ERROR = {"judge": "The judge", "against": "The model to beat", "model": "It"}

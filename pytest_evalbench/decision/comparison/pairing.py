@@ -1,12 +1,12 @@
 """Decides whether two runs can be compared, and which of their items belong together."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from pytest_evalbench.records import BenchmarkKind, BenchmarkResult, Data, Edits, ItemResult, Judge
-from pytest_evalbench.records.benchmark import KINDS_WITH_CASES
+from pytest_evalbench.records import BenchmarkKind, Data, ItemResult, Judge, ObservedBenchmark
+from pytest_evalbench.records.observed import KINDS_WITH_CASES
 from pytest_evalbench.settings.model_spec import ModelKind, kind_of
 
 
@@ -15,6 +15,7 @@ class ItemIdentity(NamedTuple):
 
     id: str
     content_hash: str | None
+    former_hashes: tuple[str, ...] = ()
 
 
 Pairable = ItemIdentity | ItemResult
@@ -35,7 +36,7 @@ class Conditions:
     model_to_beat: str | None = None
 
     @classmethod
-    def of(cls, result: BenchmarkResult) -> "Conditions":
+    def of(cls, result: ObservedBenchmark) -> "Conditions":
         model_to_beat = result.opponent if result.head_to_head else None
         return cls(result.kind, result.data, result.protocol, result.judge, model_to_beat)
 
@@ -79,7 +80,7 @@ class Conditions:
         return conditions
 
 
-def mismatch(before: BenchmarkResult, after: BenchmarkResult) -> str | None:
+def mismatch(before: ObservedBenchmark, after: ObservedBenchmark) -> str | None:
     """Returns why two finished runs' scores cannot be compared, or `None` if they can."""
     difference = Conditions.of(after).difference_from(Conditions.of(before))
     if difference:
@@ -101,38 +102,55 @@ def too_few_paired(paired: int, earlier_count: int, later_count: int) -> str | N
     )
 
 
-def counterparts(before: Sequence[ItemResult], after: Sequence[Pairable]) -> dict[str, ItemResult]:
-    """Returns the earlier run's item for each later item that has one, by the later item's id.
+class Pairing(NamedTuple):
+    """How a run's items belong to an earlier run's."""
 
-    An item whose content is unchanged is paired even if its id has changed.
-    """
-    unpaired = {(old.id, old.content_hash): old for old in before}
-    paired = {}
+    unchanged: dict[str, ItemResult]  # the earlier item, by the later one's id
+    edited: dict[str, ItemResult]  # likewise, for those that ask something else now
+    gone: list[ItemResult]  # the earlier items that the later run's data lacks
+
+
+def pair_items(before: Sequence[ItemResult], after: Sequence[Pairable]) -> Pairing:
+    """Finds each later item's counterpart. One whose content is unchanged may have a new id."""
+    unpaired = {old.id: old for old in before}
+    unchanged = {}
     for item in after:
-        old = unpaired.pop((item.id, item.content_hash), None)
-        if old:
-            paired[item.id] = old
+        if item.id in unpaired and not is_edited(unpaired[item.id], item):
+            unchanged[item.id] = unpaired.pop(item.id)
 
-    unpaired_by_content: dict[str | None, deque[ItemResult]] = defaultdict(deque)
+    by_content: dict[str, list[ItemResult]] = defaultdict(list)
     for old in unpaired.values():
-        unpaired_by_content[old.content_hash].append(old)
-    for item in after:
-        same_content = unpaired_by_content[item.content_hash]
-        if item.id not in paired and item.content_hash and same_content:
-            paired[item.id] = same_content.popleft()
-    return paired
+        if old.content_hash:
+            by_content[old.content_hash].append(old)
+    edited = {}
+    others = [item for item in after if item.id not in unchanged]
+    for item in others:
+        for content_hash in (item.content_hash or "", *item.former_hashes):
+            alike = by_content[content_hash]
+            if alike and item.id not in unchanged and not is_edited(alike[0], item):
+                unchanged[item.id] = unpaired.pop(alike.pop(0).id)
+    for item in others:
+        if item.id not in unchanged and item.id in unpaired:
+            edited[item.id] = unpaired.pop(item.id)
+    return Pairing(unchanged, edited, list(unpaired.values()))
 
 
-def count_edits(before: Sequence[ItemResult], after: Sequence[Pairable]) -> Edits:
-    """Counts the items that are new, edited or gone since the earlier run."""
-    paired = counterparts(before, after)
-    only_before = {old.id for old in before} - {old.id for old in paired.values()}
-    only_after = {item.id for item in after} - paired.keys()
-    return Edits(
-        new=len(only_after - only_before),
-        edited=len(only_after & only_before),
-        gone=len(only_before - only_after),
-    )
+def is_edited(old: ItemResult, item: Pairable) -> bool:
+    """A test that has not run, or ended before it recorded a prompt, is taken to be unchanged."""
+    if old.content_hash is None or item.content_hash in (None, old.content_hash):
+        return False
+    return not (old.has_former_hash and old.content_hash in item.former_hashes)
+
+
+def counterparts(before: Sequence[ItemResult], after: Sequence[Pairable]) -> dict[str, ItemResult]:
+    """Returns the earlier run's item for each later item that is unchanged, by the later id."""
+    return pair_items(before, after).unchanged
+
+
+def all_items(benchmark: ObservedBenchmark) -> list[Pairable]:
+    """Returns the items that a run took, and those of the user's own that it left out."""
+    left_out = [ItemIdentity(*entry) for entry in benchmark.left_out.items()]
+    return [*benchmark.items, *left_out]
 
 
 def no_longer_passing(before: Sequence[ItemResult], after: Sequence[ItemResult]) -> list[str]:
@@ -153,6 +171,8 @@ def with_baseline(item: ItemResult, earlier: ItemResult | None) -> ItemResult:
         prompt=None,
         reference=None,
         content_hash=None,
+        former_hashes=(),
+        has_former_hash=False,
         # These are from a comparison of its own.
         baseline=None,
         baseline_score=None,

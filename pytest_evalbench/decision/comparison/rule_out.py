@@ -4,12 +4,10 @@ from collections.abc import Container, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pytest_evalbench.benchmarks.scoring import Scoring
-from pytest_evalbench.comparisons.forms import Comparison
-from pytest_evalbench.comparisons.scale import Scale
+from pytest_evalbench.decision.comparison.scale import Scale
 from pytest_evalbench.decision.significance import unreadable_rose
-from pytest_evalbench.decision.usable import why_unusable
-from pytest_evalbench.records import MOST_EXCLUDED, Assessment, BenchmarkResult, ItemResult
+from pytest_evalbench.decision.usable import MOST_EXCLUDED, why_unusable
+from pytest_evalbench.records import Assessment, BenchmarkResult, ItemResult, OtherRun
 from pytest_evalbench.stats.drop import FEWEST_ITEMS, Decision, DropTest
 from pytest_evalbench.stats.intervals import Estimate, Observation, merged, merged_by_name
 
@@ -17,7 +15,7 @@ _FEW_COPIES = 0.02  # MMLU-Pro has 1.3%
 
 
 class DropDecision(NamedTuple):
-    """What the drop test found. It is made once: when the run stops itself, or else at its end."""
+    """What the drop test found."""
 
     assessment: Decision
     change: Estimate
@@ -35,16 +33,19 @@ class DropEvidence:
 
     def __init__(
         self,
-        scoring: Scoring,
-        comparison: Comparison,
         drop: float,
         items: Sequence[ItemResult],
+        known: Sequence[ItemResult] = (),
+        score_range: tuple[float, float] | None = None,
+        head_to_head: bool = False,
         after_many_exclusions: Container[str] = (),
     ) -> None:
-        """Starts from `items`. A run that ends at one of `after_many_exclusions` is not cleared."""
-        known = list(comparison.counterparts.values())
+        """Starts from `items`. A run that ends at one of `after_many_exclusions` is not cleared.
+
+        `known` has the other run's results for all the items that could be drawn, if it is stored.
+        """
         earlier = known or [item.baseline for item in items if item.baseline]
-        self._scale = Scale.fitting(earlier, scoring.score_range, comparison.head_to_head)
+        self._scale = Scale.fitting(earlier, score_range, head_to_head)
         self._drop = drop
         self._test = DropTest(drop, _known_scores(known, self._scale))
         self._after_many_exclusions = after_many_exclusions
@@ -128,16 +129,40 @@ class DropEvidence:
         self._put(original_id, all_old, merged([all_new, without_zero, new]))
 
 
+def ids_after_many_exclusions(order: Sequence[str], excluded: Container[str]) -> set[str]:
+    """Returns the items by which too many of those reached were excluded, in either run.
+
+    The order is fixed, so leaving out the first items that lost could otherwise clear a run.
+    """
+    ids = set()
+    excluded_so_far = 0
+    for reached, item_id in enumerate(order, start=1):
+        excluded_so_far += item_id in excluded
+        if excluded_so_far > MOST_EXCLUDED * reached:
+            ids.add(item_id)
+    return ids
+
+
 def with_drop_decision(
-    result: BenchmarkResult, drop: float, decision: DropDecision | None
+    result: BenchmarkResult, drop: float, other: OtherRun, known: Sequence[ItemResult]
 ) -> BenchmarkResult:
     """Returns a measured result whose change has the drop test's figures and assessment."""
     assert result.change
+    order = [item.id for item in result.items]
+    for item_id, place in result.passed_over.items():
+        order.insert(place, item_id)
+    too_late = ids_after_many_exclusions(order, {*result.excluded, *other.excluded})
+    evidence = DropEvidence(
+        drop, result.items, known, result.score_range, result.head_to_head, too_late
+    )
+    decision = evidence.decide(last=not result.early_stop)
     change = replace(result.change, rule_out=drop, verdict="undecided", detectable_drop=None)
     if decision is None:
         return replace(result, change=change)
 
     assessment: Assessment = decision.assessment
+    if result.early_stop:
+        assessment = "cleared" if result.early_stop.holds else "regressed"
     if why_unusable(result):
         assessment = "undecided"
     if result.complete and not result.partial and unreadable_rose(change):

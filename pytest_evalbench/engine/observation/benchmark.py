@@ -1,42 +1,64 @@
-"""Makes one benchmark's result from its finished worklist."""
+"""Records what was observed of one benchmark, from its finished worklist."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import quantiles
 from typing import Any
 
-from pytest_evalbench.decision.repeats import each_repeat
-from pytest_evalbench.engine.conclusion import caveats
-from pytest_evalbench.engine.conclusion.summing_up import summarize
+from pytest_evalbench.benchmarks.summing_up import summed_up, with_bug
+from pytest_evalbench.decision.repeats import each_repeat, without_repeat_results
 from pytest_evalbench.engine.execution.judge_trust import JudgeTrust
 from pytest_evalbench.engine.execution.worklist import Worklist
+from pytest_evalbench.engine.observation import caveats
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.models.accounts import token_counts
-from pytest_evalbench.records import BenchmarkResult, ItemResult, Reply
-from pytest_evalbench.records.item import SKIPPED_ITSELF
+from pytest_evalbench.records import ItemResult, ObservedBenchmark, OtherRun, Reply
 from pytest_evalbench.settings.command import short_path
 
 
-def benchmark_result(
+def observed_benchmark(
     worklist: Worklist, judge: JudgeTrust, first_parameters: Sequence[Mapping[str, Any]]
-) -> BenchmarkResult:
-    """Returns the summed-up result. `first_parameters` are those of each item's first request."""
-    task = worklist.task
-    result = _facts_of_the_run(task, worklist.in_order())
+) -> ObservedBenchmark:
+    """Returns what was observed. `first_parameters` are those of each item's first request."""
+    task, comparison = worklist.task, worklist.task.comparison
+    is_against = bool(task.settings.against and comparison.name)
+    items = [item.as_observed(keeps_baseline=is_against) for item in worklist.in_order()]
     result = replace(
-        result,
+        _facts_of_the_run(task, items),
         early_stop=worklist.early_stop,
         parameters=_recorded_parameters(task, first_parameters),
     )
-    result = summarize(task, result, judge, worklist.rule.drop_decision)
+    if is_against:
+        other = OtherRun(comparison.name, comparison.known_flaws, comparison.excluded)
+        result = replace(result, model_to_beat=other)
+    if comparison.head_to_head:
+        result = replace(result, opponent=comparison.name, head_to_head=True)
+    result = summed_up(result, task.benchmark, comparison.has_second_model)
+    try:
+        result = _with_trust_in_judge(result, judge)
+    except Exception as error:
+        result = with_bug(result, error)
     return replace(
         result,
         warnings=(*caveats.warnings(task, result), *result.warnings),
         deviations=tuple(caveats.deviations(task, result)),
+        items=tuple(without_repeat_results(item) for item in result.items),
     )
 
 
-def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResult:
+def _with_trust_in_judge(result: ObservedBenchmark, judge: JudgeTrust) -> ObservedBenchmark:
+    result = replace(result, notes=(*result.notes, *judge.notes(result.items)))
+    problem = judge.why_broken(result.items)
+    if problem:
+        return replace(result, invalid=problem, blamed="judge" if judge.can_be_tested else None)
+    if not result.invalid:
+        return replace(result, judge_doubt=judge.open_doubt(result.items))
+    if result.judge_health.get("missing"):  # too many games have no verdict
+        return replace(result, blamed="judge")
+    return result
+
+
+def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> ObservedBenchmark:
     """Returns a result that has the items and says how they were run, but has no score yet."""
     replies: list[Reply] = []
     for item in items:
@@ -53,18 +75,20 @@ def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResul
         served = served or task.stored_answers.before.served
         file = short_path(task.stored_answers.path)
         notes += (f"the answers are stored ones from {file}; {task.model.name} was not asked",)
-    return BenchmarkResult(
+    return ObservedBenchmark(
         kind=task.kind,
         available=len(task.dataset.items),
         sample=task.is_sample,
         partial=task.partial,
-        not_run=task.not_run or _why_no_test_ran(task, items),
+        not_run=task.not_run,
         data=task.data,
         protocol=dict(task.dataset.protocol),
         served=served,
         judge=replace(judge, served=_served_models(verdicts)) if judge else None,
         notes=notes,
         excluded=tuple(task.excluded),
+        left_out=_left_out(task),
+        passed_over=_passed_over(task),
         latency_p50=latency_p50,
         latency_p95=latency_p95,
         opponent=task.dataset.opponent,
@@ -74,14 +98,21 @@ def _facts_of_the_run(task: Task, items: Sequence[ItemResult]) -> BenchmarkResul
     )
 
 
-def _why_no_test_ran(task: Task, items: Sequence[ItemResult]) -> str | None:
-    if not task.is_marked or not all(SKIPPED_ITSELF in item.properties for item in items):
-        return None
-    if task.settings.model and any(item.critical or item.guarded for item in items):
-        return None  # only a plain pytest run may skip these
-    if not items:
-        return "all of its tests were deselected, so no gate was applied"
-    return f"all of its tests were skipped, so no gate was applied ({items[0].reason})"
+def _left_out(task: Task) -> dict[str, str | None]:
+    if task.kind == "benchmark":  # its baseline has the same data, and so knows them
+        return {}
+    taken = {item.id for item in task.items}
+    others = [item for item in task.dataset.items if item.id not in taken]
+    return {item.id: task.identify(item).content_hash for item in others}
+
+
+def _passed_over(task: Task) -> dict[str, int]:
+    drawn = [item.id for item in task.items if item.id not in task.outside_sample]
+    if task.partial or not drawn:  # the order matters only where a drop can be ruled out
+        return {}
+    taken = {item.id for item in task.items}
+    reached = task.all_ids[: task.all_ids.index(drawn[-1])]
+    return {item_id: place for place, item_id in enumerate(reached) if item_id not in taken}
 
 
 def _recorded_parameters(task: Task, sent: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

@@ -1,31 +1,27 @@
 """The forms of a comparison: with a baseline, with a second model, or head to head.
 
-Each form knows how an item is scored under it, and how the other side's result is attached.
+Each form knows whom an item is put to, and which result of the other side belongs to it.
 """
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Protocol
 
 from pytest_evalbench.benchmarks.base import Ask, Benchmark, Item, PairwiseBenchmark, gather_all
-from pytest_evalbench.benchmarks.scoring import Scoring, evaluated_only, settled
-from pytest_evalbench.comparisons.pairing import with_baseline
+from pytest_evalbench.benchmarks.scoring import Scoring
+from pytest_evalbench.decision.comparison.pairing import is_edited, with_baseline
 from pytest_evalbench.decision.repeats import each_repeat
 from pytest_evalbench.models.base import Fault
-from pytest_evalbench.models.flaws import flaws_of
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.records import (
     FLAWS,
-    TIE_SCORE,
     BenchmarkResult,
-    Edits,
     Flaw,
     ItemResult,
     Reply,
     Role,
 )
-from pytest_evalbench.stats.intervals import Estimate, Observation, paired_change
+from pytest_evalbench.records.item import flaws_of
 
 
 class RecordingAsk(Ask, Protocol):
@@ -46,9 +42,10 @@ class Comparison:
     counterparts: Mapping[str, ItemResult] = {}  # results that are known beforehand, by our ids
     stored_answers: Mapping[str, str] = {}  # answers to beat that are known beforehand, by id
     head_to_head = False
-    judged_model_count = 1  # how many models' answers the judge sees separately
-    known_flaws: Sequence[Flaw] = FLAWS  # those of which the other side has a record
-    excluded: Sequence[str] = ()  # the ids that --eval-exclude left out of the other run
+    has_second_model = False  # whether the model to beat gets a score of its own
+    warnings: Sequence[str] = ()
+    known_flaws: tuple[Flaw, ...] = FLAWS  # those of which the other side has a record
+    excluded: tuple[str, ...] = ()  # the ids that --eval-exclude left out of the other run
     stored_format: int | None = None  # of the file that has the other side's scores
 
     async def score(
@@ -67,37 +64,14 @@ class Comparison:
 
     def pair(self, result: ItemResult) -> ItemResult:
         """Returns an item's result with the other side's result attached, if there is one."""
-        return with_baseline(result, result.baseline or self.counterparts.get(result.id))
-
-    def settle(self, scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]:
-        """Returns the results with their final scores, on both sides."""
-        return settled(scoring, results)
-
-    def why_invalid(self, scoring: Scoring, results: Sequence[ItemResult]) -> str | None:
-        """Returns why either model's results are invalid, or `None`."""
-        return scoring.invalid(evaluated_only(each_repeat(results)))
-
-    def estimate(self, scoring: Scoring, sample: Sequence[Observation]) -> Estimate:
-        """Returns the score of these items, with its interval."""
-        value, low, high = scoring.estimate(sample)
-        if not math.isfinite(value):
-            raise ValueError(f"the score {value}")
-        return Estimate(_as_float(value), _as_float(low), _as_float(high))
-
-    def describe(self, result: BenchmarkResult) -> BenchmarkResult:
-        """Returns the benchmark's result with what it should record of this comparison."""
-        return result
-
-    def warnings(self, result: BenchmarkResult) -> Iterator[str]:
-        yield from ()
+        old = self.counterparts.get(result.id)
+        if old and is_edited(old, result):  # what a marked test asks shows only once it has run
+            return result
+        return with_baseline(result, result.baseline or old)
 
     def other_replies(self, item: ItemResult) -> list[Reply]:
         """Returns the replies that this run got for an item, and that its own result lacks."""
         return []
-
-    def other_flaws(self, item: ItemResult) -> Sequence[Flaw] | None:
-        """Returns the flaws of the other side's replies to an item, or `None` if it has none."""
-        return item.baseline.flaws if item.baseline and item.baseline.evaluated else None
 
     @property
     def was_judged(self) -> bool:
@@ -117,7 +91,6 @@ class Baseline(Comparison):
         name: str,
         before: BenchmarkResult,
         counterparts: Mapping[str, ItemResult],
-        edits: Edits | None = None,
         stored_format: int | None = None,
     ) -> None:
         self.name = name
@@ -126,23 +99,6 @@ class Baseline(Comparison):
         self.known_flaws = before.recorded_flaws
         self.excluded = before.excluded
         self._before = before
-        self._edits = edits
-
-    def describe(self, result: BenchmarkResult) -> BenchmarkResult:
-        return replace(result, edits=self._edits)
-
-    def warnings(self, result: BenchmarkResult) -> Iterator[str]:
-        shared = sum(item.id in self.counterparts for item in result.items)
-        if shared < len(result.items) and not (result.edits or result.partial):
-            yield (
-                f"the baseline has only {shared} of this run's {len(result.items)} items, "
-                "so the others are not compared"
-            )
-        if self._before.judge and result.judge:
-            then, now = self._before.judge.served, result.judge.served
-            if then and now and then != now:
-                served = ", ".join(then)
-                yield f"the judge was served as {served} for the baseline, and is another now"
 
     @property
     def was_judged(self) -> bool:
@@ -155,7 +111,7 @@ class Baseline(Comparison):
 class SecondModel(Comparison):
     """Runs the benchmark for the model to beat too, and compares the two scores of each item."""
 
-    judged_model_count = 2
+    has_second_model = True
 
     def __init__(self, name: str, against: Setup) -> None:
         self.name = name
@@ -176,27 +132,6 @@ class SecondModel(Comparison):
         replies = [_with_role(reply, "against", "model") for reply in other.replies]
         flaws = flaws_of(replies)
         return replace(ours, baseline=replace(theirs, replies=tuple(replies), flaws=flaws))
-
-    def settle(self, scoring: Scoring, results: Sequence[ItemResult]) -> list[ItemResult]:
-        ours = settled(scoring, results)
-        their_results = _baselines_of(ours)
-        if not their_results:
-            return list(ours)
-        theirs = {result.id: result for result in settled(scoring, their_results)}
-        paired = []
-        for result in ours:
-            if result.baseline is not theirs.get(result.id):
-                result = with_baseline(result, theirs[result.id])
-            paired.append(result)
-        return paired
-
-    def why_invalid(self, scoring: Scoring, results: Sequence[ItemResult]) -> str | None:
-        our_problem = super().why_invalid(scoring, results)
-        their_results = _baselines_of(results)
-        if our_problem or not their_results:
-            return our_problem
-        their_problem = scoring.invalid(each_repeat(their_results))
-        return f"for the model to beat, {their_problem}" if their_problem else None
 
     def other_replies(self, item: ItemResult) -> list[Reply]:
         if not item.baseline:
@@ -230,20 +165,11 @@ class HeadToHead(Comparison):
     def reference(self, item: Item, result: ItemResult) -> str | None:
         return result.reference
 
-    def estimate(self, scoring: Scoring, sample: Sequence[Observation]) -> Estimate:
-        # This is the interval of the change from a tie, so the score and the gate cannot disagree.
-        ties = [Observation(TIE_SCORE, observation.weight) for observation in sample]
-        change, low, high = paired_change(ties, sample)
-        return Estimate(TIE_SCORE + change, max(TIE_SCORE + low, 0.0), min(TIE_SCORE + high, 100.0))
-
-    def describe(self, result: BenchmarkResult) -> BenchmarkResult:
-        return replace(result, opponent=self.name, head_to_head=True)
-
-    def other_flaws(self, item: ItemResult) -> Sequence[Flaw] | None:
-        found: list[Flaw] = []
-        for repeat in each_repeat([item]):
-            found += flaws_of(repeat.replies, "against")
-        return found
+    def pair(self, result: ItemResult) -> ItemResult:
+        found: set[Flaw] = set()
+        for repeat in each_repeat([result]):
+            found.update(flaws_of(repeat.replies, "against"))
+        return replace(result, opponent_flaws=tuple(flaw for flaw in FLAWS if flaw in found))
 
     async def _answer_to_beat(
         self, benchmark: PairwiseBenchmark[Any], item: Item, other: RecordingAsk | None
@@ -278,13 +204,10 @@ class HeadToHeadWithStored(HeadToHead):
         self.known_flaws = before.recorded_flaws
         self.excluded = before.excluded
         self._flaws = flaws
-        self._warnings = warnings
+        self.warnings = warnings
 
-    def warnings(self, result: BenchmarkResult) -> Iterator[str]:
-        yield from self._warnings
-
-    def other_flaws(self, item: ItemResult) -> Sequence[Flaw] | None:
-        return self._flaws.get(item.id)
+    def pair(self, result: ItemResult) -> ItemResult:
+        return replace(result, opponent_flaws=tuple(self._flaws.get(result.id, ())))
 
     def reference(self, item: Item, result: ItemResult) -> str | None:
         return self.stored_answers.get(item.id)
@@ -323,10 +246,6 @@ def _validated(result: ItemResult, item: Item) -> ItemResult:
 def _as_float(number: Any) -> Any:
     """Converts a number such as numpy's to Python's own, and lets `None` through."""
     return None if number is None else float(number)
-
-
-def _baselines_of(results: Sequence[ItemResult]) -> list[ItemResult]:
-    return [result.baseline for result in results if result.baseline]
 
 
 def _with_role(reply: Reply, old_role: Role, new_role: Role) -> Reply:

@@ -1,0 +1,79 @@
+"""The one way from what was observed to a result, for live runs and stored ones alike."""
+
+from dataclasses import replace
+from typing import Any
+
+from pytest_evalbench.decision.benchmark import Earlier, decide_benchmark
+from pytest_evalbench.decision.gates import gates_of
+from pytest_evalbench.decision.outcome import all_hold
+from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.records import ObservedBenchmark, ObservedRun
+from pytest_evalbench.records.observed import RunFacts, fields_of
+from pytest_evalbench.results import Result
+from pytest_evalbench.results.stored_run import StoredRun
+from pytest_evalbench.settings.command import short_path
+from pytest_evalbench.wording.warnings import fallen_topic_warnings, gate_warnings
+
+
+def conclude(observed: ObservedRun, baseline: StoredRun | None, rules: Rules) -> Result:
+    """Returns a run's result, with its figures, gates and outcome. It reads and sends nothing.
+
+    `baseline` is the stored run that this one is compared with or, if the rules say so, replaces.
+    """
+    benchmarks, own_rules = {}, {}
+    for name, benchmark in observed.benchmarks.items():
+        earlier = _earlier(
+            name, benchmark, baseline, observed.has_model or rules.comparison_is_typed, rules
+        )
+        result, own_rules[name] = decide_benchmark(
+            name, benchmark, earlier, rules, observed.has_model
+        )
+        before = earlier.benchmark if earlier and not rules.stores_at else None
+        warnings = tuple(gate_warnings(name, result, before, rules.thresholds_on(name)))
+        benchmarks[name] = replace(
+            result, warnings=(*result.warnings, *warnings), gate_warnings=warnings
+        )
+
+    stored = baseline.scored_benchmarks if baseline else {}
+    gates = gates_of(observed, benchmarks, own_rules, rules, stored)
+    passed = all_hold(gates)
+
+    run_warnings = list(observed.warnings)
+    for name, warning in observed.too_few_items.items():
+        change = benchmarks[name].change
+        if change is None or change.verdict == "undecided":
+            run_warnings.append(warning)
+    if passed:
+        run_warnings += fallen_topic_warnings(benchmarks)
+    facts = fields_of(observed, RunFacts)
+    facts["warnings"] = tuple(run_warnings)
+    facts["setup"] = observed.setup | _record_of_rules(observed, baseline, rules)
+    return Result(**facts, passed=passed, gates=tuple(gates), benchmarks=benchmarks)
+
+
+def _earlier(
+    name: str,
+    benchmark: ObservedBenchmark,
+    baseline: StoredRun | None,
+    is_required: bool,
+    rules: Rules,
+) -> Earlier | None:
+    if baseline is None or (rules.against and benchmark.is_run_by_pytest and not rules.stores_at):
+        return None
+    if name not in baseline.scored_benchmarks and not is_required:
+        return None  # in a plain pytest run, the ini file's baseline applies only to what it holds
+    before = baseline.result.benchmarks.get(name, ObservedBenchmark(sample=True))
+    return Earlier(baseline.result.label, before, baseline.result.format)
+
+
+def _record_of_rules(
+    observed: ObservedRun, baseline: StoredRun | None, rules: Rules
+) -> dict[str, Any]:
+    recorded: dict[str, Any] = {"max_drop": rules.max_drop, "rule_out": rules.rule_out}
+    if baseline and not rules.stores_at:
+        recorded["baseline_file"] = short_path(baseline.path)
+        recorded["baseline_date"] = baseline.day
+        recorded["baseline_only"] = sorted(
+            baseline.scored_benchmarks.keys() - observed.benchmarks.keys()
+        )
+    return recorded

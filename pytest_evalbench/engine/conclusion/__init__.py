@@ -1,1 +1,0 @@
-"""Records how each benchmark was run, and sums up its results."""

@@ -1,0 +1,1 @@
+"""Records what was observed: how each benchmark was run, and what its items gave."""

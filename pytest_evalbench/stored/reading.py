@@ -1,0 +1,55 @@
+"""Reads a stored run, with what an older format lacks and its answers still show."""
+
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from pytest_evalbench import git
+from pytest_evalbench.benchmarks.summing_up import with_flaw_counts
+from pytest_evalbench.errors import UsageError
+from pytest_evalbench.models.flaws import why_malformed
+from pytest_evalbench.records import BenchmarkResult
+from pytest_evalbench.records.item import flaws_of
+from pytest_evalbench.results import Result
+from pytest_evalbench.results.baseline import with_answers
+from pytest_evalbench.results.stored_run import StoredRun
+
+
+def read_run(path: Path) -> StoredRun:
+    """Reads a result or a baseline. Raises `UsageError` if it cannot."""
+    result = Result.load(path)
+    day = _day_of(result, path)
+    try:
+        result = with_answers(result, path)
+    except UsageError as error:
+        return StoredRun(result, path, day, answers_problem=str(error))
+    benchmarks = {name: _with_flaws_from_answers(b) for name, b in result.benchmarks.items()}
+    return StoredRun(replace(result, benchmarks=benchmarks), path, day)
+
+
+def _day_of(result: Result, path: Path) -> str | None:
+    """A baseline records no day, so it goes by its file, whose time a checkout renews."""
+    day = result.started[:10] or git.day_committed(path)
+    try:
+        return day or date.fromtimestamp(path.stat().st_mtime).isoformat()
+    except OSError:
+        return None
+
+
+def _with_flaws_from_answers(stored: BenchmarkResult) -> BenchmarkResult:
+    """Finds the flaws of a run that was stored before they were recorded, if it has its answers."""
+    evaluated = [item for item in stored.items if item.evaluated]
+    if stored.malformed is not None or not all(item.replies for item in evaluated):
+        return stored
+    has_tools = bool(stored.parameters.get("tools"))
+    items = []
+    endings_are_known = False
+    for item in stored.items:
+        replies = []
+        for reply in item.replies_of("model"):
+            malformed = why_malformed(reply, item.prompt or "", has_tools)
+            replies.append(replace(reply, malformed=malformed))
+            endings_are_known = endings_are_known or reply.finish_reason is not None
+        items.append(replace(item, flaws=flaws_of(replies)))
+    counted = with_flaw_counts(replace(stored, items=tuple(items)))
+    return counted if endings_are_known else replace(counted, cut_off=None)

@@ -1,0 +1,1 @@
+"""Puts what was decided into words. Nothing here decides whether a run passes."""
