@@ -52,17 +52,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _fetch(options: argparse.Namespace) -> None:
     names = options.datasets or ",".join(registry.BUILT_IN)
     settings = parse({"datasets": Given(names, "--datasets", Path())})
-    files: dict[str, str] = {}  # with the name of a benchmark that needs each
+    files: list[str] = []
     for name in settings.datasets or {}:
-        files |= dict.fromkeys(registry.find(name, "--datasets").official_files, name)
-    for file, name in files.items():
-        try:
-            print(printable(str(download(file, options.folder))))
-        except UsageError as error:
-            # A mirror that was made for an earlier release lacks the later benchmarks' files.
-            if options.datasets or name in registry.FIRST_BENCHMARKS:
-                raise
-            print(f"evalbench: passed over {file}: {error}", file=sys.stderr)
+        files += registry.find(name, "--datasets").official_files
+    for file in dict.fromkeys(files):
+        print(printable(str(download(file, options.folder))))
     print(printable(f"Use it with --eval-data={options.folder}"))
 
 

@@ -63,7 +63,7 @@ def _earlier(
     if name not in baseline.scored_benchmarks and not is_required:
         return None  # in a plain pytest run, the ini file's baseline applies only to what it holds
     before = baseline.result.benchmarks.get(name, ObservedBenchmark(sample=True))
-    return Earlier(baseline.result.label, before, baseline.result.format)
+    return Earlier(baseline.result.label, before)
 
 
 def _record_of_rules(

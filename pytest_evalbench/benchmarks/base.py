@@ -14,7 +14,7 @@ from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.datasets import DataStore
 from pytest_evalbench.decision.observations import observations as observations
 from pytest_evalbench.records import BenchmarkKind, ItemResult, Role
-from pytest_evalbench.text import CHARACTERS_PER_TOKEN, digest
+from pytest_evalbench.text import CHARACTERS_PER_TOKEN
 
 T = TypeVar("T")
 
@@ -125,8 +125,3 @@ async def gather_all(*work: Awaitable[T]) -> list[T]:
             raise ending
         values.append(ending)
     return values
-
-
-# These names were released as a part of this module.
-fingerprint = digest
-see_through = gather_all

@@ -30,10 +30,7 @@ BUILT_IN: dict[str, type[Benchmark[Any]]] = {
     "mmlu_pro": MMLUPro,
     "serving": Serving,
 }
-# The others came later. A user may already have their names, and a mirror may lack their files.
-FIRST_BENCHMARKS = ("eq_bench", "eq_bench_de", "arena_hard", "arena_hard_v2")
-RESERVED_NAMES = (*FIRST_BENCHMARKS, "gate")
-_YIELDING_NAMES = ("gsm8k", "mmlu_pro", "serving")  # what the user has of that name is meant
+RESERVED_NAME = "gate"  # evalbench::gate[...] is the id of a gate's test
 
 
 class Chosen(NamedTuple):
@@ -62,14 +59,14 @@ def choose(
     chosen = {}
     for name, path in paths.items():
         is_own = name in settings.own_names or name in marked_names
-        if is_own and name in _YIELDING_NAMES and path is None:
+        if is_own and path is None:  # the user's own is meant, and not ours of that name
             continue
         benchmark_class = find(name, "--eval-datasets")
         chosen[name] = Chosen(benchmark_class(settings), path)
     own_files = (("--eval-suite", Suite, settings.suite), ("--eval-cases", Cases, settings.cases))
     for option, own_class, own_paths in own_files:
         for name, path in own_paths.items():
-            if name in RESERVED_NAMES or name in chosen:
+            if name == RESERVED_NAME or name in chosen:
                 raise UsageError(
                     f"{option}: the name {name} is taken by a benchmark or a suite, perhaps in "
                     "the ini file; choose another"
@@ -87,10 +84,9 @@ def choose(
 def find(name: str, option: str, other_names: Iterable[str] = ()) -> type[Benchmark[Any]]:
     """Returns the class of the benchmark that the user named in `option`.
 
-    If there is none, the error suggests the nearest name, which may be one of `other_names`.
+    One that another package adds wins over ours of that name. If there is none, the error
+    suggests the nearest name, which may be one of `other_names`.
     """
-    if name in BUILT_IN and name not in _YIELDING_NAMES:
-        return BUILT_IN[name]
     added = {}
     for entry_point in entry_points(group=ENTRY_POINT_GROUP):
         added[entry_point.name.lower().replace("-", "_")] = entry_point

@@ -99,14 +99,13 @@ class UserFile:
         option = f"--eval-column={self._name}.{ours}=COLUMN"
         return f". Its other columns are {', '.join(unknown)}; to use one, add {option}"
 
-    def refuse_misspelt_columns(self, except_near: Collection[str]) -> None:
+    def refuse_misspelt_columns(self) -> None:
         """Raises `UsageError` for a column that is nearly one of ours, but not quite."""
-        ours = [name for name in self._known if name not in except_near]
         for column in self.unread_columns():
             if column in self._known:
                 continue
             # A longer name such as question_id is another column, however alike it looks.
-            candidates = [name for name in ours if abs(len(name) - len(column)) <= 2]
+            candidates = [name for name in self._known if abs(len(name) - len(column)) <= 2]
             nearest = difflib.get_close_matches(column, candidates, n=1, cutoff=_NEAR_MISS)
             if nearest:
                 raise UsageError(

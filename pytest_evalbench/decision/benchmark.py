@@ -38,7 +38,6 @@ class Earlier(NamedTuple):
 
     label: str
     benchmark: ObservedBenchmark
-    format: int
 
 
 def decide_benchmark(
@@ -66,7 +65,6 @@ def decide_benchmark(
             rules,
             has_cases=result.has_cases,
             compared=other is not None,
-            stored_format=earlier.format if earlier else None,
             is_part=is_part,
         )
 

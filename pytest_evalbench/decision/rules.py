@@ -9,7 +9,6 @@ from pytest_evalbench.settings.thresholds import Threshold
 
 MOST_TRIES = 10  # of a guarded case that keeps failing; docs/statistics.md says why
 
-_FIRST_FORMAT_THAT_GUARDS = 4
 # A threshold on one of these figures of the change says how many failures the user allows.
 _FIGURES_OF_A_FALL = ("mean", "ci_low", "ci_high", "newly_failing", "broken")
 
@@ -80,14 +79,9 @@ def rules_for(
     *,
     has_cases: bool,
     compared: bool,
-    stored_format: int | None,
     is_part: bool,
 ) -> BenchmarkRules:
-    """Returns a benchmark's rules.
-
-    `compared` says whether it has a baseline or a model to beat, and `stored_format` is that of
-    the file, if the other side is one.
-    """
+    """Returns a benchmark's rules. `compared` says whether it has a baseline or a model to beat."""
     thresholds = rules.thresholds_on(name)
     if is_part:
         # A part keeps only the gates that were typed, and will miss them for being a part.
@@ -96,12 +90,7 @@ def rules_for(
 
     can_guard = has_cases and compared and not is_part
     limits = [each for each in thresholds if each.figure[1:] == (True, "broken")]
-    has_gate = (
-        can_guard
-        and not rules.against
-        and (stored_format or 0) >= _FIRST_FORMAT_THAT_GUARDS
-        and not _allows_failures(rules, thresholds)
-    )
+    has_gate = can_guard and not rules.against and not _allows_failures(rules, thresholds)
     whole_limit = min((each.bound for each in limits if not each.figure.topic), default=math.inf)
     return BenchmarkRules(
         thresholds=thresholds,

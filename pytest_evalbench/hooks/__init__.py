@@ -25,8 +25,8 @@ def new_collection(config: pytest.Config, load_session: Callable[[], "Session"])
         from pytest_evalbench.hooks.collection import Collection
     if not hasattr(config, "workerinput"):
         return Collection(config, load_session)
-    with quick_imports(config):
-        from pytest_evalbench.hooks.worker import Worker
+    from pytest_evalbench.hooks.worker import Worker
+
     worker = Worker(config)
     config.pluginmanager.register(worker)
     return Collection(config, lambda: worker)

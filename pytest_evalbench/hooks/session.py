@@ -21,9 +21,8 @@ from pytest_evalbench.hooks.gate_tests import report_gates
 from pytest_evalbench.hooks.instructions import make_instructions
 from pytest_evalbench.hooks.link import Instructions, ItemReport, report_of
 from pytest_evalbench.hooks.loading import (
-    has_loaded_only_libraries,
+    quick_exit,
     quick_imports,
-    skip_collection_at_exit,
 )
 from pytest_evalbench.hooks.marked.runner import RUNS
 from pytest_evalbench.hooks.options import read_settings, runs_nothing, set_old_files_aside
@@ -170,8 +169,7 @@ class Session:
         if self.result:
             self.result = append_step_summary(self.result)
             self._terminal.result = self.result
-        if self.plan and not _has_code_of_the_user(self._config, self.plan):
-            skip_collection_at_exit()
+        quick_exit(self._config)
 
     @property
     def _is_distributed(self) -> bool:
@@ -224,11 +222,6 @@ def _runs_tests(session: pytest.Session) -> bool:
     )
     collection_failed = session.testsfailed and not goes_on
     return not (collection_failed or option.collectonly or option.setuponly)
-
-
-def _has_code_of_the_user(config: pytest.Config, plan: Plan) -> bool:
-    """The user's tests and model count even if they are installed like a library."""
-    return bool(config.args or in_process_models(plan.tasks)) or not has_loaded_only_libraries()
 
 
 @contextmanager

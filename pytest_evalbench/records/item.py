@@ -255,8 +255,6 @@ class ItemResult:
             raise ValueError(f"the item {self.id} has the weight {self.weight}")
         json.dumps([self.weight, self.properties, self.ratings], allow_nan=False)
 
-    check = validate  # its released name
-
 
 def evaluated_only(results: Iterable[ItemResult]) -> list[ItemResult]:
     """Returns the items that were scored or unreadable, without those that failed or never ran."""

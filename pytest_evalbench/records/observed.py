@@ -206,8 +206,6 @@ class ObservedBenchmark:
         """Whether its items are the user's own, which come and go between runs."""
         return self.kind != "benchmark"
 
-    is_suite = has_own_items  # its released name
-
     @property
     def has_cases(self) -> bool:
         """Whether its items are cases or marked tests, each of which is meant to pass."""

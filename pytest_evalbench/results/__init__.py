@@ -1,6 +1,5 @@
 """A run's result, its files, and the records that it holds. docs/results.md describes them."""
 
-from pytest_evalbench.records import Assessment as Verdict
 from pytest_evalbench.records import (
     BenchmarkKind,
     BenchmarkResult,
@@ -51,5 +50,4 @@ __all__ = [
     "ToolCall",
     "Topic",
     "Usage",
-    "Verdict",
 ]

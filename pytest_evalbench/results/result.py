@@ -50,8 +50,6 @@ class Result(RunFacts):
             baseline_only=self.setup.get("baseline_only", ()),
         )
 
-    verdict = wording  # its released name
-
     @property
     def outcome(self) -> Outcome:
         """It is "no verdict" for a run that is only incomplete, invalid or undecided."""

@@ -34,7 +34,7 @@ def test_a_newer_copy_of_mmlu_pro_can_be_parquet(evaluate, endpoint, here):
     assert (item.id, item.score, item.topic) == ("70", 100, "law")
 
 
-@pytest.mark.parametrize("name", ["gsm8k", "mmlu_pro", "serving"])
+@pytest.mark.parametrize("name", ["eq_bench", "arena_hard", "gsm8k", "serving"])
 def test_the_users_own_cases_and_tests_keep_such_a_name(evaluate, run_pytest, pytester, here, name):
     data.cases(here, 3)
     found = evaluate(name, cases={name: "suite.jsonl"}, min={name: 50}).benchmarks[name]

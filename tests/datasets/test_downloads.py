@@ -90,13 +90,11 @@ def test_the_manifest_pins_the_official_files(mirror, here):
 
 
 @published.needed
-def test_a_mirror_with_only_the_released_files_still_serves_fetch(mirror, here):
-    shutil.copytree(
-        published.OFFICIAL, here / "old", ignore=shutil.ignore_patterns("gsm8k", "mmlu*")
-    )
+def test_fetch_fails_if_any_download_does(mirror, here):
+    shutil.copytree(published.OFFICIAL, here / "old", ignore=shutil.ignore_patterns("gsm8k"))
     mirror(here / "old")
-    assert main(["fetch"]) == 0
-    assert main(["fetch", "--datasets=gsm8k"]) == 4
+    assert main(["fetch"]) == 4
+    assert main(["fetch", "--datasets=eq_bench,mmlu_pro"]) == 0
 
 
 def test_a_download_can_be_read_by_a_web_server(mirror, pinned, here):

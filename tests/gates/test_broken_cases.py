@@ -126,13 +126,13 @@ def test_only_cases_can_be_broken(evaluate):
         evaluate("eq_bench", against="old", max="eq_bench.change.broken=0")
 
 
-def test_a_released_baseline_keeps_its_exit_code(evaluate, endpoint, here):
+def test_an_old_baseline_guards_what_it_shows_to_have_passed(evaluate, endpoint, here):
     for file in Path(__file__).parents[1].glob("formats/cases-3.*"):
         shutil.copy(file, here)
     endpoint.behave = lambda call: "Wrong." if call.number in (1, 2) else None
     options = {"cases": data.cases(here, 5), "baseline": "cases-3.json"}
-    assert evaluate(**options).passed
-    result = evaluate(**options, max="support.change.broken=0")
+    result = evaluate(**options)
+    assert missed(result) == [GATE]
     assert [item.id for item in result.benchmarks["support"].items if item.broken] == ["p2"]
 
 

@@ -40,7 +40,7 @@ BAD = {
     "--eval-exclude=eq_bench[999]": "there is no test",
     "--eval-exclude=eq_bench[1],eq_bench[2]": "at most 5%",
     "--eval-suite=prompts.csv": "expected NAME=PATH",
-    "--eval-suite=eq-bench=prompts.csv": "is taken",
+    "--eval-suite=gate=prompts.csv": "is taken",
     "--eval-criteria=support=a-file": "not among --eval-suite",
     "--eval-against=nowhere.json": "--eval-against: ",
     "--model=": "--eval-model: the value is empty",

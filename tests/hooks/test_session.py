@@ -151,3 +151,25 @@ def test_a_file_is_flushed_in_a_script_that_calls_pytest(pytester, arguments, he
     pytester.makepyfile(app=LOGGING_APP, script=script)
     run = pytester.runpython(here / "script.py")
     assert (run.ret, (here / "app.log").read_text()) == (0, "asked")
+
+
+UNALTERED = """
+import gc
+def check():
+    assert gc.isenabled() and not gc.get_freeze_count()
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "code"),
+    [
+        (["--model=py:app:chat"], "def chat(messages): check(); return 'An answer.'"),
+        (["app.py"], "def test_it(): check()"),
+        (["app.py", "-n1"], "def test_it(): check()"),
+        (["-p", "app"], "def pytest_evalbench_result(): check()"),
+    ],
+    ids=["model", "test", "worker", "plugin"],
+)
+def test_the_users_code_runs_in_an_unaltered_interpreter(pytester, run_pytest, here, options, code):
+    pytester.makepyfile(app=UNALTERED + code)
+    assert run_pytest(f"--eval-cases={data.cases(here, 1)}", *options, subprocess=True).ret == 0

@@ -18,11 +18,6 @@ from pytest_evalbench.models.messages import text_of, transcript
 from pytest_evalbench.records import Output
 
 COLUMNS = (*COMMON_COLUMNS, *CHECK_COLUMNS, *OPTIONS_COLUMNS, "tolerance", "critical")
-# A file that release 0.3 loaded may have a column that is nearly one of these, and must still load.
-_LATER_COLUMNS = (
-    *("one_of", "contains_any", "choice", "calls_in_order", "not_called", "tolerance"),
-    *OPTIONS_COLUMNS,
-)
 _YES = ("yes", "y", "true", "t", "on", "1", "1.0", "x")
 _NO = ("no", "n", "false", "f", "off", "0", "0.0")
 
@@ -39,7 +34,7 @@ class Case(Conversation):
 def read_cases(file: UserFile, has_judge: bool) -> tuple[list[Case], list[str]]:
     """Returns the cases and any warnings. Raises `UsageError` for one that could not be checked."""
     rows = list(read_conversations(file))
-    file.refuse_misspelt_columns(except_near=_LATER_COLUMNS)
+    file.refuse_misspelt_columns()
     reader = CheckReader(file)
 
     cases = []

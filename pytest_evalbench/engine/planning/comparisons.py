@@ -46,7 +46,6 @@ class Comparison:
     warnings: Sequence[str] = ()
     known_flaws: tuple[Flaw, ...] = FLAWS  # those of which the other side has a record
     excluded: tuple[str, ...] = ()  # the ids that --eval-exclude left out of the other run
-    stored_format: int | None = None  # of the file that has the other side's scores
 
     async def score(
         self, benchmark: Benchmark[Any], item: Item, ask: RecordingAsk, other: RecordingAsk | None
@@ -91,10 +90,8 @@ class Baseline(Comparison):
         name: str,
         before: BenchmarkResult,
         counterparts: Mapping[str, ItemResult],
-        stored_format: int | None = None,
     ) -> None:
         self.name = name
-        self.stored_format = stored_format
         self.counterparts = counterparts
         self.known_flaws = before.recorded_flaws
         self.excluded = before.excluded

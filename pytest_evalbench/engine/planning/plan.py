@@ -149,7 +149,7 @@ def _choose_benchmarks(
         implied = [name for name in named if name not in tests and name not in settings.own_names]
     chosen = registry.choose(settings, implied, marked_names=tests)
     for name, members in tests.items():
-        if name in chosen or name in registry.RESERVED_NAMES:
+        if name in chosen or name == registry.RESERVED_NAME:
             raise UsageError(f"{members[0].id}: the name {name} is taken; mark it with another")
         chosen[name] = registry.Chosen(MarkedTests(settings, members), None)
     return chosen

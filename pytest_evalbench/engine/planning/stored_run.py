@@ -118,7 +118,7 @@ class NamedRun(StoredRun):
         if before is None:  # `validate_comparable` refuses that, unless the task does not run
             return replace(task, comparison=Baseline(self.result.label, BenchmarkResult(), {}))
         paired = counterparts(before.items, [task.identify(item) for item in task.ordered])
-        comparison = Baseline(self.result.label, before, paired, self.result.format)
+        comparison = Baseline(self.result.label, before, paired)
         task = replace(task, comparison=comparison)
 
         enough_are_paired = not too_few_paired(len(paired), len(before.items), len(task.ordered))

@@ -104,7 +104,6 @@ class Task:
             Rules.of(self.settings),
             has_cases=self.has_cases,
             compared=bool(self.comparison.name),
-            stored_format=self.comparison.stored_format,
             is_part=self.is_marked and self.partial,
         )
 

@@ -16,6 +16,7 @@ from pytest_evalbench.text import one_line
 
 _ARGUMENTS = ("name", "min", "topic", "critical", "repeats", "fails_on")
 _NAME = re.compile(r"[a-z]\w*", re.ASCII)
+SKIPS_FILES = "lfplugin-collskip"  # the name of the plugin through which --lf skips files
 Node = pytest.Item | pytest.Collector
 
 # On each marked item. A dictionary of items would lose them once xdist changes their node ids.
@@ -38,7 +39,7 @@ def list_marked_tests(config: pytest.Config, found: Found) -> Listing:
     return Listing(
         list(by_id.values()),
         # Once --lf has found a failure it skips whole files, and so hides their tests from us.
-        is_whole=not config.pluginmanager.has_plugin("lfplugin-collskip"),
+        is_whole=not config.pluginmanager.has_plugin(SKIPS_FILES),
         problem=problem,
         paths=tuple(config.args) if config.args_source == config.ArgsSource.ARGS else (),
         root=str(config.rootpath),

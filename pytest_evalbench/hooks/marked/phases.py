@@ -22,11 +22,12 @@ _NEVER_AWAITED = (
     "and that plugin's marker"
 )
 # pytest counts all of a unittest test as its call. These are the functions that run its fixtures.
-_UNITTEST_FIXTURES = {
+UNITTEST_FIXTURES = {
     "_callSetUp": "setUp",
     "_callTearDown": "tearDown",
     "_callCleanup": "a cleanup",
 }
+ENDS_UNAWAITED_TESTS = {"async_fail", "async_warn_and_skip"}  # functions of pytest's
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -48,7 +49,7 @@ def read_phase(
 
     where = "the test" if call.when == "call" else f"a fixture's {call.when}"
     for function in _functions_in(call):
-        where = _UNITTEST_FIXTURES.get(function, where)
+        where = UNITTEST_FIXTURES.get(function, where)
     if where == "the test" and _is_own_failure(error, item.stash[FAILS_ON]):
         reason, source = _explanation(call.excinfo)
         return MarkedRun("failed", reason, xfailed=has_xfail, source=source)
@@ -83,7 +84,7 @@ def with_recordings(run: MarkedRun, evalbench: Evalbench) -> MarkedRun:
 
 def _was_never_awaited(item: pytest.Item, call: pytest.CallInfo[None]) -> bool:
     """pytest fails or skips such a test from one of these functions, and unittest passes it."""
-    if not {"async_fail", "async_warn_and_skip"}.isdisjoint(_functions_in(call)):
+    if not ENDS_UNAWAITED_TESTS.isdisjoint(_functions_in(call)):
         return True
     case = getattr(item, "cls", None)
     if call.excinfo or getattr(case, "run", None) is not unittest.TestCase.run:
