@@ -1,5 +1,6 @@
 """The one way from what was observed to a result, for live runs and stored ones alike."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -20,11 +21,11 @@ def conclude(observed: ObservedRun, baseline: StoredRun | None, rules: Rules) ->
 
     `baseline` is the stored run that this one is compared with or, if the rules say so, replaces.
     """
+    # In a plain pytest run, the ini file's baseline applies only to the benchmarks that it holds.
+    is_required = observed.has_model or rules.comparison_is_typed
     benchmarks, own_rules = {}, {}
     for name, benchmark in observed.benchmarks.items():
-        earlier = _earlier(
-            name, benchmark, baseline, observed.has_model or rules.comparison_is_typed, rules
-        )
+        earlier = _earlier(name, benchmark, baseline, is_required, rules)
         result, own_rules[name] = decide_benchmark(
             name, benchmark, earlier, rules, observed.has_model
         )
@@ -39,6 +40,8 @@ def conclude(observed: ObservedRun, baseline: StoredRun | None, rules: Rules) ->
     passed = all_hold(gates)
 
     run_warnings = list(observed.warnings)
+    if baseline and not rules.stores_at and is_required:
+        run_warnings += _stored_run_warnings(observed, baseline, rules)
     for name, warning in observed.too_few_items.items():
         change = benchmarks[name].change
         if change is None or change.verdict == "undecided":
@@ -61,7 +64,7 @@ def _earlier(
     if baseline is None or (rules.against and benchmark.is_run_by_pytest and not rules.stores_at):
         return None
     if name not in baseline.scored_benchmarks and not is_required:
-        return None  # in a plain pytest run, the ini file's baseline applies only to what it holds
+        return None
     before = baseline.result.benchmarks.get(name, ObservedBenchmark(sample=True))
     return Earlier(baseline.result.label, before)
 
@@ -73,7 +76,13 @@ def _record_of_rules(
     if baseline and not rules.stores_at:
         recorded["baseline_file"] = short_path(baseline.path)
         recorded["baseline_date"] = baseline.day
-        recorded["baseline_only"] = sorted(
-            baseline.scored_benchmarks.keys() - observed.benchmarks.keys()
-        )
+        recorded["baseline_only"] = baseline.benchmarks_not_in(observed.benchmarks)
     return recorded
+
+
+def _stored_run_warnings(observed: ObservedRun, baseline: StoredRun, rules: Rules) -> Iterator[str]:
+    option = "--eval-against" if rules.against else "--eval-baseline"
+    for name in baseline.benchmarks_not_in(observed.benchmarks):
+        yield f"{option} has {name}, which this run lacks, so that is not gated"
+    if baseline.answers_problem:
+        yield f"the earlier run's answers are not shown: {baseline.answers_problem}"

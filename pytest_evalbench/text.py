@@ -19,6 +19,8 @@ _CONTROL_CHARACTER = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 def well_formed(text: str) -> str:
     """Replaces lone surrogates, which cannot be written to a file or a socket."""
+    if text.isascii():
+        return text
     # Decoding joins the surrogates that form a pair, and turns each lone one into U+FFFD.
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 

@@ -81,18 +81,22 @@ def test_a_number_that_would_pass_every_model_is_refused(evaluate, here, wrong):
         evaluate(baseline="baseline.json", limit=2, judge="judge")
 
 
-@pytest.mark.parametrize("version", [2, 3])
-def test_an_added_benchmarks_names_keep_their_values_and_places(here, version):
-    """Format 3 took these names for fields of its own."""
-    content = json.loads((SAMPLES / "result-2.json").read_text(encoding="utf-8"))
+@pytest.mark.parametrize("version", [2, 4, FORMAT])
+def test_an_added_benchmarks_names_keep_their_values(here, version):
+    """Later formats took these names for fields of their own."""
+    content = json.loads((SAMPLES / f"result-{min(version, 4)}.json").read_text(encoding="utf-8"))
     benchmark = content["benchmarks"]["eq_bench"]
-    benchmark["items"][0] |= {"checks": 3, "critical": "very", "output": ["x"]}
-    benchmark |= {"kind": 1.5, "metrics": {"kind": {"label": "Kindness", "value": 1.5}}}
+    theirs = {"checks": 3, "critical": "very", "output": ["x"], "pair": 2}
+    benchmark["items"][0] |= theirs
+    metrics = {name: {"label": name, "value": 1.5} for name in ("kind", "complete")}
+    benchmark |= {"kind": 1.5, "complete": 1.5, "metrics": metrics}
+    if version > 2:
+        benchmark["items"][0]["properties"] = {k: v for k, v in theirs.items() if k != "pair"}
+        benchmark["evalbench_fields"] = {"kind": "benchmark"}
     (here / "r.json").write_text(json.dumps(content))
-    if version == 3:
+    if version == FORMAT:
         (here / "r.json").write_text(json.dumps(Result.load("r.json").to_dict()))
-    result = Result.load("r.json")
-    found = result.benchmarks["eq_bench"]
+        assert "evalbench_fields" not in (here / "r.json").read_text()
+    found = Result.load("r.json").benchmarks["eq_bench"]
     assert (found.kind, found.items[0].checks, found.items[0].critical) == ("benchmark", (), False)
-    assert found.items[0].properties["critical"] == "very"
-    assert holds(result.to_dict()["benchmarks"], content["benchmarks"])
+    assert (found.items[0].properties, found.metrics["kind"].value) == (theirs, 1.5)

@@ -62,7 +62,7 @@ def _with_token_counts(result: ObservedBenchmark) -> ObservedBenchmark:
     items = []
     for item in result.items:
         input_tokens, output_tokens = (item.token_count(name) for name in TOKEN_COUNTS)
-        items.append(replace(item, input_tokens=input_tokens, output_tokens=output_tokens))
+        items.append(item.with_fields(input_tokens=input_tokens, output_tokens=output_tokens))
 
     def mean(name: str) -> float | None:
         counts = [getattr(item, name) for item in items if not item.outside_sample]

@@ -73,16 +73,18 @@ def decide_benchmark(
     result = replace(result, items=items, flaky=tuple(item.id for item in items if item.is_flaky))
     if result.is_run_by_pytest:  # they also turn out to be a part if all of them skip themselves
         result = replace(result, not_run=why_no_test_ran(items, has_model))
-    result = replace(result, complete=is_complete(result), sensitivity=_sensitivity(result))
+    complete = is_complete(result) and not (result.early_stop and rules.needs_whole_run)
+    result = replace(result, complete=complete, sensitivity=_sensitivity(result))
     is_sound = result.complete and not result.invalid
     if result.judge_doubt and is_sound and rules.rely_on_score(name, result.has_cases, bool(other)):
-        result = replace(result, invalid=result.judge_doubt, blamed="judge")
+        result = replace(result, invalid=result.judge_doubt, invalid_by_rules=True, blamed="judge")
 
     if other and any(item.evaluated for item in items):
         result = _measured(result, other, known, guard_rules)
-    if gives_only_passes(result):
-        fraction = problem_with_fraction(rules.thresholds_on(name))
-        result = replace(result, invalid=result.invalid or fraction)
+    fraction = problem_with_fraction(rules.thresholds_on(name))
+    shows_only_now = result.is_run_by_pytest and not result.is_ungated_part
+    if fraction and shows_only_now and gives_only_passes(result) and not result.invalid:
+        result = replace(result, invalid=fraction, invalid_by_rules=True)
     return result, own_rules(result.is_ungated_part)
 
 
@@ -113,7 +115,7 @@ def _paired(
             f"{len(pairing.edited)} tests have another prompt than in the baseline, so too few "
             "can be compared; store the baseline again with --eval-update-baseline"
         )
-        result = replace(result, invalid=problem)
+        result = replace(result, invalid=problem, invalid_by_rules=True)
     return result, [old for id_, old in pairing.unchanged.items() if id_ not in result.excluded]
 
 

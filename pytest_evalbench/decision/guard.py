@@ -18,7 +18,7 @@ def with_guard(item: ItemResult, rules: BenchmarkRules) -> ItemResult:
     passed_before = item.baseline is not None and item.baseline.always_passed
     if not (rules.guards_cases and passed_before) or item.has_own_xfail:
         return item
-    item = replace(item, guarded=True)
+    item = item.with_fields(guarded=True)
     return (
         replace(item, broken=True) if _has_only_failed(item) and _has_had_all_tries(item) else item
     )

@@ -6,12 +6,33 @@ from collections.abc import Collection, Iterable, Mapping
 from pytest_evalbench.decision.gates.thresholds import threshold_fields
 from pytest_evalbench.decision.rules import Rules
 from pytest_evalbench.errors import UsageError, suggest
-from pytest_evalbench.records import FLAWS, LEAST_TOPIC, BenchmarkResult
+from pytest_evalbench.records import FLAWS, LEAST_TOPIC, BenchmarkResult, ObservedBenchmark
 from pytest_evalbench.settings.thresholds import Threshold
 from pytest_evalbench.settings.values import normal_name
 
 _RATES = ("score", "ci_low", "ci_high")
 _COUNTS_OF_FAULTS = ("errors", "unreadable", *FLAWS)  # a minimum on these is surely a mistake
+
+
+def validate_rule_out(rules: Rules, compares: bool, is_shuffled: bool) -> None:
+    """Raises `UsageError` if a drop is to be ruled out where that cannot be done."""
+    if not rules.rule_out:
+        return
+    if not compares:
+        raise UsageError(
+            "--eval-rule-out: it needs --eval-baseline or --eval-against to compare with"
+        )
+    if rules.max_drop:
+        raise UsageError("--eval-rule-out: it cannot be used with --eval-max-drop")
+    if not is_shuffled:
+        raise UsageError("--eval-rule-out: it needs --eval-order=shuffled")
+
+
+def other_scale_error(name: str) -> UsageError:
+    return UsageError(
+        f"--eval-rule-out: {name}'s score is on another scale than its items, so points mean two "
+        "things"
+    )
 
 
 def validate_thresholds(
@@ -58,11 +79,11 @@ def problem_with_fraction(thresholds: Iterable[Threshold]) -> str | None:
     return None
 
 
-def gives_only_passes(result: BenchmarkResult) -> bool:
-    """Says whether these are marked tests that turned out to give no scores of their own."""
-    if not result.is_run_by_pytest or result.is_ungated_part:
-        return False
-    scores = {score for item in result.items for score in item.samples or [item.score]}
+def gives_only_passes(benchmark: ObservedBenchmark) -> bool:
+    """Says whether its score is a pass rate, and no marked test has given a score of its own."""
+    if not benchmark.is_run_by_pytest:
+        return benchmark.pass_fail
+    scores = {score for item in benchmark.items for score in item.samples or [item.score]}
     return scores - {0, None} == {100}  # a failure can come before its `score`
 
 
@@ -70,5 +91,5 @@ def refuse_fractions(benchmarks: Mapping[str, BenchmarkResult], rules: Rules) ->
     """Raises `UsageError` for a fraction as the minimum of tests that only pass or fail."""
     for name, result in benchmarks.items():
         problem = problem_with_fraction(rules.thresholds_on(name))
-        if problem and gives_only_passes(result):
+        if problem and result.invalid == problem:
             raise UsageError(problem)

@@ -56,7 +56,7 @@ def merge_repeats(repeats: Sequence[ItemResult]) -> ItemResult:
     merged = replace(
         merged,
         samples=tuple(repeat.score for repeat in ran),
-        samples_passed=tuple(bool(repeat.passed) for repeat in ran if repeat.checks),
+        samples_passed=tuple(bool(repeat.passed) for repeat in ran) if merged.checks else (),
         sample_results=tuple(ran),
         checks=_merged_checks(repeats),
         flaws=tuple(flaw for flaw in FLAWS if any(flaw in repeat.flaws for repeat in ran)),

@@ -27,6 +27,8 @@ class Rules:
     typed_thresholds: tuple[Threshold, ...] = ()
     """Those that the user asked of this very run, and not of every run in the project."""
     comparison_is_typed: bool = False
+    needs_whole_run: bool = False
+    """Whether a part, or a run that stopped itself, has no verdict. It stopped for other rules."""
 
     @classmethod
     def of(cls, settings: Settings) -> "Rules":

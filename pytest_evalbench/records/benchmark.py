@@ -25,6 +25,8 @@ class BenchmarkResult(ObservedBenchmark):
     """The ids of the items that passed only some of the time."""
     no_longer_passing: tuple[str, ...] = ()
     """The ids of the cases that fail, and passed in the baseline that this run is to replace."""
+    invalid_by_rules: bool = False
+    """Whether it is `invalid` only because of what was asked of it."""
     gate_warnings: tuple[str, ...] = ()
     """Those of its `warnings` that come from the baseline and the rules."""
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
 from pytest_evalbench.records.reply import Output, Reply, Role
@@ -18,6 +18,7 @@ SKIPPED_ITSELF = "skipped_itself"
 XFAILED = "xfailed"
 MISSING = "not_collected"  # the baseline has it, and its file was skipped or failed to import
 FILTERED = "filtered"  # the property of an item that a content filter failed
+_STRICT_JSON = json.JSONEncoder(allow_nan=False)
 _HUGE = 1e15  # squares and sums of anything smaller stay finite
 
 
@@ -208,12 +209,18 @@ class ItemResult:
             return self.passed
         return self.score is not None and not _scored_zero(self)
 
+    def with_fields(self, **changes: Any) -> "ItemResult":
+        """Does what `dataclasses.replace` does, many times as fast, and derives no field anew."""
+        copy = object.__new__(ItemResult)
+        copy.__dict__.update(self.__dict__, **changes)
+        return copy
+
     def as_observed(self, keeps_baseline: bool = False) -> "ItemResult":
         """Returns the item without what a comparison made of it."""
         if self.baseline is None and self.baseline_score is None:
             return self
-        item = replace(self, guarded=False, broken=False) if self.guarded else self
-        return item if keeps_baseline else replace(item, baseline=None, baseline_score=None)
+        item = self.with_fields(guarded=False, broken=False) if self.guarded else self
+        return item if keeps_baseline else item.with_fields(baseline=None, baseline_score=None)
 
     def token_count(self, name: str) -> float | None:
         """Returns its "input_tokens" or "output_tokens", as recorded or else from its replies."""
@@ -253,7 +260,7 @@ class ItemResult:
             raise ValueError(f"the item {self.id} is {self.status} with the score {self.score}")
         if not 1 / _HUGE < self.weight < _HUGE:
             raise ValueError(f"the item {self.id} has the weight {self.weight}")
-        json.dumps([self.weight, self.properties, self.ratings], allow_nan=False)
+        _STRICT_JSON.encode([self.weight, self.properties, self.ratings])
 
 
 def evaluated_only(results: Iterable[ItemResult]) -> list[ItemResult]:
@@ -281,6 +288,8 @@ def item_node_id(benchmark: str, item_id: str) -> str:
 
 def _fell(before: ItemResult, after: ItemResult) -> bool:
     if before.score is None or after.score is None:
+        return False
+    if (before.score, before.passed, before.samples) == (after.score, after.passed, after.samples):
         return False
     # A marked test can pass with a score of 0, so either can show a fall.
     lost_its_score = _scored_zero(after) and not _scored_zero(before)

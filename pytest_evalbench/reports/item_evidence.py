@@ -160,8 +160,8 @@ def _with_repeat(author: str, reply: Reply, item: ItemResult) -> str:
     if len(item.samples) != max(each.repeat or 0 for each in item.replies):
         return title
     score = item.samples[reply.repeat - 1]
-    if item.passed is not None:
-        return f"{title}: {'passed' if items.repeat_passed(item, score) else 'failed'}"
+    if item.samples_passed:
+        return f"{title}: {'passed' if item.samples_passed[reply.repeat - 1] else 'failed'}"
     return f"{title}: {'unreadable' if score is None else f'scored {score:.4g}'}"
 
 

@@ -72,17 +72,9 @@ def marks(item: ItemResult) -> list[str]:
     elif item.is_flaky:
         found.append("flaky")
     if item.samples and item.checks:
-        passes = sum(repeat_passed(item, score) for score in item.samples)
+        passes = sum(item.samples_passed)
         found.append(f"{passes} of {len(item.samples)} passed")
     return found + [flaw.replace("_", " ") for flaw in item.flaws]
-
-
-def repeat_passed(item: ItemResult, score: float | None) -> bool:
-    """Tells from a repeat's score, which is all that is kept of it, whether it passed.
-
-    A failure scores 0. So can a pass with a score of its own, which shows only if all passed.
-    """
-    return bool(item.passed or score)
 
 
 def what_went_wrong(item: ItemResult, length: int) -> str:

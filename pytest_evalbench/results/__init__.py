@@ -14,6 +14,7 @@ from pytest_evalbench.records import (
     ItemResult,
     Judge,
     Metric,
+    OtherRun,
     Output,
     Reply,
     Resumed,
@@ -23,7 +24,7 @@ from pytest_evalbench.records import (
     Topic,
     Usage,
 )
-from pytest_evalbench.results.formats import FORMAT
+from pytest_evalbench.results.migration import FORMAT
 from pytest_evalbench.results.result import Result
 
 __all__ = [
@@ -41,6 +42,7 @@ __all__ = [
     "ItemResult",
     "Judge",
     "Metric",
+    "OtherRun",
     "Output",
     "Reply",
     "Result",

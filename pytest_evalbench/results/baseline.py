@@ -9,13 +9,8 @@ from pytest_evalbench.errors import UsageError
 from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.item import FLAWS, ItemResult
 from pytest_evalbench.records.observed import TOKEN_COUNTS
-from pytest_evalbench.results.formats import (
-    FORMAT,
-    parse_json,
-    read_fields_from_words,
-    to_json,
-    without_blanks,
-)
+from pytest_evalbench.results.formats import parse_json, to_json, without_blanks
+from pytest_evalbench.results.migration import FORMAT, read_fields_from_words
 from pytest_evalbench.results.result import Result
 
 _RUN_KEYS = ("model", "label", "passed")
@@ -32,7 +27,7 @@ _BULKY_ITEM_FIELDS: dict[str, Any] = {  # each with the value that leaves it out
     **dict.fromkeys(("tries", "latency", "advice")),
     **dict.fromkeys(("guarded", "broken"), False),
     "further_tries": (),
-    "pair": (),
+    **dict.fromkeys(("pair", "former_hashes", "opponent_flaws"), ()),
     "ratings": {},
     "replies": (),
     "checks": (),
@@ -141,8 +136,7 @@ def _read_answers(path: Path) -> dict[_AnswerKey, ItemResult]:
 
 
 def _with_answer(item: ItemResult, stored: ItemResult) -> ItemResult:
-    return replace(
-        item,
+    return item.with_fields(
         prompt=stored.prompt,
         replies=stored.replies,
         output=stored.output,
@@ -158,7 +152,7 @@ def _without_bulk(benchmark: BenchmarkResult) -> dict[str, Any]:
     del kept["data"]["files"]
     kept["items"] = []
     for item in sorted(benchmark.items, key=lambda item: _natural_order(item.id)):
-        kept["items"].append(to_json(replace(item, **_BULKY_ITEM_FIELDS)))
+        kept["items"].append(to_json(item.with_fields(**_BULKY_ITEM_FIELDS)))
     return kept
 
 

@@ -11,7 +11,8 @@ from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.gate import Gate
 from pytest_evalbench.records.item import ItemResult
 from pytest_evalbench.records.observed import RunFacts
-from pytest_evalbench.results.formats import FORMAT, read_result, to_json
+from pytest_evalbench.results.formats import read_result, to_json
+from pytest_evalbench.results.migration import FORMAT
 from pytest_evalbench.wording.headline import Wording
 
 if TYPE_CHECKING:
@@ -68,7 +69,7 @@ class Result(RunFacts):
         """The result file's content."""
         opening = {"format": FORMAT, "outcome": self.outcome, "headline": self.headline}
         content = to_json(replace(self, format=FORMAT))
-        del content["stored_headline"], content["collection_errors"]
+        del content["stored_headline"]
         return {**opening, **content}
 
     def to_frame(self) -> "pandas.DataFrame":

@@ -1,5 +1,6 @@
 """An earlier run as a comparison takes it: its result, and where that came from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,3 +20,6 @@ class StoredRun:
     @property
     def scored_benchmarks(self) -> dict[str, BenchmarkResult]:
         return {name: each for name, each in self.result.benchmarks.items() if each.scored}
+
+    def benchmarks_not_in(self, names: Iterable[str]) -> list[str]:
+        return sorted(self.scored_benchmarks.keys() - set(names))

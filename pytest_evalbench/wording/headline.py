@@ -233,6 +233,8 @@ class Wording:
                 return self._errors(name, again)
             if benchmark.invalid:
                 cause = f"Its run of {name} is invalid: {_clause(benchmark.invalid)}"
+                if benchmark.invalid == benchmark.judge_doubt:
+                    return [cause, f"To have the judge tested, {again} and with a gate"]
                 if benchmark.blamed == "judge":
                     return [cause, f"Repair or replace the judge, and {again}"]
                 return [cause, "Look at its replies in the report, and see to the cause"]

@@ -1,4 +1,4 @@
-"""Six things hold of every run, whichever features meet in it. A failure names its seed."""
+"""These things hold of every run, whichever features meet in it. A failure names its seed."""
 
 import itertools
 import json
@@ -10,6 +10,7 @@ from dataclasses import replace
 import pytest
 
 from pytest_evalbench import UsageError
+from pytest_evalbench.cli import main
 from pytest_evalbench.reports.figures import score_table
 from tests.gates.scenarios import LONGEST_FATE, MISSING, draw, play, store_baseline
 from tests.support import data
@@ -31,6 +32,7 @@ def test_a_drawn_run(scenario, tmp_path):
     a_worse_item_never_turns_red_into_green(scenario, played, tmp_path)
     the_order_of_repeats_changes_nothing(scenario, played, tmp_path)
     the_exit_code_and_the_words_agree(played)
+    gating_the_result_gives_the_same_verdict(scenario, played, tmp_path)
     storing_loses_nothing(scenario, tmp_path)
 
 
@@ -112,6 +114,30 @@ def the_exit_code_and_the_words_agree(played):
         assert float(score[1]) == pytest.approx(benchmark.score, abs=0.051)
     if benchmark.score is not None:
         assert f"{benchmark.score:.2f}" in score_table(result)[1][1]
+
+
+def gating_the_result_gives_the_same_verdict(scenario, played, folder):
+    """The exceptions are a part and a run that stopped itself, which have no verdict."""
+    arguments = [
+        f"--{k.replace('_', '-')}={v}" for k, v in scenario.options.items() if k != "limit"
+    ]
+    if scenario.baseline:
+        arguments.append(f"--baseline={folder / 'b.json'}")
+    stored, gated = folder / "live.json", folder / "gated.json"
+    stored.write_text(json.dumps(played.result.to_dict()))
+    code = main(["gate", str(stored), *arguments, f"--json={gated}"])
+    if not arguments:
+        assert code == 4
+        return
+    live, again = (json.loads(path.read_text()) for path in (stored, gated))
+    (benchmark,) = played.result.benchmarks.values()
+    if benchmark.partial or benchmark.early_stop:
+        failed_critical = any(item.critical and item.failed_checks for item in benchmark.items)
+        assert (code, again["outcome"]) == (1, "failed" if failed_critical else "no verdict")
+        return
+    assert code == (0 if played.is_green else 1)
+    for key in ("outcome", "headline", "gates", "benchmarks"):
+        assert again[key] == live[key]
 
 
 def storing_loses_nothing(scenario, folder):

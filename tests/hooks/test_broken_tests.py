@@ -253,6 +253,8 @@ def test_a_test_that_breaks_at_its_first_turn_is_still_compared(ten, plain):
 def test_a_released_baseline_pairs_by_the_last_prompt(ten, plain, here):
     ten("evalbench.record(prompt=f'B{n}')", "")  # the hash that release 0.3 stored of both turns
     plain(*STORE)
+    stored = json.loads((here / "b.json").read_text())
+    (here / "b.json").write_text(json.dumps(stored | {"format": 3}))
     ten("evalbench.record(prompt=f'A{n}'); evalbench.record(prompt=f'B{n}')", "")
     assert plain(COMPARE).shop["change"]["paired"] == 10
 

@@ -8,7 +8,7 @@ from pytest_evalbench.records import Metric
 from pytest_evalbench.stats.intervals import Estimate
 
 Games = Sequence[Sequence[str | None]]  # the two verdicts of each prompt
-_MIN_VERDICTS = 8  # fewer say nothing about the judge
+MIN_VERDICTS = 8  # fewer say nothing about the judge
 _ENOUGH_PROMPTS = 30
 _ONE_POSITION_SHARE = 0.9
 _SELDOM_DECIDED_SHARE = 0.2
@@ -65,7 +65,7 @@ def judge_health(games: Games) -> dict[str, float | None]:
 def judged_by_position(games: Games) -> bool:
     """Returns whether nine verdicts in ten go to the same position, whichever answer is there."""
     margins = _margins_for_a(games)
-    if len(margins) < _MIN_VERDICTS:
+    if len(margins) < MIN_VERDICTS:
         return False
     won_by_a = sum(margin > 0 for margin in margins)
     won_by_b = sum(margin < 0 for margin in margins)
@@ -92,7 +92,7 @@ def agrees_like_a_coin(games: Games) -> bool:
 
 def only_ties(games: Games) -> bool:
     margins = _margins_for_a(games)
-    return len(margins) >= _MIN_VERDICTS and all(margin == 0 for margin in margins)
+    return len(margins) >= MIN_VERDICTS and all(margin == 0 for margin in margins)
 
 
 def _margins_for_a(games: Games) -> list[int]:

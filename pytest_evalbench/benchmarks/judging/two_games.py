@@ -140,16 +140,7 @@ class TwoGames(PairwiseBenchmark[ItemT]):
         )
 
     def doubt_judge(self, evaluated: Sequence[ItemResult]) -> Doubt | None:
-        games = _games_sent_to_judge(evaluated)
-        if tallies.judged_by_position(games):
-            return Doubt(_BY_POSITION, strong=True)
-        if tallies.seldom_decided(games):
-            return Doubt("the judge nearly always ties, or picks one position")
-        if tallies.agrees_like_a_coin(games):
-            return Doubt("the judge's two games agree on only about half of the prompts, or fewer")
-        if _lengths_are_uneven(_sent_to_judge(evaluated)):
-            return Doubt("one side's answers are twice as long, which can sway the judge")
-        return None
+        return doubt_from_games(evaluated)
 
     async def check_judge(self, evaluated: Sequence[ItemResult], ask: Ask) -> bool:
         """Returns whether the judge nearly always prefers a prompt's own answer to a stray one."""
@@ -181,6 +172,20 @@ class TwoGames(PairwiseBenchmark[ItemT]):
             play("Game 1: the model is B", opposing, answer),
             play("Game 2: the model is A", answer, opposing),
         )
+
+
+def doubt_from_games(evaluated: Sequence[ItemResult]) -> Doubt | None:
+    """Returns a reason to suspect the judge that gave these verdicts, or `None`."""
+    games = _games_sent_to_judge(evaluated)
+    if tallies.judged_by_position(games):
+        return Doubt(_BY_POSITION, strong=True)
+    if tallies.seldom_decided(games):
+        return Doubt("the judge nearly always ties, or picks one position")
+    if tallies.agrees_like_a_coin(games):
+        return Doubt("the judge's two games agree on only about half of the prompts, or fewer")
+    if _lengths_are_uneven(_sent_to_judge(evaluated)):
+        return Doubt("one side's answers are twice as long, which can sway the judge")
+    return None
 
 
 def _won_nearly_all(margins: Sequence[int]) -> bool:

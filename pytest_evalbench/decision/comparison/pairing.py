@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from pytest_evalbench.records import BenchmarkKind, Data, ItemResult, Judge, ObservedBenchmark
@@ -165,9 +165,8 @@ def with_baseline(item: ItemResult, earlier: ItemResult | None) -> ItemResult:
     if earlier is None:
         if item.baseline is None and item.baseline_score is None:
             return item
-        return replace(item, baseline=None, baseline_score=None)
-    trimmed = replace(
-        earlier,
+        return item.with_fields(baseline=None, baseline_score=None)
+    trimmed = earlier.with_fields(
         prompt=None,
         reference=None,
         content_hash=None,
@@ -181,4 +180,4 @@ def with_baseline(item: ItemResult, earlier: ItemResult | None) -> ItemResult:
         tries=None,
         further_tries=(),
     )
-    return replace(item, baseline=trimmed, baseline_score=trimmed.score)
+    return item.with_fields(baseline=trimmed, baseline_score=trimmed.score)

@@ -85,8 +85,10 @@ class Scale:
 
 def is_paired(item: ItemResult) -> bool:
     """Says whether an item counts in this run and in the other one."""
-    both = (item, item.baseline)
-    return all(each and each.evaluated and not each.outside_sample for each in both)
+    old = item.baseline
+    if old is None or old.outside_sample or item.outside_sample:
+        return False
+    return old.evaluated and item.evaluated
 
 
 def is_readable(item: ItemResult) -> bool:

@@ -7,7 +7,11 @@ from pytest_evalbench.decision.gates.cases import case_gates
 from pytest_evalbench.decision.gates.form import form_gates
 from pytest_evalbench.decision.gates.regression import regression_gates
 from pytest_evalbench.decision.gates.thresholds import threshold_gate
-from pytest_evalbench.decision.gates.validity import collection_gates, validity_gates
+from pytest_evalbench.decision.gates.validity import (
+    collection_gates,
+    validity_gates,
+    whole_run_gates,
+)
 from pytest_evalbench.decision.rules import BenchmarkRules, Rules
 from pytest_evalbench.records import BenchmarkResult, Gate
 from pytest_evalbench.records.gate import QUALITY_GATES
@@ -37,6 +41,12 @@ def gates_of(
         gates += regression_gates(name, result, rules[name])
         is_gated = any(gate.benchmark == name and gate.kind in QUALITY_GATES for gate in gates)
         gates += form_gates(name, result, rules[name], is_gated)
+    not_whole = whole_run_gates(benchmarks) if run_rules.needs_whole_run else []
+    if not_whole:  # only a critical failure is sure to stand in the whole run
+        return [
+            *not_whole,
+            *(gate for gate in gates if gate.cases == "critical" and gate.failed_ids),
+        ]
     if run_rules.stores_at:
         gates.append(baseline_gate(expected, baseline, gates, run_rules.stores_at))
     return gates

@@ -12,8 +12,6 @@ from pytest_evalbench.text import counted, listed
 
 def case_gates(name: str, result: BenchmarkResult, rules: BenchmarkRules) -> list[Gate]:
     """Returns the gates on the critical cases, the guarded ones, and those that no gate covers."""
-    if rules.is_part:
-        return []
     critical = []
     uncovered = []
     for item in result.items:
@@ -26,6 +24,8 @@ def case_gates(name: str, result: BenchmarkResult, rules: BenchmarkRules) -> lis
     if critical:
         gate = _all_pass(f"{name} passes its critical cases", name, critical)
         gates.append(replace(gate, cases="critical"))
+    if rules.is_part:  # its other tests pass or fail as ordinary ones
+        return [gate for gate in gates if gate.failed_ids]
     if rules.has_gate_on_broken_cases:
         gates.append(replace(_breaks_no_case(name, result), cases="guarded"))
     if uncovered:

@@ -45,6 +45,22 @@ def collection_gates(errors: Sequence[str]) -> list[Gate]:
     return [Gate("the tests are collected", False, message, kind="validity", undecided=True)]
 
 
+def whole_run_gates(benchmarks: Mapping[str, BenchmarkResult]) -> list[Gate]:
+    """Returns a missed gate for each benchmark that is a part, or that stopped itself."""
+    gates = []
+    for name, result in benchmarks.items():
+        if result.early_stop:
+            cause = (
+                f"{name} stopped itself after {result.early_stop.after} of {result.selected} items"
+            )
+        elif result.partial:
+            cause = f"-k, --deselect, --lf, a path or an id chose the items of {name}"
+        else:
+            continue
+        gates.append(Gate.not_checked(f"{name} ran in full", name, "validity", cause))
+    return gates
+
+
 def _benchmark_gate(name: str, result: BenchmarkResult) -> Gate:
     if not result.complete:
         message = f"incomplete: {_what_is_missing(result)}{_advice_on_filters(name, result)}"

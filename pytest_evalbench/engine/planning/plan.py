@@ -98,8 +98,6 @@ def make_plan(
         tasks.append(task)
     if "rule_out" in settings.typed and settings.drop_to_rule_out:
         refusals.validate_something_is_compared(tasks)
-    if compared and (settings.model or "baseline" in settings.typed):
-        warnings += compared.warnings(tasks)
     if replaced:
         replaced.validate_replaceable(tasks)
     warnings += refusals.warnings_of_idle_options(tasks[0])

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pytest_evalbench.benchmarks import registry
 from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.decision import refusals as gate_refusals
+from pytest_evalbench.decision.rules import Rules
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.settings import Settings
@@ -21,8 +22,11 @@ def validate_comparison_options(settings: Settings) -> None:
         raise UsageError("--eval-update-baseline needs the path in --eval-baseline")
     if settings.against and settings.baseline and not settings.update_baseline:
         raise UsageError("--eval-against: it cannot be used with --eval-baseline; choose one")
-    if settings.drop_to_rule_out:
-        _refuse("--eval-rule-out", _problem_with_rule_out(settings))
+    if settings.drop_to_rule_out and settings.early_stop and settings.compares:
+        _refuse("--eval-rule-out", "it cannot be used with --eval-early-stop")
+    gate_refusals.validate_rule_out(
+        Rules.of(settings), settings.compares, settings.order == "shuffled"
+    )
     if settings.early_stop and settings.baseline:
         _refuse("--eval-early-stop", "it cannot be used with --eval-baseline; see --eval-rule-out")
     if settings.early_stop and settings.against:
@@ -43,8 +47,7 @@ def validate_options(settings: Settings, benchmarks: Benchmarks) -> None:
     if settings.drop_to_rule_out:
         for name, benchmark in benchmarks.items():
             if not _scores_on_the_scale_of_its_items(benchmark):
-                problem = f"{name}'s score is on another scale than its items"
-                _refuse("--eval-rule-out", f"{problem}, so points mean two things")
+                raise gate_refusals.other_scale_error(name)
     if settings.early_stop:
         _refuse("--eval-early-stop", _problem_with_early_stop(settings, benchmarks))
 
@@ -104,18 +107,6 @@ def warnings_of_idle_options(task: Task) -> Iterator[str]:
 def _refuse(option: str, problem: str | None) -> None:
     if problem:
         raise UsageError(f"{option}: {problem}")
-
-
-def _problem_with_rule_out(settings: Settings) -> str | None:
-    if not settings.compares:
-        return "it needs --eval-baseline or --eval-against to compare with"
-    if settings.max_drop:
-        return "it cannot be used with --eval-max-drop"
-    if settings.early_stop:
-        return "it cannot be used with --eval-early-stop"
-    if settings.order != "shuffled":
-        return "it needs --eval-order=shuffled"
-    return None
 
 
 def _scores_on_the_scale_of_its_items(benchmark: Scoring) -> bool:

@@ -1,7 +1,7 @@
 """Reads the run that `--eval-baseline` or `--eval-against` names, and pairs tasks with it."""
 
 import os
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -79,7 +79,7 @@ class NamedRun(StoredRun):
 
         What leaves the baseline unnoticed is never gated again.
         """
-        lost = self.benchmarks_not_in(tasks)
+        lost = self.benchmarks_not_in(task.name for task in tasks)
         if lost:
             raise UsageError(
                 f"--eval-update-baseline: the baseline would lose {' and '.join(lost)}; "
@@ -97,12 +97,6 @@ class NamedRun(StoredRun):
                     f"replace the baseline's {len(old.items)}; run as many, or delete the file "
                     "first"
                 )
-
-    def warnings(self, tasks: Sequence[Task]) -> Iterator[str]:
-        for name in self.benchmarks_not_in(tasks):
-            yield f"{self.option} has {name}, which this run lacks, so that is not gated"
-        if self.answers_problem:
-            yield f"the earlier run's answers are not shown: {self.answers_problem}"
 
     def has_tests_outside(self, name: str, listing: Listing) -> bool:
         """Says whether this run has tests in files that exist, and that pytest passed over."""
@@ -166,9 +160,6 @@ class NamedRun(StoredRun):
         if problem:
             raise self._refusal(task, problem)
         return before
-
-    def benchmarks_not_in(self, tasks: Sequence[Task]) -> list[str]:
-        return sorted(self.scored_benchmarks.keys() - {task.name for task in tasks})
 
     def _refusal(self, task: Task, problem: str) -> UsageError:
         file = short_path(self.path)

@@ -1,6 +1,7 @@
-"""The `evalbench` command, which fetches data before a run and reads result files after one."""
+"""The `evalbench` command, which fetches data before a run and works on result files after one."""
 
 import argparse
+import gc
 import json
 import os
 import re
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from pytest_evalbench.benchmarks import registry
+from pytest_evalbench.cli import gate as gate_command
+from pytest_evalbench.cli.output import print_text
 from pytest_evalbench.datasets.store import download
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.records import ItemResult
@@ -40,13 +43,19 @@ _NODE_ID_PREFIX = r"^(?:\.\.?/)*evalbench::"
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command, and returns its exit code."""
+    # A large result is many objects without a cycle, which the collector would walk in vain.
+    was_collecting = gc.isenabled()
+    gc.disable()
     try:
         options = _parser().parse_args(arguments)
-        options.command(options)
+        exit_code: int | None = options.command(options)
     except UsageError as error:
         print(f"evalbench: {error}", file=sys.stderr)
         return _USAGE_ERROR
-    return 0
+    finally:
+        if was_collecting:
+            gc.enable()
+    return exit_code or 0
 
 
 def _fetch(options: argparse.Namespace) -> None:
@@ -77,7 +86,7 @@ def _label(options: argparse.Namespace) -> None:
 
     sheet = sheet[: options.limit]
     _write(output, label_sheet.render(sheet), [options.result])
-    _print(
+    print_text(
         f"Wrote {counted(len(sheet), 'pair')}. Put A, B or tie in the column winner, and then run\n"
         f"pytest --model=YOUR_JUDGE --eval-datasets=judge_agreement={shlex.quote(str(output))}\n"
         "If the run had criteria, add --eval-criteria=judge_agreement=PATH.\n"
@@ -99,7 +108,7 @@ def _compare(options: argparse.Namespace) -> None:
     if options.format == "json":
         _print_json(ranking.as_json(rankings))
     else:
-        _print(ranking.render(rankings))
+        print_text(ranking.render(rankings))
 
 
 def _history(options: argparse.Namespace) -> None:
@@ -111,7 +120,7 @@ def _history(options: argparse.Namespace) -> None:
     if options.format == "json":
         _print_json(history.as_json(histories))
     else:
-        _print(history.render(histories))
+        print_text(history.render(histories))
 
 
 def _report(options: argparse.Namespace) -> None:
@@ -120,7 +129,7 @@ def _report(options: argparse.Namespace) -> None:
     if options.output:
         _write(options.output, text, [options.result])
     else:
-        _print(text)
+        print_text(text)
 
 
 def _default_format(output: Path | None) -> str:
@@ -138,7 +147,7 @@ def _show(options: argparse.Namespace) -> None:
         raise UsageError(f"{options.result} has no test {options.test}; {hint}")
     benchmark_name, item = tests[test_name]
     lines = terminal.item(result, benchmark_name, item)
-    _print("".join(f"{line.text}\n" for line in lines))
+    print_text("".join(f"{line.text}\n" for line in lines))
 
 
 def _items_by_test_name(result: Result) -> dict[str, tuple[str, ItemResult]]:
@@ -196,12 +205,7 @@ def _write(output: Path, text: str, inputs: Iterable[Path]) -> None:
 
 
 def _print_json(content: object) -> None:
-    _print(json.dumps(content, indent=2, allow_nan=False) + "\n")
-
-
-def _print(text: str) -> None:
-    """Prints as UTF-8 whatever the locale, since the output is often redirected to a file."""
-    sys.stdout.buffer.write(text.encode())
+    print_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -221,6 +225,8 @@ def _parser() -> argparse.ArgumentParser:
     built_in = ",".join(registry.BUILT_IN)
     fetch.add_argument("--datasets", help=f"default: {built_in}")
     fetch.set_defaults(command=_fetch)
+
+    gate_command.add_to(commands)
 
     report = commands.add_parser("report", help="write a result as HTML, Markdown or CSV")
     report.add_argument("result", metavar="result.json", type=Path)
