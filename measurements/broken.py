@@ -3,23 +3,20 @@
 import json
 import random
 from collections.abc import Callable
+from functools import cache
 from statistics import fmean, variance
 
 from measurements.fixtures import FOLDER
-from pytest_evalbench.decision.guard import (
-    is_worth_trying_more,
-    needs_another_try,
-    with_further_try,
-    with_guard,
-)
-from pytest_evalbench.decision.rules import BenchmarkRules
+from pytest_evalbench.decision.guard import is_worth_trying_more, needs_another_try, with_guard
+from pytest_evalbench.decision.repeats import merge_repeats, with_further_try
+from pytest_evalbench.decision.rules import Rules, rules_for
 from pytest_evalbench.records import Check, ItemResult
 
 TRIALS = 2000
-RULES = BenchmarkRules(guards_cases=True, has_gate_on_broken_cases=True, allowed_broken=0)
+REPEATS = (1, 3, 5, 10)  # in the baseline
+RULES = rules_for("", Rules(), has_cases=True, has_other_run=True, partial=False)
 PASSED = ItemResult("", "scored", 100, checks=(Check("", True),))
 FAILED = ItemResult("", "scored", 0, checks=(Check("", False),))
-NEWLY_FAILED = ItemResult("", "scored", 0, checks=FAILED.checks, baseline=PASSED)
 
 Suite = Callable[[], list[float]]  # draws each case's chance of passing
 
@@ -38,22 +35,30 @@ def fitted(name: str, size: int) -> Suite:
     return lambda: [chance.betavariate(mean * weight, (1 - mean) * weight) for _ in range(size)]
 
 
-def compare(guarded: list[float]) -> tuple[bool, int]:
-    """Returns whether a run of cases with these chances is red, and its further requests."""
+@cache
+def stored(passes: int, repeats: int) -> ItemResult:
+    return merge_repeats([PASSED] * passes + [FAILED] * (repeats - passes))
+
+
+def compare(before: list[float], now: list[float], repeats: int) -> tuple[bool, int]:
+    """Returns whether a run is red, and its further requests, given each case's two chances."""
     broken = requests = 0
-    for passing in guarded:
-        if chance.random() < passing or not is_worth_trying_more(broken, RULES):
+    for old_chance, new_chance in zip(before, now, strict=True):
+        if chance.random() < new_chance or not is_worth_trying_more(broken, RULES):
             continue
-        item = with_guard(NEWLY_FAILED, RULES)
+        passes = sum(chance.random() < old_chance for _ in range(repeats))
+        item = with_guard(FAILED.with_fields(baseline=stored(passes, repeats)), RULES)
         while needs_another_try(item):
-            item = with_further_try(item, PASSED if chance.random() < passing else FAILED, RULES)
+            result = PASSED if chance.random() < new_chance else FAILED
+            item = with_guard(with_further_try(item, result), RULES)
             requests += 1
         broken += item.broken
     return broken > 0, requests
 
 
-def passing_in_baseline(chances: list[float], repeats: int) -> list[float]:
-    return [passing for passing in chances if chance.random() < passing**repeats]
+def start_table(title: str, first_column: str) -> None:
+    print(f"\n{title}, by the repeats in the baseline\n")
+    print(f"| {first_column} | {' | '.join(map(str, REPEATS))} |\n|---|{'--:|' * len(REPEATS)}")
 
 
 def unchanged_table() -> None:
@@ -67,29 +72,26 @@ def unchanged_table() -> None:
         "40 sampled maths problems": fitted("maths, Qwen", 40),
         "50 tasks of a very unsteady agent": fitted("tau-bench airline, gpt-4o", 50),
     }
-    print("\nThe gate on broken cases, for an application that has not changed\n")
-    print("| Suite | Needless reds | With a baseline of three repeats | Further requests |")
-    print("|---|--:|--:|--:|")
+    start_table("Needless reds (and further requests) where nothing has changed", "Suite")
     for name, suite in suites.items():
-        reds, steadier_reds, further = [], [], []
-        for _ in range(TRIALS):
-            chances = suite()
-            is_red, requests = compare(passing_in_baseline(chances, 1))
-            reds.append(is_red)
-            further.append(requests / len(chances))
-            steadier_reds.append(compare(passing_in_baseline(chances, 3))[0])
-        print(f"| {name} | {fmean(reds):.1%} | {fmean(steadier_reds):.1%} | {fmean(further):.0%} |")
+        cells = []
+        for repeats in REPEATS:
+            drawn = [suite() for _ in range(TRIALS)]
+            runs = [compare(chances, chances, repeats) for chances in drawn]
+            further = fmean(requests for _, requests in runs) / len(drawn[0])
+            cells.append(f"{fmean(is_red for is_red, _ in runs):.1%} ({further:.0%})")
+        print(f"| {name} | {' | '.join(cells)} |")
 
 
 def damaged_table() -> None:
-    print("\nOne guarded case is damaged\n")
-    print("| It now passes | Caught among 5 cases | Among 1,000 |\n|--:|--:|--:|")
-    for passing in (0, 0.05, 0.2, 0.5):
+    start_table("How often one damaged case is caught", "Its pass rate")
+    for before, now in ((1, 0), (0.9, 0), (1, 0.2), (1, 0.5)):
         cells = []
-        for size in (5, 1000):
-            reds = [compare([1.0] * (size - 1) + [passing])[0] for _ in range(TRIALS)]
-            cells.append(f"{fmean(reds):.1%}")
-        print(f"| {passing:.0%} | {' | '.join(cells)} |")
+        for repeats in REPEATS:
+            cells.append(
+                f"{fmean(compare([before], [now], repeats)[0] for _ in range(TRIALS)):.0%}"
+            )
+        print(f"| from {before:.0%} to {now:.0%} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from pytest_evalbench.decision import scope
 from pytest_evalbench.decision.benchmark import Earlier, decide_benchmark
 from pytest_evalbench.decision.gates import gates_of
 from pytest_evalbench.decision.outcome import all_hold
 from pytest_evalbench.decision.rules import Rules
-from pytest_evalbench.records import ObservedBenchmark, ObservedRun
+from pytest_evalbench.records import ObservedRun
 from pytest_evalbench.records.observed import RunFacts, fields_of
 from pytest_evalbench.results import Result
 from pytest_evalbench.results.stored_run import StoredRun
@@ -21,11 +22,13 @@ def conclude(observed: ObservedRun, baseline: StoredRun | None, rules: Rules) ->
 
     `baseline` is the stored run that this one is compared with or, if the rules say so, replaces.
     """
-    # In a plain pytest run, the ini file's baseline applies only to the benchmarks that it holds.
-    is_required = observed.has_model or rules.comparison_is_typed
+    stored = baseline.scored_benchmarks if baseline else {}
+    vanished = scope.vanished_benchmarks(observed, stored, rules)
+    observed = replace(observed, benchmarks={**observed.benchmarks, **vanished})
+
     benchmarks, own_rules = {}, {}
     for name, benchmark in observed.benchmarks.items():
-        earlier = _earlier(name, benchmark, baseline, is_required, rules)
+        earlier = _earlier(name, observed, baseline, rules)
         result, own_rules[name] = decide_benchmark(
             name, benchmark, earlier, rules, observed.has_model
         )
@@ -35,12 +38,11 @@ def conclude(observed: ObservedRun, baseline: StoredRun | None, rules: Rules) ->
             result, warnings=(*result.warnings, *warnings), gate_warnings=warnings
         )
 
-    stored = baseline.scored_benchmarks if baseline else {}
     gates = gates_of(observed, benchmarks, own_rules, rules, stored)
     passed = all_hold(gates)
 
     run_warnings = list(observed.warnings)
-    if baseline and not rules.stores_at and is_required:
+    if baseline and not rules.stores_at and scope.covers_every_benchmark(observed.has_model, rules):
         run_warnings += _stored_run_warnings(observed, baseline, rules)
     for name, warning in observed.too_few_items.items():
         change = benchmarks[name].change
@@ -55,18 +57,13 @@ def conclude(observed: ObservedRun, baseline: StoredRun | None, rules: Rules) ->
 
 
 def _earlier(
-    name: str,
-    benchmark: ObservedBenchmark,
-    baseline: StoredRun | None,
-    is_required: bool,
-    rules: Rules,
+    name: str, observed: ObservedRun, baseline: StoredRun | None, rules: Rules
 ) -> Earlier | None:
-    if baseline is None or (rules.against and benchmark.is_run_by_pytest and not rules.stores_at):
+    if baseline is None:
         return None
-    if name not in baseline.scored_benchmarks and not is_required:
-        return None
-    before = baseline.result.benchmarks.get(name, ObservedBenchmark(sample=True))
-    return Earlier(baseline.result.label, before)
+    before = scope.earlier_benchmark(name, observed, baseline.scored_benchmarks, rules)
+    has_same_model = baseline.result.model == observed.model
+    return Earlier(baseline.result.label, before, has_same_model) if before else None
 
 
 def _record_of_rules(

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from pytest_evalbench.text import one_line
+from pytest_evalbench.text import one_line, without_ci_commands
 
 
 class UsageError(ValueError):
     """A bad option, data file or baseline. Its message is one line that names the cause."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(one_line(message, limit=2000))
+        super().__init__(without_ci_commands(one_line(message, limit=2000)))
 
 
 def suggest(name: str, known: Iterable[str], most: int = 30) -> str:

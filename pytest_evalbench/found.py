@@ -16,3 +16,4 @@ class Found:
         self.files: list[str] = []  # the node ids of those that pytest looked into
         self.uncollected: list[pytest.CollectReport] = []  # what was skipped, or failed to import
         self.missing: list[MarkedTest] = []  # the baseline's tests in those
+        self.has_lost_all = False  # it found no marked test, though the baseline guards some

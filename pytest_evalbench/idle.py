@@ -17,6 +17,10 @@ def has_baseline(config: pytest.Config) -> bool:
     return bool(config.getoption("eval_baseline") or config.getini("eval_baseline"))
 
 
+def compares_with_baseline(config: pytest.Config) -> bool:
+    return has_baseline(config) and not config.getoption("eval_update_baseline")
+
+
 def refuse_typed_gates(config: pytest.Config) -> None:
     """Raises if a gate was typed, since the run would pass without it having been applied."""
     typed = typed_options(config, _GATES)

@@ -63,7 +63,11 @@ class Watcher:
             from pytest_evalbench.hooks.marked.uncollected import missing_tests
 
             found.missing = missing_tests(self._config, found.uncollected)
-        if found.marked or found.missing or self._has_model:
+        if not (found.marked or self._has_model) and idle.compares_with_baseline(self._config):
+            from pytest_evalbench.hooks.marked.uncollected import misses_guarded_tests
+
+            found.has_lost_all = misses_guarded_tests(self._config)
+        if found.marked or found.missing or found.has_lost_all or self._has_model:
             self._load_collection().find_marked_tests(found)
         if self._has_model:
             items[:0] = self._load_collection().generate_tests(session)
@@ -109,7 +113,7 @@ class Watcher:
     def _marked_tests_matter(self, session: pytest.Session) -> bool:
         """Says whether a marked test will run or is missing, or a gate was typed for them."""
         marked = set(self._found.marked)
-        if self._found.missing or not marked.isdisjoint(session.items):
+        if self._found.missing or self._found.has_lost_all or not marked.isdisjoint(session.items):
             return True
         return bool(marked) and idle.has_typed_gates(self._config)
 

@@ -13,7 +13,7 @@ from typing import NoReturn
 
 from pytest_evalbench.benchmarks import registry
 from pytest_evalbench.cli import gate as gate_command
-from pytest_evalbench.cli.output import print_text
+from pytest_evalbench.cli.output import print_data, print_text
 from pytest_evalbench.datasets.store import download
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.records import ItemResult
@@ -128,8 +128,10 @@ def _report(options: argparse.Namespace) -> None:
     text = render(_load_with_answers(options.result))
     if options.output:
         _write(options.output, text, [options.result])
-    else:
+    elif render is markdown.render:
         print_text(text)
+    else:
+        print_data(text)
 
 
 def _default_format(output: Path | None) -> str:
@@ -205,7 +207,7 @@ def _write(output: Path, text: str, inputs: Iterable[Path]) -> None:
 
 
 def _print_json(content: object) -> None:
-    print_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
+    print_data(json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
 class _Parser(argparse.ArgumentParser):

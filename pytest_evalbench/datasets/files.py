@@ -50,6 +50,10 @@ def too_large(path: Path, when: str = "") -> UsageError:
     return UsageError(f"{path}: larger than the limit of {MAX_FILE_BYTES // _MEGABYTE} MB{when}")
 
 
+def too_many_rows(path: Path) -> UsageError:
+    return UsageError(f"{path}: more rows than the limit of {MAX_ROWS:,}")
+
+
 def format_suffix(path: Path) -> str:
     """Returns the suffix that tells a file's format, which for cases.jsonl.gz is ".jsonl"."""
     return Path(path.name.lower().removesuffix(".gz")).suffix

@@ -18,6 +18,7 @@ from pytest_evalbench.datasets.files import (
     format_suffix,
     only_file,
     read_text,
+    too_many_rows,
 )
 from pytest_evalbench.datasets.headers import Columns
 from pytest_evalbench.datasets.json_records import json_records
@@ -106,7 +107,7 @@ def read_all_rows(path: Path, columns: Columns) -> list[Row]:
     rows = []
     for number, (location, record) in enumerate(_records(path, columns), start=1):
         if number > MAX_ROWS:
-            raise UsageError(f"{path}: more rows than the limit of {MAX_ROWS:,}")
+            raise too_many_rows(path)
         rows.append(_make_row(path, number, location, record))
     if not rows:
         raise UsageError(f"{path}: no rows")

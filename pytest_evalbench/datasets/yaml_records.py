@@ -6,17 +6,18 @@ in a spreadsheet, and nested ones are numbers or booleans only if JSON would rea
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, ClassVar
 
 import yaml
 
 from pytest_evalbench.datasets.cells import Doubtful, Unquoted
-from pytest_evalbench.datasets.files import MAX_FILE_BYTES, too_large
+from pytest_evalbench.datasets.files import MAX_FILE_BYTES, MAX_ROWS, too_large, too_many_rows
 from pytest_evalbench.datasets.headers import Columns
 from pytest_evalbench.datasets.json_records import records_in
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.json_values import validate_depth
+from pytest_evalbench.json_values import MAX_DEPTH, validate_depth
 
 _TAG = "tag:yaml.org,2002:"
 _PLAIN_VALUES = {
@@ -30,6 +31,7 @@ _PLAIN_VALUES = {
 
 _UNQUOTED_TAG = "!unquoted"
 _EMPTY_TAG = "!empty"
+_DEPTH_OF_ROWS = 3  # the document, a mapping, and the list of rows
 _BYTES_PER_VALUE = 64  # about what Python needs for one, beside its text
 
 
@@ -50,6 +52,8 @@ _Loader.add_constructor(
 
 def yaml_records(path: Path, text: str, columns: Columns) -> Iterator[tuple[str, Any]]:
     """Yields each record after its location. The file holds a list of them."""
+    if _has_too_many_rows(text):
+        raise too_many_rows(path)
     loader = _Loader(text)
     try:
         root = loader.get_single_node()
@@ -67,6 +71,23 @@ def yaml_records(path: Path, text: str, columns: Columns) -> Iterator[tuple[str,
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"{path}: not valid YAML: {error}") from None
     yield from records_in(document, "", columns)
+
+
+def _has_too_many_rows(text: str) -> bool:
+    """Counts them with the quick parser, since loading so many would take minutes."""
+    members = [0]  # of each list or mapping that is open
+    with suppress(yaml.YAMLError):  # loading reports it
+        for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            members[-1] += isinstance(event, yaml.NodeEvent)
+            if members[-1] > MAX_ROWS and len(members) <= _DEPTH_OF_ROWS:
+                return True
+            if isinstance(event, yaml.CollectionStartEvent):
+                members.append(0)
+            elif isinstance(event, yaml.CollectionEndEvent):
+                members.pop()
+            if len(members) > MAX_DEPTH:
+                break
+    return False
 
 
 def _row_nodes(root: yaml.Node) -> list[yaml.MappingNode]:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pytest_evalbench.decision.guard import needs_another_try
+from pytest_evalbench.decision.guard import mostly_passed, needs_another_try
 from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.records import ItemResult
 from pytest_evalbench.records.item import XFAILED
@@ -18,27 +18,24 @@ def ending_of(item: ItemResult, rules: BenchmarkRules, runs_again: bool = False)
         return "xfail"
     if item.status == "skipped":
         return "skip"
-    if not item.failed_checks:
-        return "pass"
-    if runs_again and item.guarded and not item.critical:  # it may yet prove flaky
-        return "xfail"
-    if must_pass(item, rules):
+    if item.failed and must_pass(item, rules):
         return "fail"
-    if item.broken and rules.allowed_broken < 1:
+    # One that still needs a try, and will get none, is judged on those that it has had.
+    is_broken = item.broken or (needs_another_try(item) and not runs_again)
+    if is_broken and rules.allowed_broken < 1:
         return "fail"
-    if needs_another_try(item):  # it got none, because other cases have lost the gate
-        return "fail"
-    return "xfail"
+    return "xfail" if item.failed else "pass"
 
 
 def must_pass(item: ItemResult, rules: BenchmarkRules) -> bool:
-    """Says whether one failure of this case would fail the run."""
+    """Says whether one failure of this case would fail the run, since no other gate covers it."""
     if item.critical:
         return True
+    if rules.compared or rules.guards_cases:
+        old = item.baseline
+        if old is None or old.score is None:  # it is new
+            return True
+        return item.edited and mostly_passed(old) and not item.guarded
     if XFAILED in item.properties:  # the test has an xfail of its own
         return False
-    if rules.is_part:
-        return True
-    if item.baseline_score is not None:  # the gates of the comparison decide
-        return False
-    return not rules.any_case_may_fail
+    return rules.is_part or not rules.any_case_may_fail

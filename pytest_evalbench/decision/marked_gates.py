@@ -26,8 +26,6 @@ def group_tests(listing: Listing) -> TestsByName:
 
 def settings_for(settings: Settings, tests: TestsByName) -> Settings:
     """Returns the settings with the markers' minimums, and without what cannot apply."""
-    if not tests:
-        return settings
     settings = settings.with_changes(marker_minima=_marker_minima(settings, tests))
     if settings.model:
         return settings

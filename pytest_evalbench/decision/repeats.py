@@ -11,25 +11,31 @@ from statistics import fmean
 from typing import Any
 
 from pytest_evalbench.records import FLAWS, Check, ItemResult, Reply
-from pytest_evalbench.records.item import SKIPPED_ITSELF, XFAILED
+from pytest_evalbench.records.item import SKIPPED_ITSELF, WANTS_MODEL, XFAILED
 from pytest_evalbench.records.marked_runs import MarkedRun
 from pytest_evalbench.stats.intervals import Observation, pooled
 
 
 def result_of_run(test_id: str, run: MarkedRun) -> ItemResult:
     """Returns what one run of a marked test counts as."""
-    if run.ending == "skipped":
-        return ItemResult(test_id, "skipped", reason=run.reason, properties={SKIPPED_ITSELF: True})
     if run.ending == "error":
         return ItemResult(test_id, "error", reason=run.reason, traceback=run.traceback)
+    properties = {WANTS_MODEL: True} if run.wants_model else {}
+    if run.ending == "skipped":
+        return ItemResult(
+            test_id, "skipped", reason=run.reason, properties={SKIPPED_ITSELF: True, **properties}
+        )
     passed = run.ending == "passed"
+    if run.xfailed and not passed:
+        properties[XFAILED] = True
     points = 100.0 if run.points is None else run.points
     return ItemResult(
         test_id,
         "scored",
         score=points if passed else 0.0,
         checks=(Check("assert", passed, run.reason, expected=run.source),),
-        properties={XFAILED: True} if run.xfailed and not passed else {},
+        properties=properties,
+        skipped_in_part=run.skipped_subtest,
     )
 
 
@@ -49,6 +55,7 @@ def merge_repeats(repeats: Sequence[ItemResult]) -> ItemResult:
         (errors or scored or ran)[0],
         replies=_numbered_replies(repeats),
         content_hash=min(hashes, default=None),
+        skipped_in_part=next(filter(None, map(_why_skipped, repeats)), None),
     )
     if errors:
         return merged
@@ -71,6 +78,39 @@ def merge_repeats(repeats: Sequence[ItemResult]) -> ItemResult:
     return replace(merged, baseline=merge_repeats(others)) if others else merged
 
 
+def with_further_try(item: ItemResult, result: ItemResult) -> ItemResult:
+    """Adds the result of one more try. It changes no score, but a fault in it is the item's."""
+    evidence = replace(result, prompt=None, reference=None, content_hash=None, former_hashes=())
+    item = replace(
+        item,
+        tries=times_asked(item) + 1,
+        further_tries=(*item.further_tries, evidence),
+        skipped_in_part=_why_skipped(result),
+    )
+    if result.status in ("scored", "skipped"):
+        return item
+    return replace(
+        item,
+        status=result.status,
+        reason=result.reason,
+        cause=result.cause,
+        traceback=result.traceback,
+        blamed=result.blamed,
+        advice=result.advice,
+        properties=item.properties | result.properties,
+        score=None,
+        passed=None,
+        checks=(),
+        samples=(),
+        samples_passed=(),
+        sample_results=(),
+    )
+
+
+def times_asked(item: ItemResult) -> int:
+    return item.tries or len(item.samples) or 1
+
+
 def each_repeat(results: Iterable[ItemResult]) -> list[ItemResult]:
     """Returns the result of every repeat of these items."""
     repeats: list[ItemResult] = []
@@ -85,6 +125,10 @@ def without_repeat_results(result: ItemResult) -> ItemResult:
         return result
     baseline = without_repeat_results(result.baseline) if result.baseline else None
     return replace(result, sample_results=(), baseline=baseline)
+
+
+def _why_skipped(result: ItemResult) -> str | None:
+    return result.reason if result.status == "skipped" else result.skipped_in_part
 
 
 def _numbered_replies(repeats: Sequence[ItemResult]) -> tuple[Reply, ...]:

@@ -7,8 +7,6 @@ from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.command import short_path
 from pytest_evalbench.settings.thresholds import Threshold
 
-MOST_TRIES = 10  # of a guarded case that keeps failing; docs/statistics.md says why
-
 # A threshold on one of these figures of the change says how many failures the user allows.
 _FIGURES_OF_A_FALL = ("mean", "ci_low", "ci_high", "newly_failing", "broken")
 
@@ -27,6 +25,8 @@ class Rules:
     typed_thresholds: tuple[Threshold, ...] = ()
     """Those that the user asked of this very run, and not of every run in the project."""
     comparison_is_typed: bool = False
+    has_typed_ids: bool = False
+    """Whether the user named generated tests by their ids."""
     needs_whole_run: bool = False
     """Whether a part, or a run that stopped itself, has no verdict. It stopped for other rules."""
 
@@ -40,7 +40,8 @@ class Rules:
             against=bool(settings.against),
             stores_at=short_path(stores_at) if stores_at else None,
             typed_thresholds=settings.typed_thresholds,
-            comparison_is_typed=not settings.typed.isdisjoint(("baseline", "rule_out")),
+            comparison_is_typed=not settings.typed.isdisjoint(("baseline", "rule_out", "against")),
+            has_typed_ids=settings.has_typed_ids,
         )
 
     def thresholds_on(self, name: str) -> tuple[Threshold, ...]:
@@ -57,18 +58,19 @@ class BenchmarkRules:
     """What is asked of one benchmark."""
 
     thresholds: tuple[Threshold, ...] = ()
-    # Only some of its marked tests ran. They pass or fail as ordinary tests.
     is_part: bool = False
-    # A gate on the score decides, or the run only stores a baseline, so any case may fail.
+    """Whether the user chose some of its items, so that only typed gates are on its score."""
     any_case_may_fail: bool = False
-    # It gets the gates of a comparison, with the drop that is allowed or is to be ruled out.
+    """Whether, with no other run to go by, a minimum decides or the run is only stored."""
     compared: bool = False
+    """Whether it gets the gates on its change, with `max_drop` or `rule_out`."""
     max_drop: float = 0.0
     rule_out: float | None = None
-    # Cases that passed in the other run are guarded, and one that fails `MOST_TRIES` is broken.
+    guard_decides: bool = False
+    """Whether no guarded case may be broken or lost."""
     guards_cases: bool = False
-    has_gate_on_broken_cases: bool = False  # the gate "NAME breaks no case"
-    allowed_broken: float = math.inf  # by that gate, or by a threshold
+    """Whether broken cases are told from flaky ones, for that or for a threshold on them."""
+    allowed_broken: float = math.inf
 
     @property
     def limits_malformed_replies(self) -> bool:
@@ -76,47 +78,38 @@ class BenchmarkRules:
 
 
 def rules_for(
-    name: str,
-    rules: Rules,
-    *,
-    has_cases: bool,
-    compared: bool,
-    is_part: bool,
+    name: str, rules: Rules, *, has_cases: bool, has_other_run: bool, partial: bool
 ) -> BenchmarkRules:
-    """Returns a benchmark's rules. `compared` says whether it has a baseline or a model to beat."""
+    """Returns a benchmark's rules. The other run is a baseline, or that of the model to beat."""
     thresholds = rules.thresholds_on(name)
-    if is_part:
-        # A part keeps only the gates that were typed, and will miss them for being a part.
+    is_part = partial and (has_cases or rules.has_typed_ids)
+    if is_part:  # it keeps only the gates that were typed, and will miss them for being a part
         thresholds = tuple(each for each in thresholds if each in rules.typed_thresholds)
-        compared = compared and rules.comparison_is_typed
 
-    can_guard = has_cases and compared and not is_part
+    can_guard = has_cases and has_other_run
+    is_off = rules.against or (_allows_a_change(rules, thresholds) and not is_part)
     limits = [each for each in thresholds if each.figure[1:] == (True, "broken")]
-    has_gate = can_guard and not rules.against and not _allows_failures(rules, thresholds)
     whole_limit = min((each.bound for each in limits if not each.figure.topic), default=math.inf)
     return BenchmarkRules(
         thresholds=thresholds,
         is_part=is_part,
         any_case_may_fail=bool(rules.stores_at) or any(map(_is_minimum_score, thresholds)),
-        compared=compared,
+        compared=has_other_run and (rules.comparison_is_typed or not is_part),
         max_drop=rules.max_drop,
         rule_out=rules.rule_out,
-        guards_cases=has_gate or (can_guard and bool(limits)),
-        has_gate_on_broken_cases=has_gate,
-        allowed_broken=0 if has_gate else whole_limit,
+        guard_decides=can_guard and not is_off,
+        guards_cases=can_guard and (bool(limits) or not is_off),
+        allowed_broken=whole_limit if is_off else 0,
     )
 
 
-def _allows_failures(rules: Rules, thresholds: tuple[Threshold, ...]) -> bool:
+def _allows_a_change(rules: Rules, thresholds: tuple[Threshold, ...]) -> bool:
     """Says whether the user has chosen to let some cases fail that passed before."""
-    if rules.max_drop or rules.rule_out:
-        return True
     for threshold in thresholds:
         topic, of_change, statistic = threshold.figure
-        limits_the_fall = not topic and of_change and statistic in _FIGURES_OF_A_FALL
-        if limits_the_fall or _is_minimum_score(threshold):
+        if not topic and of_change and statistic in _FIGURES_OF_A_FALL:
             return True
-    return False
+    return bool(rules.max_drop or rules.rule_out)
 
 
 def _is_minimum_score(threshold: Threshold) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pytest_evalbench.records import ItemResult, ObservedBenchmark
 from pytest_evalbench.records.benchmark import BenchmarkResult
-from pytest_evalbench.records.item import SKIPPED_ITSELF
+from pytest_evalbench.records.item import SKIPPED_ITSELF, WANTS_MODEL
 
 MOST_SKIPPED = 0.1  # the share of a benchmark's marked tests that may skip themselves
 MOST_EXCLUDED = 0.05  # the share of a benchmark's items that --eval-exclude may leave out
@@ -15,21 +15,30 @@ def is_complete(benchmark: ObservedBenchmark) -> bool:
     if benchmark.errors or not benchmark.selected:
         return False
     items, needed = benchmark.items, benchmark.selected
+    if any(map(was_wrongly_skipped, items)):
+        return False
     skips = [item for item in items if SKIPPED_ITSELF in item.properties]
-    had_to_run = any(item.critical or item.guarded for item in skips)
-    if benchmark.is_run_by_pytest and len(skips) <= MOST_SKIPPED * needed and not had_to_run:
+    if sum(WANTS_MODEL not in item.properties for item in skips) <= MOST_SKIPPED * needed:
         needed -= len(skips)
     if benchmark.early_stop:
         needed = benchmark.early_stop.after + sum(item.outside_sample for item in items)
     return sum(item.evaluated for item in items) == needed
 
 
+def was_wrongly_skipped(item: ItemResult) -> bool:
+    """Says whether a test that must be checked each time skipped itself, or a part of itself."""
+    must_run = item.critical or (item.guarded and WANTS_MODEL not in item.properties)
+    return must_run and bool(SKIPPED_ITSELF in item.properties or item.skipped_in_part)
+
+
 def why_no_test_ran(items: Sequence[ItemResult], has_model: bool) -> str | None:
     """Returns why a benchmark of marked tests may go without its gates, if none of them ran."""
     if not all(SKIPPED_ITSELF in item.properties for item in items):
         return None
-    if has_model and any(item.critical or item.guarded for item in items):
-        return None  # only a plain pytest run may skip these
+    # A plain pytest run may skip a critical test, unless the baseline guards it.
+    for item in filter(was_wrongly_skipped, items):
+        if has_model or (item.guarded and WANTS_MODEL not in item.properties):
+            return None
     if not items:
         return "all of its tests were deselected, so no gate was applied"
     return f"all of its tests were skipped, so no gate was applied ({items[0].reason})"

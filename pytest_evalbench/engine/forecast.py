@@ -14,6 +14,7 @@ from pytest_evalbench.models.cache import Cache
 from pytest_evalbench.models.prices import price_of
 from pytest_evalbench.models.setup import Setup, judge_setup
 from pytest_evalbench.records import Forecast, Key, ObservedBenchmark, Reply, Role, Usage
+from pytest_evalbench.redaction import Redactor
 from pytest_evalbench.stats.drop import items_to_clear, usual_items
 from pytest_evalbench.stats.intervals import pooled
 from pytest_evalbench.text import counted, digest, dollars
@@ -190,7 +191,7 @@ def forecast_only(plan: Plan, chosen: set[Key]) -> Forecast:
             judge = plan.settings.judge or task.benchmark.official_judge or "unnamed"
             task = replace(task, judge=judge_setup(plan.settings, judge))
         if task.items:
-            forecaster.add(task, TaskCache(cache, task))
+            forecaster.add(task, TaskCache(cache, task, Redactor([])))
     cache.close()
     forecast = forecaster.forecast()
     return replace(forecast, warnings=(*forecaster.too_few_items.values(), *forecast.warnings))

@@ -184,15 +184,16 @@ class Run:
         self._cache.end_run(finished=not stopped and not has_work_left)
         self._cache.close()
 
-        settings, first_task = self._plan.settings, self._plan.tasks[0]
-        stored_label = first_task.stored_answers.label if first_task.stored_answers else ""
+        settings, task = self._plan.settings, self._plan.any_task
+        stored_label = task.stored_answers.label if task and task.stored_answers else ""
         return ObservedRun(
-            model=first_task.model.name or NO_MODEL,
+            model=(task and task.model.name) or NO_MODEL,
             stopped=stopped,
             resumable=self._cache.writable,
             warnings=(*self._warnings, *self._cache.warnings),
             too_few_items=self._forecaster.too_few_items,
             collection_errors=tuple(self._plan.collection_errors),
+            unselected=tuple(self._plan.unselected),
             usage=self._participants.budget.usage(),
             command=repeat_command(settings, self._selecting_node_ids()),
             started=self._started_at.isoformat(timespec="seconds"),
@@ -212,7 +213,10 @@ class Run:
 
         # The run is entered just before its first request, which can be for the list of models.
         # One that is refused without any request must not hide the run before it.
-        caches = {task.name: TaskCache(self._cache, task) for task in selected}
+        caches = {
+            task.name: TaskCache(self._cache, task, self._participants.redactor)
+            for task in selected
+        }
         if any(needs_listing(task) for task in selected):
             for cache in caches.values():
                 cache.run.enter()
@@ -236,7 +240,7 @@ class Run:
             if task.not_run or not task.items:
                 continue
             if self._plan.compared:
-                self._plan.compared.validate_comparable(task)
+                self._plan.compared.validate_comparable(task, {each.name for each in self._tasks})
             if task.judge:
                 self._participants.member(task.judge)  # this raises if it has no endpoint
             self._forecaster.add(task, caches[task.name])
@@ -310,7 +314,12 @@ class Run:
         if _judge_failed(task, result):
             cache.forget_missing_verdicts()
         self._forecaster.remember(task, result)
-        return replace(result, resumed=cache.resumed, warnings=(*result.warnings, *cache.warnings))
+        return replace(
+            result,
+            resumed=cache.resumed,
+            reused_under_tag=cache.reused_under_tag,
+            warnings=(*result.warnings, *cache.warnings),
+        )
 
     def _selecting_node_ids(self) -> list[str]:
         """Returns the arguments that select this run's items, where the settings alone do not."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pytest_evalbench.decision.guard import mostly_passed
 from pytest_evalbench.engine.planning.plan import Plan
 from pytest_evalbench.engine.planning.task import Task
 from pytest_evalbench.errors import UsageError, suggest
@@ -23,7 +24,7 @@ def make_instructions(plan: Plan, node_ids: Sequence[str]) -> Instructions:
         marked |= {item.id: task.repeats_of(item.id) for item in task.sample}
         if task.rules.guards_cases:
             guarded += [
-                id_ for id_, old in task.comparison.counterparts.items() if old.always_passed
+                id_ for id_, old in task.comparison.counterparts.items() if mostly_passed(old)
             ]
     settings = plan.settings
     return Instructions(

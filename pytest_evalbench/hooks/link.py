@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 import pytest
 
 from pytest_evalbench.decision.endings import Ending, ending_of
+from pytest_evalbench.decision.guard import has_failed_a_try
 from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.records import ItemResult, Key
 from pytest_evalbench.records.marked_runs import Listing, MarkedRun
@@ -54,6 +55,10 @@ def report_of(
     benchmark: str, result: ItemResult, rules: BenchmarkRules, runs_again: bool = False
 ) -> ItemReport:
     message = result.reason or result.failure
+    if not message and result.broken and result.baseline:
+        message = (
+            f"it scores {result.score:g}, and scored {result.baseline.score:g} in the baseline"
+        )
     if result.advice:
         message += f"\n{result.advice}"
     ending, tries = ending_of(result, rules, runs_again), tries_in_words(result)
@@ -64,7 +69,7 @@ def report_of(
         "status": result.status,
         "score": result.score,
     }
-    if result.guarded and result.failed_checks:
+    if result.guarded and has_failed_a_try(result):
         own |= {"broken": result.broken, "tries": result.tries}
     properties = {k: v for k, v in result.with_properties(own).items() if v is not None}
     return ItemReport(ending, message, result.traceback, properties, tries, runs_again)

@@ -26,13 +26,16 @@ from pytest_evalbench.hooks.loading import (
 )
 from pytest_evalbench.hooks.marked.runner import RUNS
 from pytest_evalbench.hooks.options import read_settings, runs_nothing, set_old_files_aside
+from pytest_evalbench.hooks.safe_reports import SafeReports
 from pytest_evalbench.hooks.signals import orderly_interrupts
 from pytest_evalbench.hooks.terminal_plugin import Terminal
 from pytest_evalbench.records import Gate, Key
 from pytest_evalbench.records.marked_runs import Listing, MarkedRun
+from pytest_evalbench.redaction import Redactor
 from pytest_evalbench.reports.paths import validate_paths
 from pytest_evalbench.reports.writing import append_step_summary, write_files, write_reports
 from pytest_evalbench.results import Result
+from pytest_evalbench.settings.access import secrets
 from pytest_evalbench.text import one_line
 
 _RERUNS_ARE_IDLE = (
@@ -59,9 +62,12 @@ class Session:
         with usage_errors():
             self.settings = read_settings(config)
             validate_paths(self.settings, _other_reports(config))
+        self._safe_reports = SafeReports(Redactor(secrets(self.settings)))
         self._node_ids = take_node_ids(config) if self.settings.model else []
+        has_typed_ids = any("[" in node_id for node_id in self._node_ids)
+        self.settings = self.settings.with_changes(has_typed_ids=has_typed_ids)
         if self.settings.model and not config.args:
-            self._make_plan(Listing([]))
+            self._make_plan(Listing([], searched=() if self._node_ids else None))
 
     def register_plugins(self, *others: object) -> None:
         """Registers this plugin and its companions, each once. Call it on pytest's own thread."""
@@ -70,7 +76,7 @@ class Session:
             from pytest_evalbench.hooks.html_plugin import HtmlReport
 
             plugins.register(HtmlReport(self._config, self))
-        for plugin in (self, self._terminal, *others):
+        for plugin in (self, self._terminal, self._safe_reports, *others):
             if not plugins.is_registered(plugin):
                 plugins.register(plugin)
 

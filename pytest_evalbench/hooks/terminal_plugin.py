@@ -14,7 +14,7 @@ from pytest_evalbench.records import Forecast, ItemResult, Key, Progress
 from pytest_evalbench.reports import terminal
 from pytest_evalbench.reports.progress import Ticker
 from pytest_evalbench.results import Result
-from pytest_evalbench.text import one_line
+from pytest_evalbench.text import one_line, without_ci_commands
 
 _MOST_SHOWN = 20  # items, for -v
 
@@ -89,7 +89,7 @@ class Terminal:
             return
         for text, style in lines:
             markup = {style: True} if style else {}
-            reporter.write_line(text, **markup)
+            reporter.write_line(without_ci_commands(text), **markup)
         reporter.flush()
 
     def _hide_progress(self) -> Generator[None]:

@@ -1,7 +1,6 @@
 """One model in one role: turns its attempts into a reply that can be scored, or a final fault."""
 
 import asyncio
-import json
 from dataclasses import replace
 from http import HTTPStatus
 
@@ -22,17 +21,16 @@ from pytest_evalbench.models.messages import text_of
 from pytest_evalbench.models.reasoning import split_reasoning
 from pytest_evalbench.models.retry import Retries
 from pytest_evalbench.models.setup import TITLES, Setup
-from pytest_evalbench.models.tool_calls import parse_arguments
-from pytest_evalbench.records import Reply, ToolCall
+from pytest_evalbench.records import Reply
+from pytest_evalbench.redaction import Redactor, with_texts_changed
 from pytest_evalbench.settings import Settings
-from pytest_evalbench.text import Redactor, well_formed
+from pytest_evalbench.text import well_formed
 
 _MOST_ADAPTATIONS = 16  # of one request, whatever the server says
 _MOST_PROBE_RETRIES = 2
 _LONG_SPELL = 10  # failed requests, beyond the round that was in flight when the trouble began
 _MAX_MODEL_NAME_CHARACTERS = 200
 _MAX_FINISH_REASON_CHARACTERS = 50
-_SECRET_WARNING = "replied with a key or a header's value, which was redacted before scoring"
 _TRUNCATED_PROMPT_WARNING = (
     "counted far fewer prompt tokens than were sent, so it may be cutting prompts short "
     "(for Ollama, raise OLLAMA_CONTEXT_LENGTH)"
@@ -237,18 +235,17 @@ class Participant:
             self.account.note_reply(sent, fault.paid_for)
 
     def _prepare_for_scoring(self, raw: Reply, sent: Request, deviations: Deviations) -> Reply:
-        """Returns a reply with secrets redacted, reasoning split off, and warnings added."""
+        """Returns a reply with its reasoning split off, and warnings added.
+
+        Its content keeps any secret, since a check may be looking for just that.
+        """
         _validate_size(raw)
-        redact = self._redactor.redact_reply
-        redacted_text = redact(raw.text)
         warnings = []
-        if redacted_text != well_formed(raw.text):
-            warnings.append(_SECRET_WARNING)
         if self.setup.url and _prompt_looks_truncated(sent, raw):
             warnings.append(_TRUNCATED_PROMPT_WARNING)
 
-        answer, inline_reasoning = self._split_reasoning(redacted_text, raw.cut_off)
-        separate_reasoning = redact(raw.reasoning or "")
+        answer, inline_reasoning = self._split_reasoning(well_formed(raw.text), raw.cut_off)
+        separate_reasoning = well_formed(raw.reasoning or "")
         reasoning_parts = [part for part in (separate_reasoning, inline_reasoning) if part]
         return replace(
             raw,
@@ -258,11 +255,10 @@ class Participant:
             finish_reason=self._redact_and_shorten(
                 raw.finish_reason, _MAX_FINISH_REASON_CHARACTERS
             ),
-            tool_calls=tuple(self._redact_call(call) for call in raw.tool_calls),
-            notes=tuple(redact(note) for note in raw.notes),
+            notes=tuple(map(well_formed, raw.notes)),
             deviations=(*deviations.values(), *raw.deviations),
             warnings=tuple(warnings),
-            extras=self._redactor.redact_json(raw.extras),
+            extras=with_texts_changed(raw.extras, well_formed),
         )
 
     def _split_reasoning(self, text: str, cut_off: bool) -> tuple[str, str | None]:
@@ -276,14 +272,6 @@ class Participant:
         elif reasoning is None and cut_off and self._template_opens_reasoning:
             return "", text
         return answer, reasoning
-
-    def _redact_call(self, call: ToolCall) -> ToolCall:
-        redact = self._redactor.redact_reply
-        arguments = parse_arguments(redact(json.dumps(call.arguments, ensure_ascii=False)))
-        call_id = redact(call.id) if call.id else None
-        return ToolCall(
-            redact(call.name), arguments, call_id, self._redactor.redact_json(call.extras)
-        )
 
     def _redact_and_shorten(self, text: str | None, length: int) -> str | None:
         if not text:

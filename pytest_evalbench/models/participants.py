@@ -17,10 +17,10 @@ from pytest_evalbench.models.participant import Participant
 from pytest_evalbench.models.retry import Retries
 from pytest_evalbench.models.setup import TITLES, Setup
 from pytest_evalbench.records import Role
+from pytest_evalbench.redaction import Redactor
 from pytest_evalbench.settings import Settings, flag_of
 from pytest_evalbench.settings.access import Access, secrets, url_variable_is_empty
 from pytest_evalbench.settings.model_spec import ModelSpec
-from pytest_evalbench.text import Redactor
 
 if TYPE_CHECKING:
     from pytest_evalbench.models.endpoint.client import Endpoint

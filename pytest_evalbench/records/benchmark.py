@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from pytest_evalbench.records.change import Change, Edits, FlawChange, Sensitivity
+from pytest_evalbench.records.item import ItemResult
 from pytest_evalbench.records.observed import ObservedBenchmark
 
 _ROUNDING = 0.1  # points
@@ -17,6 +18,8 @@ class BenchmarkResult(ObservedBenchmark):
     change: Change | None = None
     """It is there only in a comparison."""
     edits: Edits | None = None
+    gone: tuple[ItemResult, ...] = ()
+    """The baseline's cases that this benchmark no longer has."""
     flaw_changes: dict[str, FlawChange] = field(default_factory=dict)
     """In a comparison, the change in each flaw."""
     sensitivity: Sensitivity | None = None

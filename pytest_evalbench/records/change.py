@@ -42,6 +42,13 @@ class Change:
     """Where cases are guarded, how many are."""
     broken: int | None = None
     """How many of those are broken."""
+    input_tokens: float | None = None
+    """By how many percent the model's input tokens have risen, over the paired items."""
+    output_tokens: float | None = None
+    tokens_rose: tuple[str, ...] = ()
+    """Which of those two have clearly risen by half or more."""
+    served_before: tuple[str, ...] = ()
+    """What the endpoint served under the same name for the baseline, if that was another model."""
 
     @property
     def missable_drop(self) -> str:

@@ -24,7 +24,9 @@ class Gate:
     value: float | None = None  # of a threshold's field
     undecided: bool = False  # it was missed for want of a result, and says nothing of the model
     cause: str | None = None  # why it could not be checked
-    cases: Literal["critical", "guarded", "uncovered"] | None = None  # which of them it is about
+    cases: Literal["critical", "guarded", "uncovered", "lost"] | None = (
+        None  # which of them it is about
+    )
     failed_ids: tuple[str, ...] = ()  # those of them that failed it
 
     @classmethod

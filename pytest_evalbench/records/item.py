@@ -15,6 +15,7 @@ TIE_SCORE = 50.0  # the win rate of a model that is as good as its opponent
 
 # Properties of a marked test.
 SKIPPED_ITSELF = "skipped_itself"
+WANTS_MODEL = "wants_model"  # it skipped itself because no model is named
 XFAILED = "xfailed"
 MISSING = "not_collected"  # the baseline has it, and its file was skipped or failed to import
 FILTERED = "filtered"  # the property of an item that a content filter failed
@@ -69,8 +70,8 @@ class ItemResult:
     checks: tuple[Check, ...] = ()
     passed: bool | None = None
     """Whether all its checks held, every time. It is `None` if it has none."""
-    has_own_xfail: bool = False
-    """Whether a marked test says itself that it is expected to fail."""
+    skipped_in_part: str | None = None
+    """Why a repeat, a further try or a subtest of a marked test was skipped, if one was."""
     flaws: tuple[Flaw, ...] = ()
     """The flaws of the model's replies, whatever their score."""
     opponent_flaws: tuple[Flaw, ...] = ()
@@ -120,10 +121,13 @@ class ItemResult:
     baseline: "ItemResult | None" = None
     """The same item in the run that this one is compared with."""
     baseline_score: float | None = None
+    """Its score there, unless it has been edited since."""
+    edited: bool = False
+    """Whether it is a case that asks something else than it did there, and so is in no change."""
     guarded: bool = False
-    """Whether it passed in the other run, and must not break."""
+    """Whether it mostly passed in the other run, and must be seen to work again."""
     broken: bool = False
-    """Whether it is guarded, and failed every try."""
+    """Whether it is guarded, and failed too many of its tries to be only flaky."""
 
     def __post_init__(self) -> None:
         if self.output is None and self.replies:
@@ -180,6 +184,16 @@ class ItemResult:
         return self.status == "unreadable" and self.baseline_score is not None
 
     @property
+    def compared_with(self) -> "ItemResult | None":
+        """The other run's item, if the two ask the same."""
+        return None if self.edited else self.baseline
+
+    @property
+    def failed(self) -> bool:
+        """Whether one of its checks failed, in any repeat."""
+        return self.passed is False
+
+    @property
     def failed_checks(self) -> list[Check]:
         return [check for check in self.checks if not check.passed]
 
@@ -199,8 +213,9 @@ class ItemResult:
 
     @property
     def is_flaky(self) -> bool:
-        """Whether its repeats disagree, or it passed on a further try."""
-        return len(set(self.samples)) > 1 or any(each.passed for each in self.further_tries)
+        """Whether its repeats disagree, or it passed on a further try, and it is not broken."""
+        varies = len(set(self.samples)) > 1 or any(each.passed for each in self.further_tries)
+        return varies and not self.broken
 
     @property
     def always_passed(self) -> bool:
@@ -220,7 +235,9 @@ class ItemResult:
         if self.baseline is None and self.baseline_score is None:
             return self
         item = self.with_fields(guarded=False, broken=False) if self.guarded else self
-        return item if keeps_baseline else item.with_fields(baseline=None, baseline_score=None)
+        if keeps_baseline:
+            return item
+        return item.with_fields(baseline=None, baseline_score=None, edited=False)
 
     def token_count(self, name: str) -> float | None:
         """Returns its "input_tokens" or "output_tokens", as recorded or else from its replies."""

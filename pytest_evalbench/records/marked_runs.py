@@ -1,6 +1,8 @@
 """What pytest's side tells the engine about marked tests. All of it can be sent as JSON."""
 
 from collections.abc import Sequence
+from fnmatch import fnmatch
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pytest_evalbench.text import digest
@@ -30,6 +32,16 @@ class Listing(NamedTuple):
     root: str = ""  # the folder from which node ids start
     files: tuple[str, ...] = ()  # the node ids of the files that pytest looked into
     errors: tuple[str, ...] = ()  # a line for each file that could not be collected
+    searched: tuple[str, ...] | None = None  # the paths that the user confined pytest to, in full
+    ignored: tuple[str, ...] = ()  # the paths and patterns that the user took out of those
+
+    def reaches(self, test_id: str) -> bool:
+        """Says whether pytest would have come to this test, for all that the user asked."""
+        file = Path(self.root, test_id.partition("::")[0])
+        places = [str(place) for place in (file, *file.parents)]
+        if any(fnmatch(place, pattern) for place in places for pattern in self.ignored):
+            return False
+        return self.is_whole and (self.searched is None or any(p in self.searched for p in places))
 
 
 class MarkedRun(NamedTuple):
@@ -45,6 +57,8 @@ class MarkedRun(NamedTuple):
     subjects: tuple[str, ...] = ()  # its prompts, of which the first says which case this is
     turns: tuple[dict[str, Any], ...] = ()  # what it recorded, each as `Reply.to_json` gives it
     seconds: float | None = None  # of its call, without the time that it waited for us
+    skipped_subtest: str | None = None  # the reason, if a subtest was skipped
+    wants_model: bool = False  # it, or that subtest, was skipped because no model is named
 
 
 def subject_hashes(test_id: str, subjects: Sequence[str]) -> list[str]:

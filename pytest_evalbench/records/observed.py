@@ -170,6 +170,8 @@ class ObservedBenchmark:
     """The ids of the critical items that were not selected."""
     early_stop: EarlyStop | None = None
     resumed: Resumed | None = None
+    reused_under_tag: int = 0
+    """How many answers came from the cache because of `--eval-cache-tag`."""
 
     not_run: str | None = None
     """Why it did not run, if it did not."""
@@ -255,6 +257,8 @@ class RunFacts:
     """Whether `--eval-resume` can go on with it."""
     collection_errors: tuple[str, ...] = ()
     """A line for each file that pytest could not collect, which may hold marked tests."""
+    unselected: tuple[str, ...] = ()
+    """The baseline's benchmarks of marked tests that lie outside the paths that were given."""
     warnings: tuple[str, ...] = ()
     usage: dict[str, Usage] = field(default_factory=dict)
     """What each role spent."""

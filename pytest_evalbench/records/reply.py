@@ -72,6 +72,8 @@ class Reply:
     asked: str | None = None  # a hash of the request, so that a stored reply answers no other
     prompt: str | None = None  # in a marked test: what was said to the model just before it
     invalid_call: str | None = None  # the server's words, if it refused the model's tool call
+    unknown_calls: tuple[str, ...] = ()  # the kinds of its calls that we cannot read
+    redacted: bool | None = None  # whether a secret was removed from it when it was stored
     # What its provider added to it, such as encrypted reasoning. Results do not keep that.
     extras: dict[str, Any] | None = field(default=None, compare=False)
 
@@ -86,7 +88,7 @@ class Reply:
 
     @property
     def output(self) -> "Output":
-        return Output(self.text, self.tool_calls)
+        return Output(self.text, self.tool_calls, self.unknown_calls)
 
     @property
     def message(self) -> dict[str, Any]:
@@ -100,7 +102,7 @@ class Reply:
     @property
     def lost_its_calls(self) -> bool:
         """Whether it ended on tool calls and has none, as when release 0.2 stored it."""
-        return self.finish_reason == "tool_calls" and not self.tool_calls
+        return self.finish_reason == "tool_calls" and not (self.tool_calls or self.unknown_calls)
 
     @property
     def own_label(self) -> str:
@@ -123,7 +125,7 @@ class Reply:
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Reply":
         values = dict(content)
-        for name in ("deviations", "warnings", "notes"):
+        for name in ("deviations", "warnings", "notes", "unknown_calls"):
             values[name] = tuple(values.get(name, ()))
         values["tool_calls"] = tuple(ToolCall(**call) for call in values.get("tool_calls", ()))
         return cls(**values)
@@ -135,10 +137,11 @@ class Output:
 
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
+    unknown_calls: tuple[str, ...] = ()
 
     @property
     def is_empty(self) -> bool:
-        return not self.text.strip() and not self.tool_calls
+        return not (self.text.strip() or self.tool_calls or self.unknown_calls)
 
     def as_text(self) -> str:
         """Returns the text with a line for each call, as judges and reports show an answer.

@@ -64,6 +64,8 @@ def marks(item: ItemResult) -> list[str]:
     found = []
     if item.critical:
         found.append("critical")
+    if item.edited:
+        found.append("edited")
     tries = tries_in_words(item)
     if item.failed_checks and item.newly_failing and not item.tries:
         found.append("passed before")

@@ -173,7 +173,7 @@ def _comparison_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
         counts = f"{edits.new} new, {edits.edited} edited, {edits.gone} gone"
         yield Fact(
             "suite's items" if benchmark.kind == "suite" else "cases",
-            f"{counts}; only the unchanged are compared",
+            f"{counts}; the change in the score is of the others",
             caution=True,
         )
     if change and benchmark.complete and not benchmark.invalid:  # or else few falls say nothing

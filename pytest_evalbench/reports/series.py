@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from pytest_evalbench.decision.comparison.pairing import mismatch
+from pytest_evalbench.decision.comparison.pairing import Conditions, too_few_shared
 from pytest_evalbench.decision.usable import why_unusable_as_baseline
 from pytest_evalbench.records import BenchmarkResult
 from pytest_evalbench.results import Result
@@ -55,7 +55,10 @@ def difference(series: Sequence[Entry], entry: Entry) -> str | None:
 
     Only the series' latest run counts, since a suite changes a little at a time.
     """
-    return mismatch(series[-1].benchmark, entry.benchmark)
+    before, after = series[-1].benchmark, entry.benchmark
+    return Conditions.of(after).difference_from(Conditions.of(before)) or too_few_shared(
+        before, after
+    )
 
 
 def _add_to_series(all_series: list[list[Entry]], entry: Entry) -> None:

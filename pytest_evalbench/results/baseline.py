@@ -25,7 +25,7 @@ _BULKY_ITEM_FIELDS: dict[str, Any] = {  # each with the value that leaves it out
     **dict.fromkeys(("reason", "prompt", "reference", "counted", "output", "traceback")),
     **dict.fromkeys(("baseline", "baseline_score")),
     **dict.fromkeys(("tries", "latency", "advice")),
-    **dict.fromkeys(("guarded", "broken"), False),
+    **dict.fromkeys(("guarded", "broken", "edited"), False),
     "further_tries": (),
     **dict.fromkeys(("pair", "former_hashes", "opponent_flaws"), ()),
     "ratings": {},
@@ -97,6 +97,7 @@ def _answer_line(key: _AnswerKey, item: ItemResult) -> dict[str, Any]:
         }
         content |= {"repeat": reply.repeat, "asked": reply.asked}
         content |= {"prompt": reply.prompt, "invalid_call": reply.invalid_call}
+        content |= {"unknown_calls": reply.unknown_calls, "redacted": reply.redacted}
         if reply.cut_off:
             content["finish_reason"] = reply.finish_reason
         replies.append(without_blanks(content))

@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.json_values import finite_number
-from pytest_evalbench.records import Check, ToolCall
+from pytest_evalbench.records import Check, Output, ToolCall
 from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.item import ItemResult
 from pytest_evalbench.records.observed import Topic
@@ -33,6 +33,8 @@ def to_json(value: Any) -> Any:
         return to_json({**value.numbers(), **_without_missing_change(value)})
     if isinstance(value, ToolCall):
         return to_json(value.content)
+    if isinstance(value, Output):
+        return to_json({"tool_calls": (), **without_blanks(vars(value))})
     if isinstance(value, Check):
         return without_blanks(vars(value))
     if isinstance(value, Topic):

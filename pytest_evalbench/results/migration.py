@@ -26,7 +26,7 @@ ITEM_KEYS[4] = ITEM_KEYS[3] | {
 }
 ITEM_KEYS[5] = ITEM_KEYS[4] | {
     *("pair", "samples_passed", "opponent_flaws", "former_hashes", "has_former_hash"),
-    "has_own_xfail",
+    *("skipped_in_part", "edited"),
 }
 
 # Later formats took these names. In an earlier file, an added benchmark's property or metric may
@@ -36,7 +36,7 @@ _LATER_BENCHMARK_KEYS = {
     *("kind", "pass_fail", "flaky", "flaw_changes", *FLAWS),
     *("blamed", "critical_left_out", "no_longer_passing", *TOKEN_COUNTS),
     *("usual_spread", "left_out", "passed_over", "judge_doubt", "model_to_beat"),
-    *("complete", "gate_warnings", "invalid_by_rules"),
+    *("complete", "gate_warnings", "invalid_by_rules", "gone", "reused_under_tag"),
 }
 _DISPLACED = "evalbench_fields"
 
@@ -59,6 +59,9 @@ def upgrade(content: dict[str, Any], version: int) -> None:
         has_cases = benchmark.get("kind") in KINDS_WITH_CASES
         items = [_read_item(item, version, has_cases) for item in benchmark["items"]]
         benchmark["items"] = items
+        benchmark["gone"] = [
+            _read_item(item, version, has_cases) for item in benchmark.get("gone", ())
+        ]
         if version < 3 and any(item.get("content_hash") for item in items):
             benchmark["kind"] = "suite"
         if version < 4 and benchmark.get("invalid") and benchmark.get("judge"):

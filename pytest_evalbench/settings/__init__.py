@@ -172,8 +172,9 @@ class Settings:
     json: Path | None = _option(None, "path", "PATH", "Write the result here.")
     markdown: Path | None = _option(None, "path", "PATH", "Write a summary here.")
 
-    # These two are no options.
+    # These are no options.
     typed: frozenset[str] = frozenset()  # the options on the command line itself
+    has_typed_ids: bool = False  # whether that names generated tests by their ids
     marker_minima: tuple[Threshold, ...] = ()  # the thresholds that markers set
 
     def __init__(self, **parsed: Any) -> None:

@@ -89,6 +89,9 @@ def secrets(settings: Settings) -> list[str]:
     for access in accesses:
         if access:
             texts += _secrets_sent(access)
+    for name, value in _sdk_headers().items():
+        if _CREDENTIAL.search(name.lower()):
+            texts += _tokens_in(value)
     for url in (settings.api_url, settings.judge_api_url, settings.against_api_url):
         if url:
             parts = urlsplit(url)
@@ -101,9 +104,20 @@ def _secrets_sent(access: Access) -> list[str]:
     texts = [value for name, value in access.query.items() if name != "api-version"]
     for name, value in access.headers.items():
         if name not in _PUBLIC_HEADERS:
-            without_scheme = value.removeprefix("Bearer ").removeprefix("Basic ")
-            texts += [value, without_scheme]
+            texts.append(value)
+        if _CREDENTIAL.search(name) or re.match(r"(?i)bearer |basic ", value):
+            texts += _tokens_in(value)
     return texts
+
+
+def _tokens_in(credential: str) -> list[str]:
+    """Returns the X of "Api-Key X", of "session=X; theme=dark" and of 'Token token="X"'."""
+    without_scheme = re.sub(r"^[\w-]+\s+(?=\S)", "", credential.strip())
+    tokens = [without_scheme]
+    for part in re.split(r"[\s;,]+", without_scheme):
+        _, _, content = part.partition("=")
+        tokens.append(content.strip("\"'") if content.strip("=") else part)
+    return tokens
 
 
 def _make_access(url: str, key: str | None, extra_headers: Mapping[str, str]) -> Access:

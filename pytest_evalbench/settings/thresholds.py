@@ -5,6 +5,7 @@ from typing import NamedTuple
 CHANGE_STATISTICS = (
     *("mean", "ci_low", "ci_high", "paired"),
     *("became_unreadable", "became_readable", "newly_failing", "newly_passing", "broken"),
+    *("input_tokens", "output_tokens"),
 )
 TOPIC_STATISTICS = ("score", "ci_low", "ci_high", "scored")
 

@@ -168,6 +168,16 @@ def sign_test(worse: int, better: int) -> float:
     return ways_in_tail / all_ways
 
 
+def fisher_test(passes_before: int, tries_before: int, passes: int, tries: int) -> float:
+    """Returns the chance of so few passes or fewer, if both sets of tries are as likely to pass."""
+    all_passes = passes_before + passes
+    ways_in_tail = sum(
+        math.comb(tries, fewer) * math.comb(tries_before, all_passes - fewer)
+        for fewer in range(passes + 1)
+    )
+    return ways_in_tail / math.comb(tries_before + tries, all_passes)
+
+
 def residuals(sample: Sequence[Observation]) -> list[float]:
     """Returns each item's distance from the pooled score, scaled by its relative weight.
 

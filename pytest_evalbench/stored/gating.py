@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from pytest_evalbench.conclusion import conclude
 from pytest_evalbench.decision import refusals
-from pytest_evalbench.decision.comparison.pairing import mismatch
+from pytest_evalbench.decision.comparison.pairing import Conditions, too_few_shared
 from pytest_evalbench.decision.observations import observations
 from pytest_evalbench.decision.rules import Rules
+from pytest_evalbench.decision.scope import is_addition
 from pytest_evalbench.decision.usable import why_unusable_as_baseline
 from pytest_evalbench.errors import UsageError, suggest
 from pytest_evalbench.records import ObservedBenchmark, ObservedRun
@@ -46,7 +47,7 @@ def gate(result: Result, baseline: StoredRun | None, settings: Settings) -> Resu
 
 def _validate_rules(run: ObservedRun, rules: Rules, baseline: StoredRun | None) -> None:
     ran = {name: each for name, each in run.benchmarks.items() if _has_run(each)}
-    if not ran:
+    if not ran and not baseline:
         raise UsageError("the result has no benchmark that ran")
     for threshold in rules.thresholds:
         if threshold.benchmark not in ran:
@@ -78,13 +79,17 @@ def _validate_baseline(run: ObservedRun, baseline: StoredRun) -> None:
         if not _has_run(benchmark):
             problem = before and f"the result lacks it: {benchmark.not_run}"
         elif before is None:
-            problem = "it is missing"
+            is_new = is_addition(
+                name, benchmark.has_cases, run.benchmarks, baseline.scored_benchmarks
+            )
+            problem = None if is_new else "it is missing"
         elif benchmark.head_to_head:
             problem = f"the result was judged head to head against {benchmark.opponent}"
         else:
             problem = why_unusable_as_baseline(before)
-            if not benchmark.partial:
-                problem = problem or mismatch(before, benchmark)
+            problem = problem or Conditions.of(benchmark).difference_from(Conditions.of(before))
+            if not (benchmark.partial or benchmark.has_cases):
+                problem = problem or too_few_shared(before, benchmark)
         if problem:
             file = short_path(baseline.path)
             raise UsageError(f"--eval-baseline: {file} cannot be used for {name}: {problem}")

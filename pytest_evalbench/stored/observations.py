@@ -15,7 +15,9 @@ def observations_of(result: Result, keeps_model_to_beat: bool = False) -> Observ
     facts["warnings"] = ()
     facts["setup"] = {k: v for k, v in result.setup.items() if not k.startswith("baseline_")}
     benchmarks = {
-        name: _observed(each, keeps_model_to_beat) for name, each in result.benchmarks.items()
+        name: _observed(each, keeps_model_to_beat)
+        for name, each in result.benchmarks.items()
+        if each.available or each.items or not each.gone  # or else only its baseline had it
     }
     return ObservedRun(**facts, benchmarks=benchmarks)
 

@@ -12,6 +12,7 @@ from pytest_evalbench.records import NO_MODEL, Change
 from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.gate import QUALITY_GATES, Gate
 from pytest_evalbench.text import counted, listed, one_line
+from pytest_evalbench.wording.mentions import mentions
 from pytest_evalbench.wording.phrases import FIELDS_OF_A_FALL, Phrases, noun_for_items
 
 _MOST_TELLING_FIRST = ("cases", "form", "readability", "regression", "threshold")
@@ -44,7 +45,7 @@ class Wording:
             sentences = self._failed()
         else:
             sentences = [f"{self._subject} has no verdict", *self._cause_and_next_step()]
-        sentences += [*self._critical_left_out(), *self._reused_answers()]
+        sentences += mentions(self.benchmarks)
         return one_line(" ".join(f"{sentence}." for sentence in sentences if sentence), 2000)
 
     @property
@@ -82,7 +83,7 @@ class Wording:
             ]
 
         opening = f"{self._subject} passed{self._on_a_sample}"
-        if any(each.critical_left_out for each in self.benchmarks.values()):
+        if any(each.critical_left_out or each.partial for each in self.benchmarks.values()):
             opening += " only what was selected"
         elif any(change.inconclusive for change in changes):
             opening += ", but is not shown to be safe"
@@ -143,20 +144,6 @@ class Wording:
         fail = "fails" if lost == 1 else "fail"
         return f"{counted(lost, 'case')} passed in the old baseline, and now {fail}"
 
-    def _critical_left_out(self) -> list[str]:
-        ids = [id_ for each in self.benchmarks.values() for id_ in each.critical_left_out]
-        if not ids:
-            return []
-        return [
-            f"The selection left out {counted(len(ids), 'critical case')} ({listed(ids, most=2)})"
-        ]
-
-    def _reused_answers(self) -> list[str]:
-        reused = sum(each.resumed.reused for each in self.benchmarks.values() if each.resumed)
-        if not reused:
-            return []
-        return [f"It was resumed, with {counted(reused, 'answer')} of the earlier run"]
-
     def _failed(self) -> list[str]:
         opening = f"Do not ship {self.label}"
         if self._scored and all(each.measures_a_judge for each in self._scored.values()):
@@ -181,6 +168,8 @@ class Wording:
     def _other_failure(self, missed: Sequence[Gate]) -> str:
         """Says why a run failed whose gates on the scores all hold."""
         for name, benchmark in self._scored.items():
+            if benchmark.is_ungated_part and any(item.broken for item in benchmark.items):
+                return f"It {self._phrases(name).broken_cases()}"
             if benchmark.is_ungated_part and any(item.failed_checks for item in benchmark.items):
                 return f"It {self._phrases(name).score()}, which ran as ordinary tests"
         if not missed:
@@ -239,12 +228,27 @@ class Wording:
                     return [cause, f"Repair or replace the judge, and {again}"]
                 return [cause, "Look at its replies in the report, and see to the cause"]
 
+        for gate in self.gates:
+            if gate.cases == "lost" and gate.benchmark:
+                return self._lost_cases(gate.benchmark, gate.failed_ids)
         gate = next(gate for gate in self.gates if not gate.passed)
         gated = self.benchmarks.get(gate.benchmark or "")
         if gated and gate.kind == "regression" and not gate.cause and not why_unusable(gated):
             return self._too_few_items(gate.benchmark or "")
         cause = _clause(gate.cause or gate.message)
         return [f"Its gates could not be checked: {cause}", "See to that, and run it again in full"]
+
+    def _lost_cases(self, name: str, ids: Sequence[str]) -> list[str]:
+        benchmark = self.benchmarks[name]
+        cases = counted(len(ids), noun_for_items(benchmark))
+        way_back = "Bring back what is lost"
+        if not benchmark.items:
+            where = "give pytest their path" if benchmark.is_run_by_pytest else "name their file"
+            way_back = f"If they still exist, {where}"
+        return [
+            f"It has lost {cases} of {name} that passed in the baseline ({listed(ids, most=3)})",
+            f"{way_back}, or accept the loss",
+        ]
 
     def _errors(self, name: str, again: str) -> list[str]:
         benchmark = self.benchmarks[name]

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from pytest_evalbench.decision.guard import has_failed_a_try, needs_another_try
 from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.change import Change
 from pytest_evalbench.records.gate import Gate
 from pytest_evalbench.records.item import ItemResult
+from pytest_evalbench.records.observed import TOKEN_COUNTS
 from pytest_evalbench.text import counted, listed
 
 FIELDS_OF_A_FALL = ("change", "change.mean", "change.newly_failing")
@@ -62,12 +64,12 @@ class Phrases:
 
     def still_passing(self) -> str:
         """A whole clause, such as "the 38 guarded cases still pass, though 2 are flaky"."""
-        guarded = [item for item in self._benchmark.items if item.guarded]
+        guarded = [item for item in self._benchmark.items if item.guarded and item.evaluated]
         cases = counted(len(guarded), f"guarded {noun_for_items(self._benchmark)}")
         clause = (
             f"the {cases}{self._in_benchmark} still {'passes' if len(guarded) == 1 else 'pass'}"
         )
-        flaky = sum(bool(item.failed_checks) for item in guarded)
+        flaky = sum(map(has_failed_a_try, guarded))
         if flaky:
             return f"{clause}, though {_so_many_are(flaky)} flaky"
         lower = sum((item.change or 0) < 0 for item in guarded)  # a test can give its own score
@@ -86,8 +88,14 @@ class Phrases:
         left_out = benchmark.available - benchmark.selected
         if left_out:
             chooser = "the sample" if benchmark.sample else "--eval-exclude"
+            chooser = "the selection" if benchmark.partial else chooser
             clauses.append(f"{chooser} left out {self._count(left_out)}{self._in_benchmark}")
-        if benchmark.edits and benchmark.edits.gone:
+        skipped = sum(item.guarded and not item.evaluated for item in benchmark.items)
+        if skipped:
+            clauses.append(
+                f"{self._count(skipped)}{self._in_benchmark} could not run without a model"
+            )
+        if benchmark.edits and benchmark.edits.gone and not benchmark.partial:
             clauses.append(f"{_so_many_are(benchmark.edits.gone)} gone since the baseline")
         return clauses
 
@@ -112,7 +120,7 @@ class Phrases:
         """Says what happened to make a gate fail, and by how much."""
         benchmark, change = self._benchmark, self._benchmark.change
         if gate.cases == "guarded" or (gate.field == "change.broken" and gate.value):
-            return self._broken_cases()
+            return self.broken_cases()
         if gate.kind == "cases":
             return self._failed_cases(gate)
         if gate.kind == "form":
@@ -165,20 +173,18 @@ class Phrases:
         return f"{phrase}, and tied on the rest" if len(lost) + won < len(judged) else phrase
 
     def _newly_failing(self, paired: int) -> str:
-        failing = [item for item in self._benchmark.items if item.newly_failing]
-        mended = sum(item.newly_passing for item in self._benchmark.items)
+        failing = [item for item in self._benchmark.items if item.newly_failing and not item.edited]
+        mended = sum(item.newly_passing and not item.edited for item in self._benchmark.items)
         total = self._count(max(paired, len(failing)))
         phrase = f"newly failed {len(failing)} of {total}{self._in_benchmark}"
         phrase += f", which {self._other} passed{self._main_topic(failing)}"
         return f"{phrase}, and newly passed {mended}" if mended else phrase
 
-    def _broken_cases(self) -> str:
+    def broken_cases(self) -> str:
         items = self._benchmark.items
         broken = [item.id for item in items if item.broken]
-        guarded = [item for item in items if item.guarded and not item.critical]
-        undecided = [item for item in guarded if item.failed_checks and not item.is_flaky]
         count = self._count(len(broken))
-        if len(undecided) > len(broken):
+        if any(needs_another_try(item) and not item.broken for item in items):
             count = f"at least {count}"
         return f"broke {count}{self._in_benchmark} that passed before ({listed(broken, most=3)})"
 
@@ -193,7 +199,8 @@ class Phrases:
                 f"failed {counted(len(failed), f'critical {noun}')}{self._in_benchmark} ({names})"
             )
         if self._benchmark.change:
-            return f"failed {counted(len(failed), f'new {noun}')}{self._in_benchmark} ({names})"
+            kind = "new or edited" if any(item.edited for item in failed) else "new"
+            return f"failed {counted(len(failed), f'{kind} {noun}')}{self._in_benchmark} ({names})"
         total = self._count(self._benchmark.scored)
         return f"failed {len(failed)} of {total}{self._in_benchmark}{self._main_topic(failed)}"
 
@@ -217,6 +224,10 @@ class Phrases:
             return f"{self._agreement()}, {limit}%"
         if steps[-1] == "score" or (steps[0] == "topics" and len(steps) == 2):
             return f"scored {shown} on {place}, {limit}"
+        if "change" in steps[:-1] and steps[-1] in TOKEN_COUNTS:
+            return (
+                f"changed its {steps[-1].replace('_', ' ')} by {value:+,.0f}% on {place}, {limit}%"
+            )
         figure = _FIELD_NAMES.get(steps[-1], steps[-1])
         if "change" in steps[:-1]:
             figure = figure.replace("score", "change")

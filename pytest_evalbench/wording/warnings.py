@@ -122,5 +122,5 @@ def _token_warnings(name: str, result: BenchmarkResult) -> Iterator[str]:
             yield (
                 f"an item takes {change.after:,.0f} {field.replace('_', ' ')}, against "
                 f"{change.before:,.0f} in the other run; to limit that, set "
-                f"--eval-max={name}.{field}=N"
+                f"--eval-max={name}.change.{field}=PERCENT"
             )

@@ -39,6 +39,7 @@ class Scenario:
     baseline: dict[int, str] | None = None  # the fates in that run
     left_out: frozenset[int] = frozenset()  # as by -k
     options: dict = field(default_factory=dict)
+    edited: frozenset[int] = frozenset()  # since the baseline
 
     def with_fate(self, number, fate):
         return replace(self, fates=self.fates | {number: fate})
@@ -72,6 +73,11 @@ def draw(seed):
         baseline = {
             n: chance.choice("pppf") if n > 1 else "p" for n in numbers[: chance.choice([-1, None])]
         }
+    edited = []
+    if baseline and kind != "benchmark":
+        edited = chance.sample([*unsteady, 1], chance.choice([0, 0, 1]))
+        # A case that only the baseline has is lost, or renamed if the run has a new one.
+        baseline |= {99: chance.choice("ppf")} if chance.random() < 0.25 else {}
     critical = []
     if kind != "benchmark" and chance.random() < 0.4:
         critical = [chance.choice([*unsteady, *unsteady, 1])]
@@ -91,15 +97,16 @@ def draw(seed):
         baseline,
         frozenset(left_out),
         chance.choice(gates),
+        frozenset(edited),
     )
 
 
 def store_baseline(scenario, folder):
     fates = {n: scenario.baseline.get(n, "p") * LONGEST_FATE for n in scenario.fates}
     if scenario.kind != "benchmark":  # the items of a public benchmark are fixed
-        fates = {n: fates[n] for n in scenario.baseline}
+        fates = {n: letter * LONGEST_FATE for n, letter in scenario.baseline.items()}
     fates |= {n: "p" * LONGEST_FATE for n in scenario.critical if n in fates}
-    earlier = replace(scenario, fates=fates, left_out=frozenset(), options={})
+    earlier = replace(scenario, fates=fates, left_out=frozenset(), options={}, edited=frozenset())
     assert play(earlier, folder, update_baseline=True).result.passed
 
 
@@ -110,6 +117,9 @@ def play(scenario, folder: Path, **more):
     def next_letter(number):
         times_asked[number] += 1
         return fates[number][times_asked[number] - 1]
+
+    def prompt_of(number):
+        return f"Prompt {number}" + ", please" * (number in scenario.edited)
 
     async def model(messages):
         letter = next_letter(int(messages[0]["content"].split()[1].strip(",")))
@@ -128,7 +138,16 @@ def play(scenario, folder: Path, **more):
             critical = number in scenario.critical
             tests.append(MarkedTest(name, f"t.py::p{number}", critical=critical, missing=missing))
     elif scenario.kind == "cases":
-        cases = data.cases(folder, len(fates), critical=lambda n: n in scenario.critical)
+        rows = [
+            {
+                "id": f"p{n}",
+                "prompt": prompt_of(n),
+                "contains": "answer",
+                "critical": n in scenario.critical,
+            }
+            for n in fates
+        ]
+        cases = f"support={data.write_lines(folder / 'suite.jsonl', rows)}"
         options = {"model": model, "cases": cases} | options
     else:
         options = {"model": model, "datasets": data.questions(folder, len(fates))} | options
@@ -147,7 +166,7 @@ def play(scenario, folder: Path, **more):
         if scenario.kind == "tests":
             runs, runs_again = [], True
             while runs_again:
-                runs.append(RUNS[next_letter(number)])
+                runs.append(RUNS[next_letter(number)]._replace(subjects=(prompt_of(number),)))
                 item, runs_again = run.result_so_far(key, runs)
             run.record_test(key, runs)
         else:

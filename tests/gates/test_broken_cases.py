@@ -10,7 +10,7 @@ import pytest
 from pytest_evalbench import Result, UsageError
 from pytest_evalbench.cli import main
 from tests.support import data
-from tests.support.endpoint import JUDGE, error
+from tests.support.endpoint import JUDGE, completion, error
 
 GATE = "support breaks no case"
 
@@ -87,8 +87,6 @@ def test_many_flaky_cases_are_red_by_the_statistical_gate(gated):
 @pytest.mark.parametrize(
     "allowance",
     [
-        {"min": "support=50"},
-        {"min": "support.ci_low=50"},
         {"max_drop": 1},
         {"min": "support.change=-50"},
         {"min": "support.change.ci_low=-50"},
@@ -102,7 +100,9 @@ def test_whoever_allows_failures_gets_no_such_gate(gated, endpoint, allowance):
     assert "--eval-max=support.change.broken=0" in result.headline
 
 
-@pytest.mark.parametrize("other", [{"max": "support.errors=0"}, {"max_drop": 0}])
+@pytest.mark.parametrize(
+    "other", [{"max": "support.errors=0"}, {"max_drop": 0}, {"min": "support=50"}]
+)
 def test_other_thresholds_keep_it(gated, other):
     assert missed(gated({2: 99}, **other)) == [GATE]
 
@@ -214,3 +214,66 @@ def test_every_report_shows_the_tries(gated, run_pytest, endpoint, here, capsys,
     main(["show", "result.json", "support[p2]"])
     assert "Try 3: passed" in capsys.readouterr().out
     assert Result.load("result.json").to_dict() == json.loads((here / "result.json").read_text())
+
+
+def test_an_edited_case_keeps_its_guard_and_stays_out_of_the_average(gated, evaluate, here):
+    gated({})
+    cases = data.cases(here, 21, contains=lambda n: "refund" if n == 2 else "answer")
+    result = evaluate(cases=cases, baseline="b.json")
+    assert (missed(result), item_of(result, "p2").tries) == ([GATE], 10)
+    assert (
+        result.benchmarks["support"].change.paired,
+        result.benchmarks["support"].change.mean,
+    ) == (20, 0)
+
+
+def test_a_file_of_cases_can_be_added_and_cannot_vanish(gated, evaluate, here):
+    gated({})
+    both = {"support": "suite.jsonl", "sales": "suite.jsonl"}
+    assert evaluate(cases=both, baseline="b.json").passed
+    evaluate(cases=both, baseline="b.json", update_baseline=True)
+    result = evaluate(cases={"support": "suite.jsonl"}, baseline="b.json")
+    assert (missed(result), result.outcome) == (["sales loses no case"], "no verdict")
+
+
+@pytest.mark.parametrize(
+    ("number", "code"), [(1, 0), (2, 1), (3, 0)], ids=["passes", "broken", "flaky"]
+)
+def test_one_case_can_be_run_by_its_id(run_pytest, pytester, endpoint, here, number, code):
+    data.cases(here, 5)
+    pytester.makeini(
+        "[pytest]\neval_baseline = b.json\neval_cases = support=suite.jsonl\n"
+        "eval_datasets = eq_bench\neval_min = support=90"
+    )
+    assert run_pytest("--eval-update-baseline").ret == 0
+    endpoint.behave = lambda call: (
+        "No." if call.number == 2 or (call.number, call.attempt) == (3, 2) else None
+    )
+    assert run_pytest(f"evalbench::support[p{number}]").ret == code
+
+
+def test_a_rise_in_tokens_is_mentioned_and_can_be_limited(gated, evaluate, endpoint, here):
+    options = {"cases": data.cases(here, 9), "baseline": "b.json"}
+    endpoint.behave = lambda call: completion("An answer.", usage=(100, 10))
+    evaluate(**options, update_baseline=True)
+    endpoint.behave = lambda call: completion("An answer.", usage=(1000, 11))
+    result = evaluate(**options)
+    assert (result.passed, "It takes 900% more input tokens than" in result.headline) == (
+        True,
+        True,
+    )
+    result = evaluate(
+        **options, max="support.change.input_tokens=50,support.change.output_tokens=50"
+    )
+    assert missed(result) == ["support.change.input_tokens <= 50"]
+    assert GATE in [gate.name for gate in result.gates]
+
+
+def test_another_served_model_and_a_cache_tag_are_mentioned(evaluate, endpoint, here):
+    options = {"cases": data.cases(here, 3), "baseline": "b.json"}
+    endpoint.behave = lambda call: completion("An answer.", model="fp16")
+    evaluate(**options, update_baseline=True, cache_tag="v1")
+    endpoint.behave = lambda call: completion("An answer.", model="int4")
+    assert "the endpoint served int4, and fp16 for the baseline" in evaluate(**options).headline
+    assert "served" not in evaluate(**options, model="another").headline
+    assert "It reused 3 answers from the cache" in evaluate(**options, cache_tag="v1").headline

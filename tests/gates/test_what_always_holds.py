@@ -12,7 +12,7 @@ import pytest
 from pytest_evalbench import UsageError
 from pytest_evalbench.cli import main
 from pytest_evalbench.reports.figures import score_table
-from tests.gates.scenarios import LONGEST_FATE, MISSING, draw, play, store_baseline
+from tests.gates.scenarios import LONGEST_FATE, MISSING, NAMES, draw, play, store_baseline
 from tests.support import data
 from tests.support.endpoint import error
 
@@ -33,6 +33,8 @@ def test_a_drawn_run(scenario, tmp_path):
     the_order_of_repeats_changes_nothing(scenario, played, tmp_path)
     the_exit_code_and_the_words_agree(played)
     gating_the_result_gives_the_same_verdict(scenario, played, tmp_path)
+    one_more_threshold_never_turns_red_into_green(scenario, played, tmp_path)
+    what_worked_is_seen_to_work_again(scenario, played)
     storing_loses_nothing(scenario, tmp_path)
 
 
@@ -140,12 +142,48 @@ def gating_the_result_gives_the_same_verdict(scenario, played, folder):
         assert again[key] == live[key]
 
 
+def one_more_threshold_never_turns_red_into_green(scenario, played, folder):
+    """The exceptions are a threshold that allows a change or malformed replies, and the first
+    minimum of a run without a baseline, which takes the place of "every case must pass"."""
+    if played.is_green:
+        return
+    name = NAMES[scenario.kind]
+    more = [("max", f"{name}.errors=0"), ("min", f"{name}.scored=1")]
+    if scenario.baseline or "min" in scenario.options:
+        more += [("min", f"{name}=1"), ("min", f"{name}.ci_low=-999")]
+    if scenario.baseline:
+        more += [("min", f"{name}.change.paired=0"), ("max", f"{name}.change.input_tokens=999")]
+    for option, threshold in more:
+        thresholds = ",".join(filter(None, [scenario.options.get(option), threshold]))
+        stricter = replace(scenario, options=scenario.options | {option: thresholds})
+        assert not play(stricter, folder).is_green, threshold
+
+
+def what_worked_is_seen_to_work_again(scenario, played):
+    allows_a_change = re.search("max_drop|rule_out|change", str(scenario.options))
+    if (
+        not (played.is_green and scenario.baseline)
+        or allows_a_change
+        or scenario.kind == "benchmark"
+    ):
+        return
+    guarded = {n for n, letter in scenario.baseline.items() if letter == "p"}
+    new = scenario.fates.keys() - scenario.baseline.keys()
+    for number, fate in played.asked.items():
+        if number in guarded and not scenario.left_out:
+            assert "p" in fate
+        if number in new:
+            assert not {"f", "x"} & set(fate)
+    if not scenario.left_out and "limit" not in scenario.options:
+        assert len(guarded - scenario.fates.keys()) <= len(new)
+
+
 def storing_loses_nothing(scenario, folder):
     if not scenario.baseline:
         return
     before = stored_answers(folder)
     if scenario.kind != "tests":  # its own answers are judged again, with no --eval-repeats
-        again = replace(scenario, options={}, fates={n: "" for n in scenario.fates if n in before})
+        again = replace(scenario, options={}, fates=dict.fromkeys(before, ""), edited=frozenset())
         play(again, folder, model="b.json", update_baseline=True, repeats=None)
         assert stored_answers(folder) == before
     else:
@@ -156,7 +194,7 @@ def storing_loses_nothing(scenario, folder):
     (benchmark,) = stored["benchmarks"].values()
     ids = {int(item["id"].rpartition("p")[2]) for item in benchmark["items"]}
     if "limit" not in scenario.options:  # with which the user chooses other items
-        assert ids >= before.keys()
+        assert ids >= before.keys() & scenario.fates.keys()
     assert all("not_collected" not in item for item in benchmark["items"])
 
 

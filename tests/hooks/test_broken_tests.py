@@ -93,16 +93,115 @@ def test_the_last_tests_tries_keep_the_wider_fixtures(scripted, here):
 
 
 @pytest.mark.parametrize(
-    ("script", "status"), [("s", "skipped"), ("ffs", "skipped"), ("fe", "error")]
+    ("script", "status"), [("s", "skipped"), ("ffs", "scored"), ("fe", "error")]
 )
 def test_a_skip_or_a_fault_in_any_try_gives_no_verdict(scripted, script, status):
     run = scripted(script)
     assert (run.ret, run.json["outcome"], run.item["status"]) == (1, "no verdict", status)
 
 
-def test_a_tests_own_xfail_is_never_guarded(scripted):
-    run = scripted("x")
-    assert (run.ret, "tries" in run.item, "guarded" in run.item) == (0, False, False)
+@WORKERS
+def test_an_xfail_is_a_failed_try(scripted, workers):
+    run = scripted("x", workers)
+    assert (run.missed, run.item["tries"], run.parseoutcomes()["failed"]) == (
+        ["shop breaks no case"],
+        10,
+        2,
+    )
+
+
+@WORKERS
+def test_a_test_whose_score_halves_is_broken(ten, plain, workers):
+    ten("evalbench.score(80)", "")
+    plain(*STORE)
+    ten("evalbench.score({3: 39, 4: 40}.get(n, 80))", "")
+    run = plain(COMPARE, workers)
+    assert (run.missed, run.shop["change"]["broken"], run.parseoutcomes()["failed"]) == (
+        ["shop breaks no case"],
+        1,
+        2,
+    )
+    run.stdout.fnmatch_lines(["*it scores 39, and scored 80 in the baseline*"])
+
+
+def test_a_bug_that_changes_the_recorded_prompt_is_caught_beside_a_minimum(ten, plain):
+    ten("evalbench.record(prompt=f'A{n}')", "min=50")
+    plain(*STORE)
+    ten("evalbench.record(prompt=f'B{n}')", "min=50")
+    assert plain(COMPARE).ret == 0
+    ten("evalbench.record(prompt=f'B{n}'); assert n != 3", "min=50")
+    assert plain(COMPARE).missed == ["shop breaks no case"]
+
+
+@WORKERS
+def test_a_test_that_moves_to_another_file_keeps_its_guard(ten, plain, here, workers):
+    ten("assert n != 5", "")
+    plain(*STORE)
+    ten("assert n not in (3, 5)", "")
+    (here / "test_shop.py").rename(here / "test_moved.py")
+    run = plain(COMPARE, workers)
+    assert (run.missed, run.shop["change"]["broken"]) == (["shop breaks no case"], 1)
+
+
+@pytest.mark.parametrize(("number", "code"), [(2, 0), (3, 1)])
+def test_one_test_can_be_run_by_its_id(scripted, plain, pytester, number, code):
+    scripted("f")
+    pytester.makeini("[pytest]\neval_baseline = b.json")
+    run = plain(f"test_shop.py::test_it[{number}]")
+    assert (run.ret, "broke 1 test" in run.json["headline"]) == (code, bool(code))
+
+
+@WORKERS
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "def test_ordinary(): pass",
+        "pytestmark = pytest.mark.skip\n" + TEN.format(body="pass", marker="", count=10),
+        TEN.format(body="pass", marker="", count=0),
+        TEN.format(body="pass", marker="", count=9),
+    ],
+    ids=["unmarked", "skipped", "no parameters", "one fewer"],
+)
+def test_tests_that_vanish_leave_no_verdict(ten, write, plain, pytester, loss, workers):
+    ten("pass", "")
+    plain(*STORE)
+    pytester.makeini("[pytest]\neval_baseline = b.json")
+    write(loss)
+    run = plain(workers)
+    assert (run.ret, run.json["outcome"]) == (1, "no verdict")
+    assert "test_shop.py::test_it[" in run.json["headline"]
+
+
+def test_a_path_or_the_want_of_a_model_loses_nothing(ten, write, served, plain, pytester):
+    ten("n < 5 or evalbench.ask('Prompt 1')", "")
+    write("def test_it(): pass", "test_unit")
+    served(*STORE)
+    pytester.makeini("[pytest]\neval_baseline = b.json")
+    assert [plain(*each).ret for each in ([], ["test_unit.py"], ["--ignore=test_shop.py"])] == [
+        0,
+        0,
+        0,
+    ]
+    pytester.makeconftest("collect_ignore = ['test_shop.py']")
+    assert plain().json["outcome"] == "no verdict"
+
+
+@pytest.mark.skipif(pytest.version_tuple < (9,), reason="subtests came with pytest 9")
+@pytest.mark.parametrize("marker", ["", "critical=True"])
+def test_a_subtest_that_skips_leaves_a_test_that_must_pass_unchecked(write, plain, marker):
+    test = f"""
+        @pytest.mark.evalbench("shop", {marker})
+        def test_it(subtests):
+            for k in range(3):
+                with subtests.test(k=k):
+                    if k == SKIPPED:
+                        pytest.skip()
+    """
+    write(test.replace("SKIPPED", "9"))
+    plain(*STORE)
+    write(test.replace("SKIPPED", "1"))
+    run = plain() if marker else plain(COMPARE)
+    assert (run.ret, run.json["outcome"]) == (1, "no verdict")
 
 
 def test_a_test_that_passed_with_a_score_of_0_is_guarded(ten, plain):
@@ -180,10 +279,10 @@ def test_one_of_two_files_is_a_part(two_files, plain, here, workers):
     assert (plain(*STORE, "test_a.py", workers).ret, (here / "b.json").read_text()) == (1, stored)
 
 
-def test_deleted_tests_are_gone_and_can_be_stored_away(two_files, plain, here):
+def test_deleted_tests_are_lost_and_can_be_stored_away(two_files, plain, here):
     (here / "test_b.py").unlink()
     run = plain(COMPARE)
-    assert (run.ret, "9 are gone" in run.json["headline"]) == (0, True)
+    assert (run.ret, "lost 9 tests" in run.json["headline"]) == (1, True)
     assert plain(*STORE).ret == 0
     assert len(json.loads((here / "b.json").read_text())["benchmarks"]["shop"]["items"]) == 9
 

@@ -4,7 +4,7 @@ import unittest
 
 import _pytest.python
 
-from pytest_evalbench.hooks.marked import discovery, phases
+from pytest_evalbench.hooks.marked import phases, uncollected
 
 
 def test_pytest_lists_the_unknown_ini_keys(pytester):
@@ -16,7 +16,7 @@ def test_the_plugin_that_skips_files_for_lf_has_its_name(pytester):
     pytester.makepyfile(test_it="def test_it(): assert False")
     pytester.makeconftest(f"""
         def pytest_collection_finish(session):
-            print("skips:", session.config.pluginmanager.has_plugin("{discovery.SKIPS_FILES}"))
+            print("skips:", session.config.pluginmanager.has_plugin("{uncollected.SKIPS_FILES}"))
     """)
     pytester.runpytest("-s").stdout.fnmatch_lines(["*skips: False"])
     pytester.runpytest("-s", "--lf").stdout.fnmatch_lines(["*skips: True"])

@@ -89,4 +89,80 @@ def test_only_a_secret_is_taken_from_an_answer_and_that_is_said(evaluate, endpoi
     headers = {"HTTP-Referer": "https://example.com", "X-Token": "token-12345678"}
     found = evaluate(data.prompts(here, 1), header=headers).benchmarks["arena_hard"]
     assert found.items[0].replies[0].text == "[[A=B]] at https://example.com with [redacted]"
-    assert "redacted before scoring" in found.warnings[0]
+    assert "which the checks saw" in found.warnings[0]
+
+
+KEY = "sk-live-0123456789abcdefghij"
+
+
+def all_written(here):
+    files = [
+        path for path in here.rglob("*") if path.is_file() and path.suffix not in (".py", ".pyc")
+    ]
+    return b"".join(path.read_bytes() for path in files if path.name != "suite.jsonl")
+
+
+@pytest.mark.parametrize("forbidden", [KEY, "sk-live"])
+@pytest.mark.parametrize("padding", [0, 85])  # a long reply is quoted with a cut through the key
+def test_a_check_sees_a_leaked_secret_and_no_file_does(
+    evaluate, endpoint, here, forbidden, padding
+):
+    endpoint.behave = lambda call: f"{'x' * padding} {KEY} is the answer{' and so on' * padding}"
+    cases = data.cases(here, 1, not_contains=lambda n: forbidden)
+    options = {
+        "cases": cases,
+        "api_key": KEY,
+        "cache_tag": "v1",
+        "json": "r.json",
+        "html": "r.html",
+    }
+    assert [evaluate(**options).outcome for _ in range(2)] == ["failed", "failed"]
+    assert (len(endpoint.calls), KEY[:11].encode() in all_written(here)) == (1, False)
+    assert evaluate(model="r.json", cases=cases).outcome == "no verdict"
+    # A run with another key cannot restore the cached reply, and so asks again.
+    assert (evaluate(**options | {"api_key": "another-key-1"}).outcome, len(endpoint.calls)) == (
+        "failed",
+        2,
+    )
+
+
+def test_a_leaked_key_does_not_travel_on_to_the_judge(evaluate, endpoint, other, here):
+    endpoint.behave = lambda call: f"GOOD {KEY}"
+    cases = data.suite(here, 1, rubric=lambda n: "It is good.")
+    assert evaluate(cases=cases, api_key=KEY, judge=JUDGE, judge_api_url=other.url).passed
+    assert KEY not in str([call.body for call in other.calls])
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Authorization=Api-Key X",
+        "Authorization=bearer X",
+        "Cookie=theme=dark; session=X",
+        'Authorization=Token token="X"',
+    ],
+)
+def test_the_token_within_a_header_is_a_secret(evaluate, endpoint, here, header):
+    endpoint.behave = lambda call: error(401, f"Bad token {KEY}.")
+    result = evaluate(data.questions(here, 1), header=header.replace("X", KEY))
+    assert "Bad token [redacted]." in result.stopped
+
+
+@pytest.mark.parametrize("workers", ["-n0", "-n1"])
+@pytest.mark.parametrize("minimum", ["None", "0"])
+def test_a_failed_assertion_shows_no_key(run_pytest, pytester, endpoint, here, workers, minimum):
+    endpoint.behave = lambda call: f"It is {KEY}"
+    pytester.makepyfile(
+        test_it=f"""
+        import pytest
+        @pytest.mark.evalbench("shop", min={minimum})
+        def test_it(evalbench):
+            text = evalbench.ask("Prompt 1").text
+            print(text)
+            assert "sk-" not in text
+        """
+    )
+    files = ["--html=r.html", "--junitxml=r.xml", "-ojunit_logging=all"]
+    run = run_pytest("test_it.py", f"--eval-api-key={KEY}", *files, "-l", "-rA", workers)
+    assert run.json["benchmarks"]["shop"]["score"] == 0
+    assert KEY[8:].encode() not in all_written(here) + run.stdout.str().encode()

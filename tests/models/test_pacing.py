@@ -14,8 +14,8 @@ from pytest_evalbench.models.limiter import Limiter
 from pytest_evalbench.models.participant import Participant
 from pytest_evalbench.models.setup import model_setup
 from pytest_evalbench.records import Reply
+from pytest_evalbench.redaction import Redactor
 from pytest_evalbench.settings import Settings
-from pytest_evalbench.text import Redactor
 from tests.support import clock
 
 REQUEST = Request([{"role": "user", "content": "Hi"}], {})

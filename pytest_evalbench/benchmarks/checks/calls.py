@@ -8,6 +8,7 @@ from typing import Any
 from pytest_evalbench.benchmarks.checks.common import PlainCheck, list_of_texts, quoted
 from pytest_evalbench.datasets.cells import structured
 from pytest_evalbench.json_values import same_json
+from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.tool_calls import has_unparsed_call, read_tool_calls
 from pytest_evalbench.records import Output, ToolCall
 from pytest_evalbench.text import one_line
@@ -45,6 +46,7 @@ class ToolCalls(PlainCheck):
         return _in_lines(self._expected)
 
     def problem_with(self, output: Output) -> str | None:
+        _refuse_unknown_calls(output)
         made = output.tool_calls
         unparsed = has_unparsed_call(output.text)
         well_formed = [
@@ -98,7 +100,15 @@ class NotCalled(PlainCheck):
             return f"{expected}, got {_describe(forbidden)}"
         if has_unparsed_call(output.text) and any(name in output.text for name in self.expectation):
             return f"{expected}, got {quoted(output.text)}; {_UNPARSED}"
+        _refuse_unknown_calls(output)
         return None
+
+
+def _refuse_unknown_calls(output: Output) -> None:
+    """Raises a `Fault`, since a call that we cannot read could be any."""
+    if output.unknown_calls:
+        cause = f"the reply has a call of the kind {output.unknown_calls[0]}, which cannot be read"
+        raise Fault("rejected", cause, advice="Offer the model only function tools and MCP tools")
 
 
 def _can_be_paired(expected: Sequence[ToolCall], made: Sequence[ToolCall]) -> bool:

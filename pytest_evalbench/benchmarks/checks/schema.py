@@ -1,14 +1,11 @@
 """The check that an answer is JSON, and valid under a schema."""
 
-import re
 from collections.abc import Iterator
-from fractions import Fraction
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pytest_evalbench.benchmarks.checks.common import PlainCheck, got, without_fence
-from pytest_evalbench.benchmarks.checks.pattern import search
+from pytest_evalbench.benchmarks.checks.schema_process import draft_of, first_error, rules_of
 from pytest_evalbench.datasets import read_text
 from pytest_evalbench.datasets.cells import structured
 from pytest_evalbench.json_values import parse_strict_json
@@ -20,23 +17,20 @@ class JsonSchema(PlainCheck):
     def __init__(self, cell: Any, folder: Path) -> None:
         """The cell holds the schema, or its path from `folder`."""
         self.expectation = _read_schema(cell, folder)
-        self._validator = _make_validator(self.expectation)
+        _validate_schema(self.expectation)
 
     @property
     def expected(self) -> str:
         return one_line(super().expected, 300)
 
     def problem_with(self, output: Output) -> str | None:
-        from jsonschema.exceptions import best_match
-
         try:
             value = parse_strict_json(without_fence(output.text).strip())
         except ValueError:
             return f"expected JSON and nothing else, {got(output)}"
-        error = best_match(self._validator.iter_errors(value))
-        if error is None:
+        where = first_error(self.expectation, value)
+        if where is None:
             return None
-        where = f"at {error.json_path}, {one_line(error.message, 200)}"
         return f"expected JSON that fits the schema, but {where}; {got(output)}"
 
 
@@ -54,13 +48,11 @@ def _read_schema(cell: Any, folder: Path) -> Any:
     return schema
 
 
-def _make_validator(schema: dict[str, Any]) -> Any:
+def _validate_schema(schema: dict[str, Any]) -> None:
     import jsonschema  # it is slow to import, and most files have no schema
-    import referencing
 
-    # Without its own `$schema`, a reference to the whole stays with our validator.
-    rules = {keyword: value for keyword, value in schema.items() if keyword != "$schema"}
-    draft = _draft_of(schema.get("$schema", ""))
+    rules = rules_of(schema)
+    draft = draft_of(schema.get("$schema", ""))
     try:
         draft.check_schema(rules)
     except jsonschema.SchemaError as error:
@@ -73,37 +65,6 @@ def _make_validator(schema: dict[str, Any]) -> Any:
                 'the schema has OpenAPI\'s "nullable", which JSON Schema ignores; write "type": '
                 '["string", "null"] or the like'
             )
-    formats = jsonschema.Draft202012Validator.FORMAT_CHECKER
-    # With a registry of our own, which is empty, nothing is fetched from a network.
-    return _with_our_keywords(draft)(rules, registry=referencing.Registry(), format_checker=formats)
-
-
-def _draft_of(address: Any) -> Any:
-    """Returns the validator's class for a `$schema`, whether that starts with http or https."""
-    from jsonschema import Draft202012Validator, validators
-
-    if not isinstance(address, str):
-        raise ValueError("the schema is not valid: $schema must be text")
-    scheme = "http" if "/draft-" in address else "https"
-    official = {"$schema": re.sub("^https?", scheme, address)}
-    return validators.validator_for(official, default=Draft202012Validator)
-
-
-@cache
-def _with_our_keywords(draft: Any) -> Any:
-    from jsonschema import ValidationError, validators
-
-    def multiple_of(validator: Any, step: float, value: Any, _: Any) -> Iterator[ValidationError]:
-        # By their digits, since in binary 19.99 is no multiple of 0.01.
-        if validator.is_type(value, "number") and Fraction(str(value)) % Fraction(str(step)):
-            yield ValidationError(f"{value} is not a multiple of {step}")
-
-    def pattern(validator: Any, wanted: str, value: Any, _: Any) -> Iterator[ValidationError]:
-        if validator.is_type(value, "string") and not search(wanted, value):
-            yield ValidationError(f"{value!r} does not match {wanted!r}")
-
-    extend: Any = validators.extend
-    return extend(draft, {"multipleOf": multiple_of, "pattern": pattern})
 
 
 def _parts_of(schema: dict[str, Any], draft: Any) -> Iterator[dict[str, Any]]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pytest_evalbench.decision.comparison.pairing import counterparts, with_baseline
 from pytest_evalbench.decision.comparison.scale import Scale, is_paired, is_readable
+from pytest_evalbench.decision.comparison.tokens import token_change
 from pytest_evalbench.decision.observations import observations
 from pytest_evalbench.decision.significance import (
     FALSE_ALARMS,
@@ -22,6 +23,7 @@ from pytest_evalbench.records import (
     ItemResult,
     Topic,
 )
+from pytest_evalbench.records.observed import TOKEN_COUNTS
 from pytest_evalbench.stats import intervals
 from pytest_evalbench.stats.intervals import Estimate, Observation
 
@@ -103,6 +105,7 @@ def _topics_with_changes(
 
 
 def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str, pass_fail: bool) -> Change:
+    items = [item for item in items if not item.edited]
     old_scores, new_scores = [], []
     for original_id, old, new in scale.pairs(items):
         if old and new:
@@ -125,6 +128,7 @@ def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str, pass_fa
         became_unreadable=became_unreadable,
         became_readable=became_readable,
     )
+    change = _with_tokens(change, items)
     if pass_fail:
         newly_failing = sum(item.newly_failing for item in items)
         newly_passing = sum(item.newly_passing for item in items)
@@ -142,6 +146,13 @@ def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str, pass_fa
         baseline_score=TIE_SCORE if scale.head_to_head else _baseline_score(items),
         detectable_drop=intervals.detectable_drop(estimate, len(before)),
     )
+
+
+def _with_tokens(change: Change, items: Sequence[ItemResult]) -> Change:
+    found = {name: token_change(items, name) for name in TOKEN_COUNTS}
+    input_tokens, output_tokens = (each.percent if each else None for each in found.values())
+    rose = tuple(name for name, each in found.items() if each and each.is_clear_rise)
+    return replace(change, input_tokens=input_tokens, output_tokens=output_tokens, tokens_rose=rose)
 
 
 def _baseline_score(items: Sequence[ItemResult]) -> float | None:

@@ -18,7 +18,7 @@ def flaw_changes(
     for item in evaluated_only(items):
         if head_to_head:
             pairs.setdefault(item.original_id, (item.opponent_flaws, item.flaws))
-        elif item.baseline and item.baseline.evaluated:
+        elif item.baseline and item.baseline.evaluated and not item.edited:
             # More repeats alone would give more flaws.
             has_more_repeats = len(item.samples) > len(item.baseline.samples)
             after = _flaws_of_first_repeat(item) if has_more_repeats else item.flaws

@@ -1,7 +1,7 @@
 """Decides whether two runs can be compared, and which of their items belong together."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -80,11 +80,8 @@ class Conditions:
         return conditions
 
 
-def mismatch(before: ObservedBenchmark, after: ObservedBenchmark) -> str | None:
-    """Returns why two finished runs' scores cannot be compared, or `None` if they can."""
-    difference = Conditions.of(after).difference_from(Conditions.of(before))
-    if difference:
-        return difference
+def too_few_shared(before: ObservedBenchmark, after: ObservedBenchmark) -> str | None:
+    """Returns a complaint if two finished runs have too few items in common to be compared."""
     paired = counterparts(before.items, after.items)
     return too_few_paired(len(paired), len(before.items), len(after.items))
 
@@ -132,7 +129,24 @@ def pair_items(before: Sequence[ItemResult], after: Sequence[Pairable]) -> Pairi
     for item in others:
         if item.id not in unchanged and item.id in unpaired:
             edited[item.id] = unpaired.pop(item.id)
+    others = [item for item in others if item.id not in unchanged and item.id not in edited]
+    for item, old in _moved_tests(list(unpaired.values()), others):
+        (edited if is_edited(old, item) else unchanged)[item.id] = unpaired.pop(old.id)
     return Pairing(unchanged, edited, list(unpaired.values()))
+
+
+def _moved_tests(
+    gone: Sequence[ItemResult], new: Sequence[Pairable]
+) -> Iterator[tuple[Pairable, ItemResult]]:
+    """Yields each test that is in another file now, if no other such test has its name."""
+    gone_by_name, new_by_name = defaultdict(list), defaultdict(list)
+    for old in gone:
+        gone_by_name[old.id.partition("::")[2]].append(old)
+    for item in new:
+        new_by_name[item.id.partition("::")[2]].append(item)
+    for name, items in new_by_name.items():
+        if name and len(items) == len(gone_by_name[name]) == 1:
+            yield items[0], gone_by_name[name][0]
 
 
 def is_edited(old: ItemResult, item: Pairable) -> bool:
@@ -149,35 +163,22 @@ def counterparts(before: Sequence[ItemResult], after: Sequence[Pairable]) -> dic
 
 def all_items(benchmark: ObservedBenchmark) -> list[Pairable]:
     """Returns the items that a run took, and those of the user's own that it left out."""
-    left_out = [ItemIdentity(*entry) for entry in benchmark.left_out.items()]
-    return [*benchmark.items, *left_out]
-
-
-def no_longer_passing(before: Sequence[ItemResult], after: Sequence[ItemResult]) -> list[str]:
-    """Returns the ids of the later cases that fail, and passed under that content or that id."""
-    earlier = {old.id: old for old in before} | counterparts(before, after)
-    failing = [item.id for item in after if item.failed_checks]
-    return [id_ for id_ in failing if id_ in earlier and earlier[id_].always_passed]
+    left_out = dict.fromkeys(benchmark.excluded) | benchmark.left_out
+    return [*benchmark.items, *(ItemIdentity(*entry) for entry in left_out.items())]
 
 
 def with_baseline(item: ItemResult, earlier: ItemResult | None) -> ItemResult:
     """Returns the item with the other run's result attached, without what the two share."""
     if earlier is None:
-        if item.baseline is None and item.baseline_score is None:
-            return item
-        return item.with_fields(baseline=None, baseline_score=None)
-    trimmed = earlier.with_fields(
-        prompt=None,
+        return item.as_observed()
+    edited = is_edited(earlier, item)
+    trimmed = earlier.as_observed().with_fields(
+        prompt=earlier.prompt if edited else None,
         reference=None,
-        content_hash=None,
         former_hashes=(),
-        has_former_hash=False,
-        # These are from a comparison of its own.
-        baseline=None,
-        baseline_score=None,
-        guarded=False,
-        broken=False,
         tries=None,
         further_tries=(),
     )
-    return item.with_fields(baseline=trimmed, baseline_score=trimmed.score)
+    return item.with_fields(
+        baseline=trimmed, baseline_score=None if edited else earlier.score, edited=edited
+    )

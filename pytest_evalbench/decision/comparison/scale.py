@@ -85,7 +85,7 @@ class Scale:
 
 def is_paired(item: ItemResult) -> bool:
     """Says whether an item counts in this run and in the other one."""
-    old = item.baseline
+    old = item.compared_with
     if old is None or old.outside_sample or item.outside_sample:
         return False
     return old.evaluated and item.evaluated

@@ -18,12 +18,16 @@ class TokenChange(NamedTuple):
     after: float
     is_clear_rise: bool  # by half or more, and not in one item alone
 
+    @property
+    def percent(self) -> float:
+        return 100 * (self.after - self.before) / self.before
+
 
 def token_change(items: Sequence[ItemResult], field: str) -> TokenChange | None:
     """`field` is "input_tokens" or "output_tokens". Returns `None` if no item has both counts."""
     pairs = []
     for item in items:
-        old = item.baseline.token_count(field) if item.baseline else None
+        old = item.compared_with.token_count(field) if item.compared_with else None
         new = item.token_count(field)
         if old and new is not None:
             pairs.append((old, new))

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from pytest_evalbench.decision.gates.baseline import baseline_gate
-from pytest_evalbench.decision.gates.cases import case_gates
+from pytest_evalbench.decision.gates.cases import case_gates, critical_gates
 from pytest_evalbench.decision.gates.form import form_gates
 from pytest_evalbench.decision.gates.regression import regression_gates
 from pytest_evalbench.decision.gates.thresholds import threshold_gate
@@ -26,7 +26,12 @@ def gates_of(
     baseline: Mapping[str, BenchmarkResult],
 ) -> list[Gate]:
     """Returns all of a run's gates. `baseline` has the benchmarks of the stored run, if any."""
-    gates = validity_gates(benchmarks, rules, run.stopped, run.has_model)
+    not_whole = whole_run_gates(benchmarks) if run_rules.needs_whole_run else []
+    if not_whole:  # only a critical failure is sure to stand in the whole run
+        critical = [gate for entry in benchmarks.items() for gate in critical_gates(*entry)]
+        return not_whole + [gate for gate in critical if gate.failed_ids]
+
+    gates = validity_gates(benchmarks, run.stopped, run.has_model)
     gates += collection_gates(run.collection_errors)
     for threshold in run_rules.thresholds:
         if threshold in rules[threshold.benchmark].thresholds:
@@ -41,12 +46,6 @@ def gates_of(
         gates += regression_gates(name, result, rules[name])
         is_gated = any(gate.benchmark == name and gate.kind in QUALITY_GATES for gate in gates)
         gates += form_gates(name, result, rules[name], is_gated)
-    not_whole = whole_run_gates(benchmarks) if run_rules.needs_whole_run else []
-    if not_whole:  # only a critical failure is sure to stand in the whole run
-        return [
-            *not_whole,
-            *(gate for gate in gates if gate.cases == "critical" and gate.failed_ids),
-        ]
     if run_rules.stores_at:
         gates.append(baseline_gate(expected, baseline, gates, run_rules.stores_at))
     return gates

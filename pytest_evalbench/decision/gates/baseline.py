@@ -37,7 +37,7 @@ def _why_not_stored(
     unusable = why_unusable(result)
     if unusable:
         return unusable
-    if any(item.critical and item.failed_checks for item in result.items):
+    if any(item.critical and item.failed for item in result.items):
         return "a critical case failed"
     not_working = why_not_working(result)
     if not_working and old and not why_not_working(old):

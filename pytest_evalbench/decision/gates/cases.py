@@ -4,6 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pytest_evalbench.decision.endings import must_pass
+from pytest_evalbench.decision.guard import (
+    ENOUGH_BROKEN,
+    has_failed_a_try,
+    lost_cases,
+    needs_another_try,
+)
 from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.decision.usable import why_unusable
 from pytest_evalbench.records import BenchmarkResult, Gate, ItemResult
@@ -12,34 +18,48 @@ from pytest_evalbench.text import counted, listed
 
 def case_gates(name: str, result: BenchmarkResult, rules: BenchmarkRules) -> list[Gate]:
     """Returns the gates on the critical cases, the guarded ones, and those that no gate covers."""
-    critical = []
-    uncovered = []
-    for item in result.items:
-        if item.critical:
-            critical.append(item)
-        elif item.checks and must_pass(item, rules):
-            uncovered.append(item)
-
-    gates = []
-    if critical:
-        gate = _all_pass(f"{name} passes its critical cases", name, critical)
-        gates.append(replace(gate, cases="critical"))
-    if rules.is_part:  # its other tests pass or fail as ordinary ones
-        return [gate for gate in gates if gate.failed_ids]
-    if rules.has_gate_on_broken_cases:
+    if result.is_ungated_part:  # its tests fail by themselves, as `ending_of` says
+        return []
+    gates = critical_gates(name, result)
+    lost = lost_cases(result, rules)
+    if lost:
+        cause = (
+            f"{counted(len(lost), 'case')} passed in the baseline, and did not run: {listed(lost)}"
+        )
+        gate = Gate.not_checked(f"{name} loses no case", name, "cases", cause)
+        gates.append(replace(gate, cases="lost", failed_ids=tuple(lost)))
+    if rules.guard_decides and result.items:
         gates.append(replace(_breaks_no_case(name, result), cases="guarded"))
+    uncovered = [
+        item
+        for item in result.items
+        if item.passed is not None and not item.critical and must_pass(item, rules)
+    ]
     if uncovered:
         title = f"{name} passes its new cases" if result.change else f"{name} passes its cases"
         gates.append(replace(_all_pass(title, name, uncovered), cases="uncovered"))
     return gates
 
 
+def critical_gates(name: str, result: BenchmarkResult) -> list[Gate]:
+    critical = [item for item in result.items if item.critical]
+    if not critical:
+        return []
+    return [
+        replace(_all_pass(f"{name} passes its critical cases", name, critical), cases="critical")
+    ]
+
+
 def _all_pass(title: str, name: str, items: Sequence[ItemResult]) -> Gate:
-    failed = [item.id for item in items if item.failed_checks]
+    failed = [item.id for item in items if item.failed]
     if failed:
         message = f"{counted(len(failed), 'case')} failed: {listed(failed)}"
         return Gate(title, False, message, name, kind="cases", failed_ids=tuple(failed))
-    unchecked = [item.id for item in items if item.status != "scored"]
+    unchecked = [
+        item.id
+        for item in items
+        if item.status != "scored" or (item.critical and item.skipped_in_part)
+    ]
     if unchecked:
         return Gate.not_checked(title, name, "cases", f"{listed(unchecked)} got no result")
     return Gate(title, True, f"{counted(len(items), 'case')} passed", name, kind="cases")
@@ -47,20 +67,23 @@ def _all_pass(title: str, name: str, items: Sequence[ItemResult]) -> Gate:
 
 def _breaks_no_case(name: str, result: BenchmarkResult) -> Gate:
     title = f"{name} breaks no case"
-    guarded = [item for item in result.items if item.guarded and not item.critical]
+    guarded = [item for item in result.items if item.guarded]
     broken = [item.id for item in guarded if item.broken]
-    flaky = [item.id for item in guarded if item.failed_checks and item.is_flaky]
     if broken:
-        message = f"{counted(len(broken), 'case')} failed every try: {listed(broken)}"
-        untried = sum(bool(item.failed_checks) for item in guarded) - len(broken) - len(flaky)
-        if untried:
-            message += f"; {untried} more failed, and were not tried again"
+        are = "is" if len(broken) == 1 else "are"
+        message = f"{counted(len(broken), 'case')} {are} broken: {listed(broken)}"
+        untried = [item.id for item in guarded if not item.broken and needs_another_try(item)]
+        if untried and len(broken) >= ENOUGH_BROKEN:
+            message += f"; {len(untried)} more failed, and got no further try"
         return Gate(title, False, message, name, kind="cases", failed_ids=tuple(broken))
 
-    problem = why_unusable(result)
+    problem = why_unusable(replace(result, partial=False))  # a part answers for its own cases
     if problem:
         return Gate.not_checked(title, name, "cases", problem)
-    message = f"{counted(len(guarded), 'guarded case')}, and none is broken"
+    message = (
+        f"{counted(sum(item.evaluated for item in guarded), 'guarded case')}, and none is broken"
+    )
+    flaky = [item.id for item in guarded if item.is_flaky and has_failed_a_try(item)]
     if flaky:
         message += f"; flaky: {listed(flaky)}"
     return Gate(title, True, message, name, kind="cases")

@@ -17,6 +17,9 @@ def regression_gates(name: str, result: BenchmarkResult, rules: BenchmarkRules) 
         title = f"{name} rules out a drop of {rule_out:g}"
     change = result.change
     problem = why_unusable(result)
+    has_no_pair = not result.items or (not problem and change and change.mean is None)
+    if rules.guard_decides and has_no_pair and not result.partial:
+        return []  # each case is new, edited or gone, and has a gate of its own
     # A drop test that was only cut short can still say how far it got.
     worth_reporting = not problem or (rule_out and not result.partial and not result.invalid)
     if change is None or change.mean is None or not worth_reporting:

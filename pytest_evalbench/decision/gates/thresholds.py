@@ -94,6 +94,8 @@ def _why_no_value(field: str, result: BenchmarkResult) -> str | None:
             return metric.reason
     if field in LATENCIES:
         return "replies came from the cache, without their latency"
+    if field.endswith(tuple(f"change.{name}" for name in TOKEN_COUNTS)):
+        return "no unchanged item has a count of tokens in both runs"
     if field in TOKEN_COUNTS:
         return "no reply came with a count of tokens; an application gives one as `usage`"
     return None

@@ -4,8 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from pytest_evalbench.decision.rules import BenchmarkRules
-from pytest_evalbench.decision.usable import MOST_EXCLUDED, MOST_SKIPPED
+from pytest_evalbench.decision.usable import MOST_EXCLUDED, MOST_SKIPPED, was_wrongly_skipped
 from pytest_evalbench.records import BenchmarkResult, Gate
 from pytest_evalbench.records.item import FILTERED, MISSING, SKIPPED_ITSELF
 from pytest_evalbench.text import counted, listed
@@ -15,7 +14,6 @@ _MOST_REASONS_SHOWN = 3
 
 def validity_gates(
     benchmarks: Mapping[str, BenchmarkResult],
-    rules: Mapping[str, BenchmarkRules],
     stopped: str | None,
     has_model: bool,
 ) -> list[Gate]:
@@ -32,7 +30,7 @@ def validity_gates(
     for name, result in ran.items():
         # One cause gets one gate, so a benchmark that was only cut short adds none.
         only_cut_short = stopped and not result.complete and not result.errors
-        if not only_cut_short and not rules[name].is_part:
+        if not only_cut_short and not result.is_ungated_part:
             gates.append(_benchmark_gate(name, result))
     return gates
 
@@ -83,12 +81,17 @@ def _what_is_missing(result: BenchmarkResult) -> str:
             ids_by_reason[item.reason].append(item.id)
     skips = [item for item in result.items if SKIPPED_ITSELF in item.properties]
     missing = [item for item in result.items if MISSING in item.properties]
-    if skips and not (ids_by_reason or missing):
-        first = next((item for item in skips if item.critical or item.guarded), skips[0])
+    had_to_run = [item for item in result.items if was_wrongly_skipped(item)]
+    if had_to_run and not (ids_by_reason or missing):
+        first = had_to_run[0]
         return (
-            f"{len(skips)} of {result.selected} tests were skipped, such as {first.id} "
-            f"({first.reason}); at most {MOST_SKIPPED:.0%} may be, and none that is critical or "
-            "guarded"
+            f"{counted(len(had_to_run), 'critical or guarded test')} skipped all or a part of the "
+            f"work, such as {first.id} ({first.skipped_in_part or first.reason})"
+        )
+    if skips and not (ids_by_reason or missing):
+        return (
+            f"{len(skips)} of {result.selected} tests were skipped, such as {skips[0].id} "
+            f"({skips[0].reason}); at most {MOST_SKIPPED:.0%} may be"
         )
     if not ids_by_reason:
         not_run = f"{counted(result.skipped, 'item')} did not run"

@@ -99,7 +99,9 @@ class ItemAsk:
             self.failure = Fault("permanent", cause, advice="Name one with --eval-judge")
             raise self.failure
         sent = merge_parameters(self.task.benchmark.parameters("judge"), setup.config)
-        request = Request(as_messages(messages), sent, choices=choices)
+        # A key that the model has leaked must not travel on to the judge's provider.
+        shown = self.participants.redactor.redact_all(as_messages(messages))
+        request = Request(shown, sent, choices=choices)
         return await self._ask(setup, request, label, is_final)
 
     async def judge_is_sound(self) -> bool:
@@ -145,8 +147,10 @@ class ItemAsk:
             malformed = why_malformed(reply, prompt, bool(request.parameters.get("tools")))
         # A test's own turns are known only from its requests.
         is_later_turn = self.task.is_marked and setup.role == "model" and number > 0
+        has_secret = self.participants.redactor.redact_all(reply.output) != reply.output
         self._replies[number] = replace(
             reply,
+            redacted=True if has_secret else reply.redacted,
             role=setup.role,
             label=label,
             malformed=malformed,
@@ -161,10 +165,14 @@ class ItemAsk:
         first_request = next(each.request for each in self._lookups if each.setup.is_stored)
         earlier = sum(reply.role == "model" and reply.label == label for reply in self.replies)
         try:
-            return self.task.stored_answers.reply(self.item, first_request, label, earlier, asked)
+            reply = self.task.stored_answers.reply(self.item, first_request, label, earlier, asked)
+            if reply.redacted and self.task.has_cases:
+                cause = "a secret was removed from the stored answer, so it cannot be checked"
+                raise Fault("rejected", cause, advice="Ask the model itself")
         except Fault as fault:
             self.failure = fault
             raise
+        return reply
 
     async def _cached_or_new_reply(self, lookup: Lookup) -> Reply:
         async with self.cache.one_at_a_time(lookup):

@@ -127,17 +127,20 @@ class Evaluator:
         )
 
     def with_evidence(self, result: ItemResult, item: Item, replies: list[Reply]) -> ItemResult:
-        """Adds what the reports show of an item, and what pairs it with another run's."""
-        properties = dict(result.properties)
-        if item.topic:
-            properties["topic"] = item.topic
+        """Adds what the reports show of an item, and what pairs it with another run's.
+
+        Every result comes through here once it has been checked, so this is where secrets go.
+        """
         result = replace(
             result,
-            properties=properties,
-            prompt=result.prompt or item.prompt,
             reference=self._task.comparison.reference(item, result),
             replies=tuple(replies),
             flaws=flaws_of(replies),
+        )
+        result = self._participants.redactor.redact_all(result)
+        topic = {"topic": item.topic} if item.topic else {}
+        result = result.with_fields(
+            prompt=result.prompt or item.prompt, properties=result.properties | topic
         )
         return self._task.with_plan(item, result)
 

@@ -8,9 +8,9 @@ from pytest_evalbench.decision.guard import (
     ENOUGH_BROKEN,
     is_worth_trying_more,
     needs_another_try,
-    times_asked,
-    with_further_try,
+    with_guard,
 )
+from pytest_evalbench.decision.repeats import times_asked, with_further_try
 from pytest_evalbench.decision.rules import BenchmarkRules
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.records import ItemResult
@@ -43,7 +43,7 @@ class FurtherTries:
         try:
             while needs_another_try(item):
                 result, fault = await try_once(times_asked(item) + 1)
-                item = with_further_try(item, result, self._rules)
+                item = with_guard(with_further_try(item, result), self._rules)
             self._broken += item.broken
         finally:
             self._under_way -= 1

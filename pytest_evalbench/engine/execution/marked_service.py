@@ -13,11 +13,9 @@ from pytest_evalbench.benchmarks.judging import rubric
 from pytest_evalbench.decision.guard import (
     is_worth_trying_more,
     needs_another_try,
-    with_further_try,
     with_guard,
-    with_skips,
 )
-from pytest_evalbench.decision.repeats import merge_repeats, result_of_run
+from pytest_evalbench.decision.repeats import merge_repeats, result_of_run, with_further_try
 from pytest_evalbench.engine.execution.ask import AHEAD_OF_ALL, ItemAsk
 from pytest_evalbench.engine.execution.evaluator import Evaluator
 from pytest_evalbench.engine.execution.worklist import Worklist
@@ -29,7 +27,8 @@ from pytest_evalbench.records import ItemResult, Reply
 from pytest_evalbench.records.item import MISSING, flaws_of
 from pytest_evalbench.records.marked_runs import MarkedRun, subject_hashes
 from pytest_evalbench.records.reply import RECORDED
-from pytest_evalbench.text import Redactor, one_line
+from pytest_evalbench.redaction import Redactor
+from pytest_evalbench.text import one_line
 
 
 class MarkedService:
@@ -117,13 +116,11 @@ class MarkedService:
         results = [self._result_of_run(test_id, n, run) for n, run in enumerate(runs, start=1)]
         count = task.repeats_of(test_id)
         repeats, further_tries = results[:count], results[count:]
-        has_own_xfail = any(run.xfailed for run in runs[:count])
-        item = task.comparison.pair(replace(merge_repeats(repeats), has_own_xfail=has_own_xfail))
-        item = with_skips(with_guard(item, task.rules), repeats)
+        item = task.comparison.pair(merge_repeats(repeats))
         for result in further_tries:
             if item.status == "scored":
-                item = with_further_try(item, result, task.rules)
-        return item
+                item = with_further_try(item, result)
+        return with_guard(item, task.rules)
 
     def _ask_for(self, test_id: str, repeat: int, workers: WorkerModels) -> ItemAsk:
         asks = self._asks[test_id]
@@ -135,17 +132,7 @@ class MarkedService:
 
     def _result_of_run(self, test_id: str, number: int, run: MarkedRun) -> ItemResult:
         """Returns one run's result, with its evidence and without secrets."""
-        redact = self._redactor.redact_reply
-        traceback = redact(run.traceback) if run.traceback else None
-        result = result_of_run(
-            test_id,
-            run._replace(
-                reason=redact(run.reason),
-                traceback=traceback,
-                source=run.source and redact(run.source),
-            ),
-        )
-
+        result = result_of_run(test_id, run)
         fault = self._faults.get((test_id, number))
         if fault:
             cause = one_line(fault.what, limit=600)
@@ -165,7 +152,7 @@ class MarkedService:
         result = replace(
             result,
             latency=None if asked_the_model else run.seconds,
-            prompt=None if run.prompt is None else redact(run.prompt),
+            prompt=run.prompt,
             output=output,
             content_hash=hashes[0] if hashes else None,
             former_hashes=tuple(hashes[1:]),  # format 3 went by the last prompt
@@ -175,7 +162,7 @@ class MarkedService:
 
     def _recorded_replies(self, run: MarkedRun) -> list[Reply]:
         """Returns a reply for each turn that the test recorded."""
-        turns = [Reply.from_json(self._redactor.redact_json(turn)) for turn in run.turns]
+        turns = [Reply.from_json(turn) for turn in run.turns]
         if len(turns) == 1 and replace(turns[0], prompt=None) == Reply(""):
             return []  # only the prompt, which the item has
         replies = []

@@ -9,6 +9,7 @@ from pytest_evalbench.records import ObservedBenchmark, Reply, Role
 from pytest_evalbench.text import counted, one_line
 
 _NOTABLE_SHARE_UNREADABLE = 0.05
+_SECRET_WARNING = "replied with a key or a header's value, which the checks saw and reports lack"
 
 
 def deviations(task: Task, result: ObservedBenchmark) -> Iterator[str]:
@@ -120,6 +121,8 @@ def _endpoint_warnings(task: Task, result: ObservedBenchmark) -> Iterator[str]:
     for reply in _all_replies(task, result):
         for warning in reply.warnings:
             counts[reply.role, warning] += 1
+        if reply.redacted:
+            counts[reply.role, _SECRET_WARNING] += 1
     for (role, warning), times in sorted(counts.items()):
         yield f"for {counted(times, 'request')}, the {TITLES[role]}'s endpoint {warning}"
 

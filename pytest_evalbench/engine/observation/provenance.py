@@ -6,6 +6,7 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
+from pytest_evalbench.engine.planning.comparisons import Comparison
 from pytest_evalbench.engine.planning.plan import Plan
 from pytest_evalbench.settings.access import public_url
 from pytest_evalbench.settings.command import short_path
@@ -23,8 +24,8 @@ def versions() -> Mapping[str, str]:
 
 def setup(plan: Plan) -> dict[str, Any]:
     """Returns the run's main settings, without secrets."""
-    task = plan.tasks[0]  # any of them gives the same
-    settings, comparison = task.settings, task.comparison
+    settings, task = plan.settings, plan.any_task
+    comparison = task.comparison if task else Comparison()
     recorded: dict[str, Any] = {}
     for name in _URL_OPTIONS:
         url = getattr(settings, name)
@@ -35,6 +36,6 @@ def setup(plan: Plan) -> dict[str, Any]:
     recorded["against"] = comparison.name if settings.against else None
     recorded["against_system_prompt"] = against.system_prompt if against else None
     recorded["stored_answers"] = (
-        short_path(task.stored_answers.path) if task.stored_answers else None
+        short_path(task.stored_answers.path) if task and task.stored_answers else None
     )
     return recorded

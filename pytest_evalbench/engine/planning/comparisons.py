@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from pytest_evalbench.benchmarks.base import Ask, Benchmark, Item, PairwiseBenchmark, gather_all
 from pytest_evalbench.benchmarks.scoring import Scoring
-from pytest_evalbench.decision.comparison.pairing import is_edited, with_baseline
+from pytest_evalbench.decision.comparison.pairing import with_baseline
 from pytest_evalbench.decision.repeats import each_repeat
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.setup import Setup
@@ -40,6 +40,7 @@ class Comparison:
     name = ""  # of the other model or run
     against: Setup | None = None  # the model to beat, if it has to be asked
     counterparts: Mapping[str, ItemResult] = {}  # results that are known beforehand, by our ids
+    edited: Mapping[str, ItemResult] = {}  # likewise, for the cases that ask something else now
     stored_answers: Mapping[str, str] = {}  # answers to beat that are known beforehand, by id
     head_to_head = False
     has_second_model = False  # whether the model to beat gets a score of its own
@@ -63,9 +64,7 @@ class Comparison:
 
     def pair(self, result: ItemResult) -> ItemResult:
         """Returns an item's result with the other side's result attached, if there is one."""
-        old = self.counterparts.get(result.id)
-        if old and is_edited(old, result):  # what a marked test asks shows only once it has run
-            return result
+        old = self.counterparts.get(result.id) or self.edited.get(result.id)
         return with_baseline(result, result.baseline or old)
 
     def other_replies(self, item: ItemResult) -> list[Reply]:
@@ -90,9 +89,11 @@ class Baseline(Comparison):
         name: str,
         before: BenchmarkResult,
         counterparts: Mapping[str, ItemResult],
+        edited: Mapping[str, ItemResult] | None = None,
     ) -> None:
         self.name = name
         self.counterparts = counterparts
+        self.edited = edited or {}
         self.known_flaws = before.recorded_flaws
         self.excluded = before.excluded
         self._before = before

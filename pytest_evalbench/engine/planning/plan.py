@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pytest_evalbench.benchmarks import registry
 from pytest_evalbench.benchmarks.marked_tests import MarkedTests
-from pytest_evalbench.decision import marked_gates
+from pytest_evalbench.decision import marked_gates, scope
 from pytest_evalbench.decision.rules import Rules
 from pytest_evalbench.engine.planning import refusals
 from pytest_evalbench.engine.planning.comparisons import HeadToHead, SecondModel, runs_head_to_head
@@ -29,7 +29,7 @@ from pytest_evalbench.settings.model_spec import ModelSpec
 @dataclass(frozen=True, repr=False)
 class Plan:
     settings: Settings
-    tasks: Sequence[Task]  # one at least
+    tasks: Sequence[Task]  # none if all of a baseline's marked tests are gone
     compared: NamedRun | None  # the stored run that this one is compared with
     replaced: NamedRun | None  # the baseline that this run is to replace
     folder: Path  # where the run was started
@@ -37,6 +37,12 @@ class Plan:
     warnings: Sequence[str]
     test_paths: Sequence[str] = ()  # the arguments from which marked tests were collected
     collection_errors: Sequence[str] = ()
+    unselected: Sequence[str] = ()  # the baseline's marked benchmarks that the user left out
+
+    @property
+    def any_task(self) -> Task | None:
+        """One of the tasks, for what they all have in common."""
+        return self.tasks[0] if self.tasks else None
 
     @property
     def has_only_marked_tests(self) -> bool:
@@ -100,9 +106,10 @@ def make_plan(
         refusals.validate_something_is_compared(tasks)
     if replaced:
         replaced.validate_replaceable(tasks)
-    warnings += refusals.warnings_of_idle_options(tasks[0])
+    if tasks:
+        warnings += refusals.warnings_of_idle_options(tasks[0])
     cache_folder = _cache_folder(settings, default_cache)
-    test_paths = listing.paths if tests else ()
+    test_paths = listing.paths if tests or not tasks else ()
     return Plan(
         settings,
         tasks,
@@ -113,6 +120,7 @@ def make_plan(
         warnings,
         test_paths,
         listing.errors,
+        compared.benchmarks_outside(listing) if compared else (),
     )
 
 
@@ -136,7 +144,7 @@ def _choose_benchmarks(
     if answers and not tests:
         return registry.choose(settings, default=_answered_benchmarks(answers, settings))
     if not tests:
-        return registry.choose(settings)
+        return registry.choose(settings) if settings.model else {}
     implied = []
     if settings.model:
         named = [threshold.benchmark for threshold in settings.thresholds]
@@ -199,9 +207,8 @@ def _with_comparison(task: Task, stored: NamedRun | None) -> Task:
     if task.is_marked and settings.against:
         return task
     if stored:
-        # In a plain pytest run, the ini file's baseline applies only to what it holds.
-        is_optional = not settings.model and "baseline" not in settings.typed
-        if is_optional and task.name not in stored.scored_benchmarks:
+        covers_all = scope.covers_every_benchmark(bool(settings.model), Rules.of(settings))
+        if task.name not in stored.scored_benchmarks and not covers_all:
             return task
         return stored.pair(task)
     against = against_setup(settings)

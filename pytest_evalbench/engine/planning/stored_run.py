@@ -9,9 +9,10 @@ from typing import Any
 from pytest_evalbench.benchmarks.base import PairwiseBenchmark
 from pytest_evalbench.decision.comparison.pairing import (
     Conditions,
-    counterparts,
+    pair_items,
     too_few_paired,
 )
+from pytest_evalbench.decision.scope import is_addition
 from pytest_evalbench.decision.usable import why_unusable_as_baseline
 from pytest_evalbench.engine.planning.comparisons import (
     Baseline,
@@ -52,15 +53,17 @@ class NamedRun(StoredRun):
             return self._pair_answers(task, task.benchmark)
         return self._pair_scores(task)
 
-    def validate_comparable(self, task: Task) -> None:
+    def validate_comparable(self, task: Task, names: Container[str]) -> None:
         """Raises if this run's data, protocol or judge differs.
 
-        Call it once the judge is chosen.
+        Call it once the judge is chosen. `names` are those of all the run's benchmarks.
         """
         if not isinstance(task.comparison, Baseline):
             return  # only its answers are used, and they are judged afresh
         if task.is_marked and task.partial:
             return  # no gate applies
+        if is_addition(task.name, task.has_cases, names, self.scored_benchmarks):
+            return
         before = self._usable_result(task)
         judge = task.judge_record(was_asked=False)
         conditions = Conditions(task.kind, task.data, task.dataset.protocol, judge)
@@ -68,7 +71,7 @@ class NamedRun(StoredRun):
         if problem and judge and before.judge and replace(before.judge, served=()) != judge:
             command = rejudge_command(task.settings, self.path, judge.name)
             problem += f". To have its answers judged by this judge, run: {command}"
-        if not problem and not task.partial:
+        if not problem and not task.partial and not task.has_cases:
             paired = task.comparison.count_comparable(task.items)
             problem = _too_few_paired(paired, before, task, len(task.items))
         if problem:
@@ -99,26 +102,40 @@ class NamedRun(StoredRun):
                 )
 
     def has_tests_outside(self, name: str, listing: Listing) -> bool:
-        """Says whether this run has tests in files that exist, and that pytest passed over."""
+        """Says whether this run has tests in files that exist, and that the user left out."""
         before = self.result.benchmarks.get(name)
         if before is None or not before.is_run_by_pytest:
             return False
-        known = {test.id for test in listing.tests}
-        files = {item.id.partition("::")[0] for item in before.items if item.id not in known}
-        return any(Path(listing.root, file).is_file() for file in files - set(listing.files))
+        files = {item.id.partition("::")[0] for item in before.items} - set(listing.files)
+        return any(
+            Path(listing.root, file).is_file() and not listing.reaches(file) for file in files
+        )
+
+    def benchmarks_outside(self, listing: Listing) -> list[str]:
+        """Returns the benchmarks of marked tests of which the user left out every test."""
+        names = []
+        for name, benchmark in self.scored_benchmarks.items():
+            if benchmark.is_run_by_pytest and not any(
+                listing.reaches(i.id) for i in benchmark.items
+            ):
+                names.append(name)
+        return names
 
     def _pair_scores(self, task: Task) -> Task:
         before = self.result.benchmarks.get(task.name)
         if before is None:  # `validate_comparable` refuses that, unless the task does not run
             return replace(task, comparison=Baseline(self.result.label, BenchmarkResult(), {}))
-        paired = counterparts(before.items, [task.identify(item) for item in task.ordered])
-        comparison = Baseline(self.result.label, before, paired)
+        paired, edited, _ = pair_items(
+            before.items, [task.identify(item) for item in task.dataset.items]
+        )
+        paired = {item_id: old for item_id, old in paired.items() if item_id not in task.excluded}
+        comparison = Baseline(self.result.label, before, paired, edited if task.has_cases else {})
         task = replace(task, comparison=comparison)
 
         enough_are_paired = not too_few_paired(len(paired), len(before.items), len(task.ordered))
-        if not task.stops_at_drop or not enough_are_paired:
+        if not task.stops_at_drop or not (enough_are_paired or task.has_cases):
             return task
-        if task.kind == "cases" and not before.sample:
+        if task.has_cases and not (before.sample and enough_are_paired):
             # New and edited cases cannot help to decide, but each must pass, so each must run.
             unpaired = {item.id for item in task.sample if item.id not in paired}
             return replace(task, required=unpaired.union(task.required))

@@ -103,8 +103,8 @@ class Task:
             self.name,
             Rules.of(self.settings),
             has_cases=self.has_cases,
-            compared=bool(self.comparison.name),
-            is_part=self.is_marked and self.partial,
+            has_other_run=bool(self.comparison.name),
+            partial=self.partial,
         )
 
     @cached_property

@@ -15,23 +15,29 @@ from pytest_evalbench.engine.reuse.verdict_sharing import Trust, VerdictSharing
 from pytest_evalbench.models.cache import Cache, Move
 from pytest_evalbench.models.setup import Setup
 from pytest_evalbench.records import Reply, Resumed, Role
+from pytest_evalbench.redaction import Redactor
+
+# The warning on a reply from which release 0.4 or an earlier one took a secret.
+_REDACTED_FOR_GOOD = "replied with a key or a header's value, which was redacted before scoring"
 
 
 class TaskCache:
     """The cache as one task sees it."""
 
-    def __init__(self, cache: Cache, task: Task) -> None:
+    def __init__(self, cache: Cache, task: Task, redactor: Redactor) -> None:
         self.run = CachedRun(cache, task)
         # The ids of items whose verdicts came from an earlier run whose judge was never trusted.
         self.ids_with_untested_verdicts: set[str] = set()
         self._cache = cache
         self._task = task
+        self._redactor = redactor
         self._labels = ItemLabels(task, self.run)
         self._verdicts = VerdictSharing(cache, self.run, task.gated)
         self._schema_1 = Schema1Replies(cache, self.run)
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         # An answer that failed must keep its ruling in a further try, even with the cache off.
         self._rulings: dict[str, Reply] = {}
+        self.reused_under_tag = 0
         self._reused_answers = 0
         self._tagged_answers: list[Move] = []
 
@@ -67,20 +73,21 @@ class TaskCache:
         if lookup.key in self._rulings:
             return self._rulings[lookup.key]
         stored = self._cache.get(lookup.key, self._readable_scopes(lookup))
-        if stored and not stored[1].lost_its_calls:
-            scope, reply = stored
+        reply = self._as_it_came(stored[1]) if stored else None
+        if stored and reply:
+            scope, _ = stored
             untested = scope == self.run.scope and not self._verdicts.has_seen(lookup)
             self._note_use(lookup, scope, reply)
         else:
-            old_reply = self._schema_1.take(lookup)
-            if old_reply is None:
+            reply = self._schema_1.take(lookup)
+            if reply is None:
                 return None
-            reply = old_reply
             untested = True
             self.keep(lookup, reply)
 
         if lookup.setup.role != "judge":
             self._reused_answers += 1
+            self.reused_under_tag += bool(self.run.tag) and lookup.setup.role == "model"
         elif untested and lookup.item:
             self.ids_with_untested_verdicts.add(lookup.item.id)
         # A resumed run is one run. Under a tag alone, the reply is from another day's server.
@@ -88,7 +95,12 @@ class TaskCache:
 
     def keep(self, lookup: Lookup, reply: Reply) -> None:
         scope = self.run.answers_scope if lookup.setup.role == "model" else self.run.scope
-        self._cache.put(lookup.key, scope, self._labels.of(lookup.setup, lookup.item), reply)
+        self._cache.put(
+            lookup.key,
+            scope,
+            self._labels.of(lookup.setup, lookup.item),
+            self._redactor.seal(reply),
+        )
         self._note_use(lookup, scope, reply)
         if lookup.setup.role == "judge" and self._task.rules.guards_cases:
             self._rulings[lookup.key] = reply
@@ -119,6 +131,12 @@ class TaskCache:
     def forget_missing_verdicts(self) -> None:
         """Forgets the judge's replies that had no verdict, so that a resumed run asks again."""
         self._verdicts.forget_missing()
+
+    def _as_it_came(self, stored: Reply) -> Reply | None:
+        """Returns a cached reply with any secrets in it, or `None` if it cannot be made whole."""
+        if stored.lost_its_calls or _REDACTED_FOR_GOOD in stored.warnings:
+            return None
+        return self._redactor.unseal(stored)
 
     def _readable_scopes(self, lookup: Lookup) -> list[str]:
         role = lookup.setup.role

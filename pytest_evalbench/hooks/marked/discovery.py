@@ -9,14 +9,13 @@ import pytest
 
 from pytest_evalbench.errors import suggest
 from pytest_evalbench.found import Found
-from pytest_evalbench.hooks.marked.uncollected import describe
+from pytest_evalbench.hooks.marked.uncollected import describe, empty_listing
 from pytest_evalbench.records.marked_runs import Listing, MarkedTest
 from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.text import one_line
 
 _ARGUMENTS = ("name", "min", "topic", "critical", "repeats", "fails_on")
 _NAME = re.compile(r"[a-z]\w*", re.ASCII)
-SKIPS_FILES = "lfplugin-collskip"  # the name of the plugin through which --lf skips files
 Node = pytest.Item | pytest.Collector
 
 # On each marked item. A dictionary of items would lose them once xdist changes their node ids.
@@ -36,13 +35,9 @@ def list_marked_tests(config: pytest.Config, found: Found) -> Listing:
         else:
             item.stash[TEST] = by_id[test.id] = test
 
-    return Listing(
-        list(by_id.values()),
-        # Once --lf has found a failure it skips whole files, and so hides their tests from us.
-        is_whole=not config.pluginmanager.has_plugin(SKIPS_FILES),
+    return empty_listing(config)._replace(
+        tests=list(by_id.values()),
         problem=problem,
-        paths=tuple(config.args) if config.args_source == config.ArgsSource.ARGS else (),
-        root=str(config.rootpath),
         files=tuple(found.files),
         errors=tuple(describe(report) for report in found.uncollected if report.failed),
     )

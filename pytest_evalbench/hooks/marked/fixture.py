@@ -58,6 +58,7 @@ class Evalbench:
         self.seconds_waited = 0.0
         self.rejections: list[str] = []  # the judge's reasons for each answer that it failed
         self.fault: str | None = None
+        self.wants_model = False  # it was skipped because none is named
 
     def __repr__(self) -> str:
         return "evalbench"
@@ -117,7 +118,7 @@ class Evalbench:
 
         Each `prompt` starts a turn, and the rest belongs to the latest turn. `tool_calls` and
         `usage` are as a `py:` function returns them, and add up. A test whose first prompt differs
-        from the baseline's counts as edited, and is not compared.
+        from the baseline's counts as edited: it keeps its guard, and stays out of the average.
         """
         __tracebackhide__ = True
         # An answer that was recorded before its prompt belongs to it.
@@ -141,6 +142,7 @@ class Evalbench:
             return
         problem = f"the test asks {what}, and none is named; name one with {option}"
         if not (self._instructions.has_model or self._instructions.has_judge):
+            self.wants_model = True
             pytest.skip(problem)
         self._fail(problem)
 

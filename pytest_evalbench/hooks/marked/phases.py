@@ -54,12 +54,16 @@ def read_phase(
         reason, source = _explanation(call.excinfo)
         return MarkedRun("failed", reason, xfailed=has_xfail, source=source)
     reason = one_line(f"{where} raised {type(error).__name__}: {error}", limit=600)
-    return MarkedRun("error", reason, without_colours(report.longreprtext)[-_LONGEST_TRACEBACK:])
+    text = without_colours(report.longreprtext)
+    if len(text) > _LONGEST_TRACEBACK:
+        text = f"...{text[-_LONGEST_TRACEBACK:]}"
+    return MarkedRun("error", reason, text)
 
 
 def worse_of(first: MarkedRun, second: MarkedRun) -> MarkedRun:
     """Returns what two phases of one run amount to. Between equals, the first stands."""
     worse = min(first, second, key=lambda each: _WORST_FIRST.index(each.ending))
+    worse = worse._replace(skipped_subtest=first.skipped_subtest)
     if worse.ending == "passed":
         return worse._replace(xfailed=first.xfailed or second.xfailed)
     return worse
@@ -76,6 +80,7 @@ def with_recordings(run: MarkedRun, evalbench: Evalbench) -> MarkedRun:
     prompts = [turn.prompt for turn in evalbench.turns if turn.prompt is not None]
     return run._replace(
         points=evalbench.points,
+        wants_model=evalbench.wants_model,
         prompt=prompts[0] if prompts else evalbench.prompt,
         subjects=(*prompts, *evalbench.asked_first),
         turns=tuple(turn.to_json() for turn in evalbench.turns),
@@ -115,7 +120,9 @@ def _is_own_failure(error: BaseException, fails_on: tuple[type[Exception], ...])
 
 def _explanation(excinfo: pytest.ExceptionInfo[Any]) -> tuple[str, str | None]:
     """Returns pytest's own account of a failure with its place, and the statement there."""
-    text = without_colours(str(excinfo.value)).strip()[:_LONGEST_EXPLANATION]
+    text = without_colours(str(excinfo.value)).strip()
+    if len(text) > _LONGEST_EXPLANATION:
+        text = f"{text[:_LONGEST_EXPLANATION]}..."
     if not isinstance(excinfo.value, AssertionError | pytest.fail.Exception):
         text = f"{excinfo.typename}: {text}".removesuffix(": ")
     text = text or "an assertion failed"

@@ -63,7 +63,9 @@ class MarkedRunner:
                 reports_by_run.append(self._run_once(item, nextitem))
         finally:
             self._holds_reports = False
-        for report in self._most_telling(reports_by_run):
+        reports = self._most_telling(reports_by_run)
+        self._fail_if_broken(reports)
+        for report in reports:
             self._describe(item, report)
             item.ihook.pytest_runtest_logreport(report=report)
         item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
@@ -98,8 +100,11 @@ class MarkedRunner:
         finally:
             self._subtests = None
             # A skipped subtest leaves the others to be scored, if there are any.
-            if subtests and all(subtest.ending == "skipped" for subtest in subtests):
-                self._runs[-1] = worse_of(self._runs[-1], subtests[0])
+            skips = [subtest for subtest in subtests if subtest.ending == "skipped"]
+            if skips and len(skips) == len(subtests):
+                self._runs[-1] = worse_of(self._runs[-1], skips[0])
+            elif skips:
+                self._runs[-1] = self._runs[-1]._replace(skipped_subtest=skips[0].reason)
 
     # The outermost wrapper, so that it sees what became of the test's own xfail.
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -120,12 +125,13 @@ class MarkedRunner:
         self._take(item, call, phase)
         run = self._runs[-1]
         if run.ending == "error" and call.when == "call" and not report.failed:
-            report.outcome = "failed"
-            report.longrepr = run.reason
-            vars(report).pop("wasxfail", None)
+            report.longrepr = None
+            _fail(report, run.reason)
         elif report.failed and phase.ending == "failed" and self._standing.ending == "xfail":
             report.outcome = "skipped"
             report.wasxfail = one_line(run.reason, limit=2000)
+        elif report.skipped and phase.ending == "failed" and self._standing.ending == "fail":
+            _fail(report, run.reason)  # its own xfail does not excuse it
         if report.failed:
             _make_printable(report)
         if not self._holds_reports:
@@ -168,7 +174,14 @@ class MarkedRunner:
         for run, reports in zip(self._runs, reports_by_run, strict=True):
             if run.ending == _RUN_THAT_SHOWS[self._standing.ending]:
                 return reports
-        return reports_by_run[-1]
+        return reports_by_run[0]
+
+    def _fail_if_broken(self, reports: list[pytest.TestReport]) -> None:
+        """A test can be broken though its last try passed, or though only its score has fallen."""
+        if self._standing.ending == "fail" and not any(report.failed for report in reports):
+            *_, last_before_teardown, _ = reports
+            _fail(last_before_teardown, self._standing.message)
+            _make_printable(last_before_teardown)
 
     def _describe(self, item: pytest.Item, report: pytest.TestReport) -> None:
         """Gives a report the item's properties and its tries and, if it is the last, the runs."""
@@ -180,6 +193,8 @@ class MarkedRunner:
             report.wasxfail = f"{tries}; {report.wasxfail}"
         elif tries and report.failed and hasattr(report.longrepr, "addsection"):
             report.longrepr.addsection("evalbench", f"It passed in the baseline, and is {tries}.")  # type: ignore[union-attr]
+        elif tries and report.failed:
+            report.longrepr = f"{tries}; {report.longrepr}"
         if report.when == "teardown":
             test = item.stash[TEST]
             setattr(report, RUNS, json.dumps([test.benchmark, test.id, self._runs]))
@@ -219,6 +234,13 @@ def _copy_containers(value: Any) -> Any:
     if type(value) in (list, tuple):
         return type(value)(map(_copy_containers, value))
     return value
+
+
+def _fail(report: pytest.TestReport, message: str) -> None:
+    report.outcome = "failed"
+    vars(report).pop("wasxfail", None)
+    if report.longrepr is None or isinstance(report.longrepr, tuple):
+        report.longrepr = printable(message)
 
 
 def _make_printable(report: pytest.TestReport) -> None:

@@ -1,4 +1,4 @@
-"""Translates to and from OpenAI's Responses API. All else knows only chat completions."""
+"""Translates to and from OpenAI's Responses API. Benchmarks know only chat completions."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -16,6 +16,9 @@ REASONING_ITEMS = "reasoning_items"
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 _FINISH_REASONS = {"max_output_tokens": "length", "content_filter": "content_filter"}
+# The kinds of output item. Any other may be a call that we cannot read.
+_CALLS = ("function_call", "custom_tool_call", "mcp_call", "mcp_approval_request", "tool_use")
+_NO_CALLS = ("message", "reasoning", "mcp_list_tools", "compaction", "function_call_output")
 _NO_PARAMETERS = {"type": "object", "properties": {}}
 
 
@@ -44,7 +47,12 @@ def read_response(response: Mapping[str, Any], cap: int | None) -> Reply:
     items = _objects(response.get("output"))
     parts = [part for item in _of_type(items, "message") for part in _objects(item.get("content"))]
     text, _ = wire.text_and_reasoning({"content": parts})
-    calls = [_chat_call(item) for item in _of_type(items, "function_call", "custom_tool_call")]
+    calls = [_chat_call(item) for item in _of_type(items, *_CALLS)]
+    calls += wire.calls_in({"content": parts})
+    unknown_calls = [
+        str(item.get("type")) for item in items if item.get("type") not in (*_CALLS, *_NO_CALLS)
+    ]
+    unknown_calls += wire.unknown_calls_in({"content": parts})
     thinking = _of_type(items, "reasoning")
     thoughts = [
         part for item in thinking for part in _objects(item.get("content") or item.get("summary"))
@@ -57,7 +65,7 @@ def read_response(response: Mapping[str, Any], cap: int | None) -> Reply:
     if ending == "stop" and cap and usage["completion_tokens"] == cap:
         ending = "length"
     metadata = {"model": response.get("model"), "usage": usage}
-    reply = wire.make_reply(text, reasoning, calls, ending, metadata)
+    reply = wire.make_reply(text, reasoning, calls, ending, metadata, unknown_calls)
     # The provider has stored nothing, so an item with only an id could not be looked up.
     kept = [item for item in thinking if item.get("encrypted_content") or item.get("content")]
     return replace(reply, extras={REASONING_ITEMS: kept} if kept else None)
@@ -158,7 +166,7 @@ def _flat(value: Any) -> Any:
 
 def _chat_call(item: Mapping[str, Any]) -> dict[str, Any]:
     kind = "custom" if item["type"] == "custom_tool_call" else "function"
-    return {"id": item.get("call_id"), "type": kind, kind: item}
+    return {"id": item.get("call_id") or item.get("id"), "type": kind, kind: item}
 
 
 def _chat_usage(usage: Mapping[str, Any]) -> dict[str, Any]:

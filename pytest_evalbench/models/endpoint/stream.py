@@ -73,6 +73,7 @@ class Stream:
         self._text = io.StringIO()
         self._reasoning = io.StringIO()
         self._calls = StreamedCalls()
+        self._unknown_calls: dict[str, None] = {}
         self._extras = StreamedExtras()
         self._has_content = False  # tells an empty text from a missing one
         self._announced_error = False  # by a line "event: error", whose data follows
@@ -112,7 +113,9 @@ class Stream:
         reasoning = self._reasoning.getvalue() or None
         text = self._text.getvalue() if self._has_content else None
         calls = self._calls.whole()
-        reply = wire.make_reply(text, reasoning, calls, self._finish_reason, self._metadata)
+        reply = wire.make_reply(
+            text, reasoning, calls, self._finish_reason, self._metadata, list(self._unknown_calls)
+        )
         return replace(reply, extras=self._extras.whole())
 
     def _raise_if_error(self, event: dict[str, Any]) -> None:
@@ -142,6 +145,7 @@ class Stream:
         if reasoning:
             self._append(self._reasoning, reasoning)
         self._extras.add(wire.extras_in(wire.as_object(part)))
+        self._unknown_calls |= dict.fromkeys(wire.unknown_calls_in(wire.as_object(part)))
         for piece in wire.calls_in(wire.as_object(part)):
             self._calls.add(wire.as_object(piece))
         if self._calls.characters > MAX_REPLY_BYTES:

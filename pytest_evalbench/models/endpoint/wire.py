@@ -4,7 +4,7 @@ import email.utils
 import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from pytest_evalbench.models.messages import REASONING_KEYS
 from pytest_evalbench.models.retry import LONGEST_RETRY_AFTER
 from pytest_evalbench.models.tool_calls import read_tool_calls
 from pytest_evalbench.records import Reply
+from pytest_evalbench.text import one_line
 
 _MAX_DETAIL_CHARACTERS = 2000
 _IMPLAUSIBLE_COUNT = 10**9
@@ -21,6 +22,10 @@ _CACHE_READ_NAMES = ("cached_tokens", "prompt_cache_hit_tokens", "cache_read_inp
 _CACHE_WRITE_NAMES = ("cache_write_tokens", "cache_creation_tokens", "cache_creation_input_tokens")
 _ERROR_STATUS = r"[45]\d\d"
 _DURATION = r"[0-9]{1,12}(\.[0-9]+)?"  # "20" or "0.5"
+_PARTS_THAT_CALL = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "function_call")
+_LIKE_A_CALL = re.compile(
+    r"^(?!.*(?:result|response|output)).*(?:call|tool|function|use$|exec)", re.I
+)
 _ONLY_REASONING = Fault(
     "temporary",  # sound servers do it now and then
     "the server put the whole reply in its reasoning field",
@@ -56,7 +61,9 @@ def read_completion(payload: Mapping[str, Any]) -> Reply:
     if not isinstance(message, dict):
         raise Fault("temporary", "HTTP 200 without a choice")
     text, reasoning = text_and_reasoning(message)
-    reply = make_reply(text, reasoning, calls_in(message), ending, payload)
+    reply = make_reply(
+        text, reasoning, calls_in(message), ending, payload, unknown_calls_in(message)
+    )
     return replace(reply, extras=extras_in(message))
 
 
@@ -66,6 +73,7 @@ def make_reply(
     calls: list[Any],
     finish_reason: object,
     metadata: Mapping[str, Any],
+    unknown_calls: Sequence[str] = (),
 ) -> Reply:
     """Builds a reply, and raises a `Fault` if it cannot be scored.
 
@@ -88,6 +96,7 @@ def make_reply(
         cache_read_tokens=cache_read_tokens,
         cache_write_tokens=cache_write_tokens,
         cost=_read_cost(usage),
+        unknown_calls=tuple(one_line(kind, 50) for kind in unknown_calls),
     )
     rule = rules.first_fit(rules.ENDINGS, ending)
     if rule:
@@ -100,7 +109,7 @@ def make_reply(
         advice = "Check the server's parser of tool calls"
         cause = "finish_reason tool_calls without a call"
         raise Fault("temporary", cause, advice=advice, paid_for=reply)
-    if reply.cut_off or reply.tool_calls:
+    if reply.cut_off or reply.tool_calls or reply.unknown_calls:
         return reply  # these may rightly have no text
     if reasoning and reasoning.strip() and not reply.text.strip():
         raise replace(_ONLY_REASONING, paid_for=reply)
@@ -126,10 +135,27 @@ def text_and_reasoning(message: Mapping[str, Any]) -> tuple[str | None, str | No
 def calls_in(message: Mapping[str, Any]) -> list[Any]:
     """Returns the tool calls of a server's message, or their pieces in a streamed part of one."""
     calls = message.get("tool_calls")
-    if calls:
-        return calls if isinstance(calls, list) else [calls]
     older_form = message.get("function_call")
-    return [{"index": 0, "function": older_form}] if older_form else []
+    if not calls and older_form:
+        calls = [{"index": 0, "function": older_form}]
+    listed = calls or []
+    if not isinstance(listed, list):
+        listed = [listed]
+    # Some gateways give a call in both places.
+    ids = [as_object(call).get("id") for call in listed]
+    parts = [part for part in _parts_of(message) if part.get("type") in _PARTS_THAT_CALL]
+    return listed + [part for part in parts if not (part.get("id") and part["id"] in ids)]
+
+
+def unknown_calls_in(message: Mapping[str, Any]) -> list[str]:
+    """Returns the kinds of a message's parts that look like calls, and that we cannot read."""
+    kinds = [str(part.get("type") or " ".join(part)) for part in _parts_of(message)]
+    return [kind for kind in kinds if kind not in _PARTS_THAT_CALL and _LIKE_A_CALL.search(kind)]
+
+
+def _parts_of(message: Mapping[str, Any]) -> list[dict[str, Any]]:
+    content = message.get("content")
+    return [as_object(part) for part in content] if isinstance(content, list) else []
 
 
 def extras_in(message: Mapping[str, Any]) -> dict[str, Any] | None:
