@@ -70,7 +70,9 @@ def _record_of_rules(
     observed: ObservedRun, baseline: StoredRun | None, rules: Rules
 ) -> dict[str, Any]:
     recorded: dict[str, Any] = {"max_drop": rules.max_drop, "rule_out": rules.rule_out}
-    if baseline and not rules.stores_at:
+    if rules.stores_at:
+        recorded["baseline_stored"] = rules.stores_at
+    elif baseline:
         recorded["baseline_file"] = short_path(baseline.path)
         recorded["baseline_date"] = baseline.day
         recorded["baseline_only"] = baseline.benchmarks_not_in(observed.benchmarks)

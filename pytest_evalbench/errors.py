@@ -12,6 +12,10 @@ class UsageError(ValueError):
         super().__init__(without_ci_commands(one_line(message, limit=2000)))
 
 
+class MergeConflict(UsageError):
+    """A file that still has git's conflict markers."""
+
+
 def suggest(name: str, known: Iterable[str], most: int = 30) -> str:
     """Returns a hint for someone who typed `name` where one of `known` belongs.
 

@@ -4,7 +4,6 @@ import argparse
 import gc
 import json
 import os
-import re
 import shlex
 import sys
 from collections.abc import Iterable, Sequence
@@ -12,10 +11,12 @@ from pathlib import Path
 from typing import NoReturn
 
 from pytest_evalbench.benchmarks import registry
+from pytest_evalbench.cli import accept as accept_command
 from pytest_evalbench.cli import gate as gate_command
 from pytest_evalbench.cli.output import print_data, print_text
 from pytest_evalbench.datasets.store import download
-from pytest_evalbench.errors import UsageError, suggest
+from pytest_evalbench.errors import UsageError
+from pytest_evalbench.files import write_atomically
 from pytest_evalbench.records import ItemResult
 from pytest_evalbench.reports import (
     history,
@@ -26,19 +27,17 @@ from pytest_evalbench.reports import (
     spreadsheet,
     terminal,
 )
-from pytest_evalbench.reports.writing import write_atomically
 from pytest_evalbench.results import Result
 from pytest_evalbench.results.baseline import with_answers
 from pytest_evalbench.settings import values
 from pytest_evalbench.settings.parsing import Given, parse
+from pytest_evalbench.stored.ids import TestIds
 from pytest_evalbench.text import counted, printable
 from pytest_evalbench.version import __version__
 
 _USAGE_ERROR = 4  # the same exit code as pytest's
 _RENDERERS = {"markdown": markdown.render, "csv": spreadsheet.render, "html": html.document}
 _FORMAT_BY_SUFFIX = {".csv": "csv", ".html": "html", ".htm": "html"}
-# What pytest prints before an item's name: "evalbench::", or "../evalbench::" from a subfolder.
-_NODE_ID_PREFIX = r"^(?:\.\.?/)*evalbench::"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -142,27 +141,13 @@ def _default_format(output: Path | None) -> str:
 
 def _show(options: argparse.Namespace) -> None:
     result = _load_with_answers(options.result)
-    tests = _items_by_test_name(result)
-    test_name = re.sub(_NODE_ID_PREFIX, "", options.test.strip())
-    if test_name not in tests:
-        hint = suggest(test_name, tests, most=5)
-        raise UsageError(f"{options.result} has no test {options.test}; {hint}")
-    benchmark_name, item = tests[test_name]
-    lines = terminal.item(result, benchmark_name, item)
-    print_text("".join(f"{line.text}\n" for line in lines))
-
-
-def _items_by_test_name(result: Result) -> dict[str, tuple[str, ItemResult]]:
-    """Maps names such as "eq_bench[42]" to the benchmark's name and the item.
-
-    An id that pytest escapes is listed under both of its spellings.
-    """
-    tests = {}
+    tests: TestIds[tuple[str, ItemResult]] = TestIds()
     for name, benchmark in result.benchmarks.items():
         for item in benchmark.items:
-            for spelling in (benchmark.node_id(name, item.id), f"{name}[{item.id}]"):
-                tests[spelling.removeprefix("evalbench::")] = (name, item)
-    return tests
+            tests.add(name, benchmark, item.id, (name, item))
+    benchmark_name, item = tests.find(options.test, str(options.result))
+    lines = terminal.item(result, benchmark_name, item)
+    print_text("".join(f"{line.text}\n" for line in lines))
 
 
 def _load_with_answers(path: Path) -> Result:
@@ -229,6 +214,7 @@ def _parser() -> argparse.ArgumentParser:
     fetch.set_defaults(command=_fetch)
 
     gate_command.add_to(commands)
+    accept_command.add_to(commands)
 
     report = commands.add_parser("report", help="write a result as HTML, Markdown or CSV")
     report.add_argument("result", metavar="result.json", type=Path)

@@ -73,7 +73,8 @@ class FunctionModel:
         return replace(reply_from(answer), latency=latency, deviations=deviations)
 
     async def close(self) -> None:
-        """Does nothing, as there is nothing to release."""
+        """Lets go of the application, so that Python closes its open files at exit."""
+        vars(self).pop("_function", None)  # one that has two roles is closed twice
 
     async def _wait_for_place(self, check_interval: float) -> None:
         """Takes a place. Raises a permanent fault if calls that timed out hold all the places."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from pytest_evalbench.records import BenchmarkResult
 from pytest_evalbench.reports import figures, item_lines, levels
+from pytest_evalbench.reports.accept_command import INTRODUCTION, accept_command
 from pytest_evalbench.reports.labelled_facts import Fact, benchmark_facts, run_facts
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import one_line, printable
@@ -51,6 +52,9 @@ def render(result: Result) -> str:
         _table(figures.score_table(result)),
         _gate_list(result),
     ]
+    command = accept_command(result)
+    if command:
+        blocks += [f"{_escape(INTRODUCTION)}:", _code_block(command)]
     for name, benchmark in result.benchmarks.items():
         blocks += _benchmark_blocks(name, benchmark)
     if result.command:

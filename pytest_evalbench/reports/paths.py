@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pytest_evalbench.datasets import only_file
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.reports.writing import describe_os_error, is_stream
+from pytest_evalbench.files import describe_os_error, is_stream
 from pytest_evalbench.results.baseline import answers_path
 from pytest_evalbench.settings import Settings, flag_of
 from pytest_evalbench.settings.command import short_path

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from pytest_evalbench.records import BenchmarkResult, Forecast, ItemResult
 from pytest_evalbench.reports import figures, item_evidence, item_lines, levels
+from pytest_evalbench.reports.accept_command import INTRODUCTION, accept_command
 from pytest_evalbench.reports.labelled_facts import Fact, benchmark_facts, run_facts
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import counted, one_line, printable
@@ -50,6 +51,9 @@ def summary(result: Result, verbose: bool = False) -> list[Line]:
     for gate in gates:
         word, style = _GATE_STYLES[levels.level_of(gate, result)]
         lines.append(Line(f"gate {word}  {_safe(gate.name)}: {_safe(gate.message)}", style))
+    command = accept_command(result)
+    if command:
+        lines += [Line(), Line(f"{INTRODUCTION}:"), Line(f"  {printable(command)}")]
     _, style = _GATE_STYLES[levels.banner(result).level]
     return [*lines, Line(), Line(_safe(result.headline), style or "bold")]
 

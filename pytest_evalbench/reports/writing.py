@@ -5,16 +5,19 @@ Each function returns the result, with a failed gate added for any file that it 
 
 import json
 import os
-import uuid
 from dataclasses import replace
 from pathlib import Path
 
+from pytest_evalbench.decision.gates.baseline import baseline_not_stored
+from pytest_evalbench.errors import UsageError
+from pytest_evalbench.files import describe_os_error, write_atomically
 from pytest_evalbench.records import Gate
 from pytest_evalbench.reports import markdown
 from pytest_evalbench.results import Result
-from pytest_evalbench.results.baseline import answers_path, render_answers, render_baseline
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.command import short_path
+from pytest_evalbench.stored.baseline_file import store_baseline
+from pytest_evalbench.stored.last_run import keep_as_last_run
 
 
 def write_files(result: Result, settings: Settings, html_path: Path | None = None) -> Result:
@@ -24,7 +27,8 @@ def write_files(result: Result, settings: Settings, html_path: Path | None = Non
     """
     may_store = any(gate.kind == "baseline" and gate.passed for gate in result.gates)
     if settings.baseline and may_store:
-        result = _write_baseline(result, settings.baseline)
+        result = _store_baseline(result, settings.baseline)
+    keep_as_last_run(result)
     if html_path:
         from pytest_evalbench.reports import html  # its template engine is slow to import
 
@@ -56,37 +60,13 @@ def append_step_summary(result: Result) -> Result:
     return result
 
 
-def write_atomically(path: Path, text: str) -> None:
-    """Writes a file so that a reader never finds only a part of it."""
-    if is_stream(path):
-        with path.open("a", encoding="utf-8") as stream:
-            stream.write(text)
-        return
-    target = Path(os.path.realpath(path))
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".evalbench-{uuid.uuid4().hex}")
+def _store_baseline(result: Result, path: Path) -> Result:
     try:
-        draft.write_text(text, encoding="utf-8", newline="\n")
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def is_stream(path: Path) -> bool:
-    """Says whether a path is like /dev/stdout, which must be written to and not replaced."""
-    return path.is_char_device() or path.is_fifo() or str(path.parent) in ("/dev", "/dev/fd")
-
-
-def describe_os_error(error: OSError) -> str:
-    if isinstance(error, FileExistsError):
-        return f"{error.filename} is a file, not a folder"
-    return error.strerror or str(error)
-
-
-def _write_baseline(result: Result, path: Path) -> Result:
-    if not is_stream(path):
-        result = _try_to_write(answers_path(path), render_answers(result), result)
-    return _try_to_write(path, render_baseline(result), result)
+        store_baseline(result, path)
+    except UsageError as error:
+        others = tuple(gate for gate in result.gates if gate.kind != "baseline")
+        return replace(result, gates=others).failing(baseline_not_stored(str(error)))
+    return result
 
 
 def _try_to_write(path: Path, text: str, result: Result) -> Result:

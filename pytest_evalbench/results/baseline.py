@@ -3,28 +3,35 @@
 import json
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.records.benchmark import BenchmarkResult
-from pytest_evalbench.records.item import FLAWS, ItemResult
+from pytest_evalbench.records.item import FLAWS, ItemResult, Key, evaluated_only
 from pytest_evalbench.records.observed import TOKEN_COUNTS
-from pytest_evalbench.results.formats import parse_json, to_json, without_blanks
+from pytest_evalbench.results.formats import (
+    parse_json,
+    refuse_conflict_markers,
+    to_json,
+    without_blanks,
+)
 from pytest_evalbench.results.migration import FORMAT, read_fields_from_words
 from pytest_evalbench.results.result import Result
 
-_RUN_KEYS = ("model", "label", "passed")
-_BENCHMARK_KEYS = (
-    *("title", "score", "ci_low", "ci_high", "available", "selected", "scored", "unreadable"),
-    *("errors", "sample", "protocol", "parameters", "served", "judge", "deviations", "excluded"),
-    *("opponent", "head_to_head", "score_range", "tokens", "kind", "pass_fail"),
-    *FLAWS,
-    *TOKEN_COUNTS,
+# What a baseline keeps of a benchmark. None of these changes when one of its items does.
+_CONDITIONS = (
+    *("title", "kind", "pass_fail", "score_range", "sample", "excluded"),
+    *("protocol", "parameters", "served", "judge"),
+)
+# A baseline of cases is merged by git, so it lacks these.
+_TOTALS = (
+    *("score", "ci_low", "ci_high", "available", "selected", "scored", "unreadable", "errors"),
+    *("deviations", "opponent", "head_to_head", "tokens", *FLAWS, *TOKEN_COUNTS),
 )
 _BULKY_ITEM_FIELDS: dict[str, Any] = {  # each with the value that leaves it out
     **dict.fromkeys(("reason", "prompt", "reference", "counted", "output", "traceback")),
     **dict.fromkeys(("baseline", "baseline_score")),
-    **dict.fromkeys(("tries", "latency", "advice")),
+    **dict.fromkeys(("tries", "latency", "advice", "skipped_in_part")),
     **dict.fromkeys(("guarded", "broken", "edited"), False),
     "further_tries": (),
     **dict.fromkeys(("pair", "former_hashes", "opponent_flaws"), ()),
@@ -32,78 +39,49 @@ _BULKY_ITEM_FIELDS: dict[str, Any] = {  # each with the value that leaves it out
     "replies": (),
     "checks": (),
 }
+_REPLY_KEYS = (
+    *("text", "label", "tool_calls", "repeat", "asked", "prompt"),
+    *("invalid_call", "unknown_calls", "redacted"),
+)
 _INDENTED_LEVELS = 4  # down to the list of items, so that each item is one line of a diff
 
 
-class _AnswerKey(NamedTuple):
-    """Identifies a stored answer. The model and the score keep another run's answers out."""
-
-    model: str
-    benchmark: str
-    id: str
-    score: float | None
+# The lines of a file of answers, by benchmark and id.
+AnswerLines = dict[Key, dict[str, Any]]
 
 
 def answers_path(baseline: Path) -> Path:
-    return baseline.with_suffix(".answers.jsonl")
+    name = baseline.stem if baseline.suffix.lower() == ".json" else baseline.name
+    return baseline.with_name(f"{name}.answers.jsonl")
 
 
 def render_baseline(result: Result) -> str:
     """Returns the baseline's text. It has no times or costs, so equal replies give equal files."""
-    baseline = {"format": FORMAT, **{name: getattr(result, name) for name in _RUN_KEYS}}
+    baseline: dict[str, Any] = {"format": FORMAT, "model": result.model, "label": result.label}
+    if not any(benchmark.has_cases for benchmark in result.benchmarks.values()):
+        baseline["passed"] = result.passed
     baseline["benchmarks"] = {}
     for name, benchmark in sorted(result.benchmarks.items()):
-        if benchmark.scored:
+        if any(item.status == "scored" for item in benchmark.items):
             baseline["benchmarks"][name] = _without_bulk(benchmark)
     return _indented_json(baseline, _INDENTED_LEVELS) + "\n"
 
 
-def render_answers(result: Result) -> str:
-    """Returns the text of the file of answers, which has a line of JSON for each item."""
-    lines = []
-    for name, benchmark in sorted(result.benchmarks.items()):
-        for item in sorted(benchmark.items, key=lambda item: _natural_order(item.id)):
-            if item.evaluated:
-                key = _AnswerKey(result.model, name, item.id, item.score)
-                lines.append(json.dumps(to_json(_answer_line(key, item))) + "\n")
-    return "".join(lines)
-
-
-def with_answers(result: Result, baseline: Path) -> Result:
-    """Returns a loaded baseline with the answers from the file beside it, if that file exists."""
-    path = answers_path(baseline)
-    if not path.is_file():
-        return result
-    answers = _read_answers(path)
-    benchmarks = {}
-    for name, benchmark in result.benchmarks.items():
-        items = []
-        for item in benchmark.items:
-            stored = answers.get(_AnswerKey(result.model, name, item.id, item.score))
-            if stored and not item.replies:
-                item = _with_answer(item, stored)
-            items.append(item)
-        benchmarks[name] = replace(benchmark, items=tuple(items))
-    return replace(result, benchmarks=benchmarks)
-
-
-def _answer_line(key: _AnswerKey, item: ItemResult) -> dict[str, Any]:
+def answer_line(benchmark: str, item: ItemResult) -> dict[str, Any]:
+    """Returns an item's line in the file of answers, but for the model's name."""
     replies = []
     for reply in item.replies_of("model"):
-        content: dict[str, Any] = {
-            "text": reply.text,
-            "label": reply.label or None,
-            "tool_calls": reply.tool_calls,
-        }
-        content |= {"repeat": reply.repeat, "asked": reply.asked}
-        content |= {"prompt": reply.prompt, "invalid_call": reply.invalid_call}
-        content |= {"unknown_calls": reply.unknown_calls, "redacted": reply.redacted}
+        content = {name: getattr(reply, name) for name in _REPLY_KEYS}
+        content["label"] = reply.label or None
         if reply.cut_off:
             content["finish_reason"] = reply.finish_reason
         replies.append(without_blanks(content))
     line = {
         "format": FORMAT,
-        **key._asdict(),
+        "model": "",
+        "benchmark": benchmark,
+        "id": item.id,
+        "score": item.score,
         "prompt": item.prompt,
         "replies": replies,
         "ratings": item.ratings,
@@ -113,27 +91,63 @@ def _answer_line(key: _AnswerKey, item: ItemResult) -> dict[str, Any]:
         line["checks"] = item.failed_checks
     if replies and item.output != item.replies_of("model")[-1].output:
         line["output"] = item.output
-    return line
+    converted: dict[str, Any] = to_json(line)
+    return converted
 
 
-def _read_answers(path: Path) -> dict[_AnswerKey, ItemResult]:
-    import pydantic
+def render_answers(model: str, lines: AnswerLines) -> str:
+    return "".join(json.dumps(lines[key] | {"model": model}) + "\n" for key in sorted(lines))
 
-    validator = pydantic.TypeAdapter(ItemResult)
-    answers = {}
+
+def read_answer_lines(baseline: Path, model: str) -> AnswerLines:
+    """Returns that model's lines from the file beside a baseline, or none if it is not there."""
+    path = answers_path(baseline)
+    if not path.is_file():  # up to format 4, any suffix gave way
+        path = baseline.with_suffix(".answers.jsonl")
+    if not path.is_file():
+        return {}
     try:
-        for text in path.read_text(encoding="utf-8-sig").split("\n"):
-            if text.strip():
-                line = parse_json(text)
-                if line.get("format", 1) < 4:
-                    read_fields_from_words(line)
-                key = _AnswerKey(line["model"], line["benchmark"], line["id"], line["score"])
-                answers[key] = validator.validate_python({**line, "status": "skipped"})
+        text = path.read_text(encoding="utf-8-sig")
+        refuse_conflict_markers(path, text)
+        lines = [parse_json(line) for line in text.split("\n") if line.strip()]
+        return {(each["benchmark"], each["id"]): each for each in lines if each["model"] == model}
+    except UsageError:
+        raise
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
-    except (ValueError, AttributeError, LookupError, TypeError, RecursionError):
-        raise UsageError(f"{path}: it is not as --eval-update-baseline wrote it") from None
-    return answers
+    except (ValueError, LookupError, TypeError, RecursionError):
+        raise _damaged(path) from None
+
+
+def with_answers(result: Result, baseline: Path) -> Result:
+    """Returns a loaded baseline with the answers from the file beside it, if that file exists."""
+    import pydantic
+
+    lines = read_answer_lines(baseline, result.model)
+    if not lines:
+        return result
+    validator = pydantic.TypeAdapter(ItemResult)
+
+    def answered(name: str, item: ItemResult) -> ItemResult:
+        line = lines.get((name, item.id))
+        if line is None or line["score"] != item.score or item.replies:  # it is another run's
+            return item
+        if line.get("format", 1) < 4:
+            read_fields_from_words(line)
+        return _with_answer(item, validator.validate_python({**line, "status": "skipped"}))
+
+    benchmarks = {}
+    try:
+        for name, benchmark in result.benchmarks.items():
+            items = tuple(answered(name, item) for item in benchmark.items)
+            benchmarks[name] = replace(benchmark, items=items)
+    except (ValueError, AttributeError, LookupError, TypeError):
+        raise _damaged(answers_path(baseline)) from None
+    return replace(result, benchmarks=benchmarks)
+
+
+def _damaged(path: Path) -> UsageError:
+    return UsageError(f"{path}: it is not as --eval-update-baseline wrote it")
 
 
 def _with_answer(item: ItemResult, stored: ItemResult) -> ItemResult:
@@ -148,18 +162,20 @@ def _with_answer(item: ItemResult, stored: ItemResult) -> ItemResult:
 
 
 def _without_bulk(benchmark: BenchmarkResult) -> dict[str, Any]:
-    kept = {name: to_json(getattr(benchmark, name)) for name in _BENCHMARK_KEYS}
+    keys = _CONDITIONS if benchmark.has_cases else (*_CONDITIONS, *_TOTALS)
+    kept = {name: to_json(getattr(benchmark, name)) for name in keys}
+    # Numbers are written as they are read back, so that accepting one item changes no other line.
+    kept["score_range"] = benchmark.score_range and [float(end) for end in benchmark.score_range]
     kept["data"] = to_json(benchmark.data)
-    del kept["data"]["files"]
-    kept["items"] = []
-    for item in sorted(benchmark.items, key=lambda item: _natural_order(item.id)):
-        kept["items"].append(to_json(item.with_fields(**_BULKY_ITEM_FIELDS)))
+    if benchmark.data and benchmark.has_cases:
+        kept["data"] = {"source": benchmark.data.source}
+    elif benchmark.data:
+        del kept["data"]["files"]
+    items = sorted(evaluated_only(benchmark.items), key=lambda item: item.id)
+    kept["items"] = [
+        to_json(item.with_fields(weight=float(item.weight), **_BULKY_ITEM_FIELDS)) for item in items
+    ]
     return kept
-
-
-def _natural_order(item_id: str) -> tuple[int, str]:
-    """Sorts shorter ids first, so that 9 comes before 10."""
-    return len(item_id), item_id
 
 
 def _indented_json(value: Any, levels: int) -> str:

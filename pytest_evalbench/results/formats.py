@@ -5,9 +5,10 @@ import math
 import re
 from dataclasses import is_dataclass
 from pathlib import Path
+from types import NoneType
 from typing import Any
 
-from pytest_evalbench.errors import UsageError
+from pytest_evalbench.errors import MergeConflict, UsageError
 from pytest_evalbench.json_values import finite_number
 from pytest_evalbench.records import Check, Output, ToolCall
 from pytest_evalbench.records.benchmark import BenchmarkResult
@@ -16,13 +17,16 @@ from pytest_evalbench.records.observed import Topic
 from pytest_evalbench.results.migration import FORMAT, ITEM_KEYS, upgrade
 from pytest_evalbench.text import well_formed
 
+_BLANKS: tuple[Any, ...] = (None, (), [], {})
 _ALWAYS_WRITTEN = ("id", "status", "score", "text")
 
 
 def to_json(value: Any) -> Any:
     """Converts a record, with all that it holds, to values that strict JSON allows."""
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
+    if type(value) in (str, int, bool, NoneType):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
     if isinstance(value, dict):
         return {key: to_json(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
@@ -48,7 +52,7 @@ def without_blanks(content: dict[str, Any]) -> dict[str, Any]:
     """Leaves out the keys that have no value, apart from the few that are always written."""
     kept = {}
     for key, value in content.items():
-        if key in _ALWAYS_WRITTEN or value not in (None, (), [], {}):
+        if key in _ALWAYS_WRITTEN or value or value not in _BLANKS:
             kept[key] = value
     return kept
 
@@ -56,7 +60,11 @@ def without_blanks(content: dict[str, Any]) -> dict[str, Any]:
 def read_result(path: str | Path) -> dict[str, Any]:
     """Returns the content of a result file of any format, in the shape of today's records."""
     try:
-        content = parse_json(Path(path).read_text(encoding="utf-8-sig"))
+        text = Path(path).read_text(encoding="utf-8-sig")
+        refuse_conflict_markers(path, text)
+        content = parse_json(text)
+    except UsageError:
+        raise
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
@@ -73,6 +81,16 @@ def read_result(path: str | Path) -> dict[str, Any]:
     return content
 
 
+def refuse_conflict_markers(path: str | Path, text: str) -> None:
+    start = f"\n{text}".find("\n<<<<<<<")
+    if start >= 0:
+        line = text.count("\n", 0, start) + 1
+        raise MergeConflict(
+            f"{path}, line {line}: it has git's conflict markers. Keep one line for each item, or "
+            "take either side and run evalbench accept again"
+        )
+
+
 def parse_json(text: str) -> Any:
     """Parses JSON, refuses numbers that are not finite, and mends broken Unicode."""
     decoder = _MENDING_DECODER if _SURROGATE.search(text) else _DECODER
@@ -86,15 +104,20 @@ def _without_missing_change(record: BenchmarkResult | Topic) -> dict[str, Any]:
     return content
 
 
+def _is_set(key: str, empty_value: Any) -> bool:
+    if empty_value is False:
+        return key == "passed"
+    return key in _ALWAYS_WRITTEN or empty_value in (0, "")
+
+
 def _item_content(item: ItemResult) -> dict[str, Any]:
     # Most items have no use for most fields, so those are written only if they are set.
     own_keys = ITEM_KEYS[FORMAT]
-    content = {k: v for k, v in vars(item).items() if k in own_keys and v is not False}
-    content["passed"] = item.passed
+    content = {k: v for k, v in vars(item).items() if k in own_keys and (v or _is_set(k, v))}
     content["replies"] = [without_blanks(vars(reply)) for reply in item.replies]
     answers = item.replies_of("model")
     if answers and answers[-1].output == item.output:
-        del content["output"]
+        content.pop("output", None)
     content["properties"] = {k: v for k, v in item.properties.items() if k in own_keys}
     other_properties = {k: v for k, v in item.properties.items() if k not in own_keys}
     return without_blanks(content) | other_properties

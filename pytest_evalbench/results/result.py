@@ -13,6 +13,7 @@ from pytest_evalbench.records.item import ItemResult
 from pytest_evalbench.records.observed import RunFacts
 from pytest_evalbench.results.formats import read_result, to_json
 from pytest_evalbench.results.migration import FORMAT
+from pytest_evalbench.results.totals import with_totals
 from pytest_evalbench.wording.headline import Wording
 
 if TYPE_CHECKING:
@@ -92,6 +93,7 @@ class Result(RunFacts):
         import pydantic
 
         content = read_result(path)
+        content.setdefault("passed", True)  # a baseline of cases does not record it
         content["stored_headline"] = content.get("headline")  # later releases word it otherwise
         try:
             result = pydantic.TypeAdapter(cls).validate_python(content)
@@ -106,10 +108,12 @@ class Result(RunFacts):
             raise UsageError(f"{path}: not a result file: {where}: {first['msg']}") from None
         except ValueError as error:
             raise UsageError(f"{path}: not a result file: {error}") from None
-        benchmarks = result.benchmarks.items()
-        return replace(
-            result, benchmarks={name: replace(b, complete=is_complete(b)) for name, b in benchmarks}
-        )
+        benchmarks = {}
+        for name, benchmark in result.benchmarks.items():
+            if benchmark.has_cases and benchmark.items and not benchmark.selected:
+                benchmark = with_totals(benchmark)
+            benchmarks[name] = replace(benchmark, complete=is_complete(benchmark))
+        return replace(result, benchmarks=benchmarks)
 
     def _row(self, benchmark: str, item: ItemResult) -> dict[str, Any]:
         row: dict[str, Any] = {"benchmark": benchmark}

@@ -1,1 +1,1 @@
-"""Works with runs that are over: reads them from their files, and decides on them again."""
+"""Works with runs that are over: reads them, gates them again, and keeps them as baselines."""

@@ -8,7 +8,7 @@ from pytest_evalbench import git
 from pytest_evalbench.benchmarks.judging.tallies import MIN_VERDICTS
 from pytest_evalbench.benchmarks.judging.two_games import doubt_from_games
 from pytest_evalbench.benchmarks.summing_up import with_flaw_counts
-from pytest_evalbench.errors import UsageError
+from pytest_evalbench.errors import MergeConflict, UsageError
 from pytest_evalbench.models.flaws import why_malformed
 from pytest_evalbench.records import BenchmarkResult
 from pytest_evalbench.records.gate import QUALITY_GATES
@@ -21,13 +21,19 @@ from pytest_evalbench.results.stored_run import StoredRun
 def read_run(path: Path, shows_answers: bool = True) -> StoredRun:
     """Reads a result or a baseline. Raises `UsageError` if it cannot.
 
-    Without `shows_answers`, a baseline's answers are read only if its format needs them to gate.
+    Without `shows_answers`, the answers of public benchmarks are read only where gates need them.
     """
     result = Result.load(path)
     day = _day_of(result, path)
     try:
-        if shows_answers or result.format < 4:
+        if (
+            shows_answers
+            or result.format < 4
+            or any(b.has_cases for b in result.benchmarks.values())
+        ):
             result = with_answers(result, path)
+    except MergeConflict:
+        raise
     except UsageError as error:
         return StoredRun(result, path, day, answers_problem=str(error))
     benchmarks = {name: _with_flaws_from_answers(b) for name, b in result.benchmarks.items()}

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pytest_evalbench.decision.gates.output import PYTEST_GATE
+from pytest_evalbench.decision.guard import ENOUGH_BROKEN
 from pytest_evalbench.decision.outcome import Outcome, outcome_of
 from pytest_evalbench.decision.usable import why_unusable
 from pytest_evalbench.records import NO_MODEL, Change
@@ -188,6 +189,9 @@ class Wording:
         if self.benchmarks[name].measures_a_judge:
             return f"It {self._phrases(name).leanings()}"
         if gate.cases == "guarded":
+            is_another_model = change and change.baseline_model != self.label
+            if not (is_another_model and len(gate.failed_ids) >= ENOUGH_BROKEN):
+                return ""
             return (
                 "To compare two different models by their averages instead, add "
                 "--eval-rule-out=POINTS or --eval-max-drop=POINTS"
@@ -236,6 +240,8 @@ class Wording:
         if gated and gate.kind == "regression" and not gate.cause and not why_unusable(gated):
             return self._too_few_items(gate.benchmark or "")
         cause = _clause(gate.cause or gate.message)
+        if gate.kind == "baseline":
+            return [f"The baseline was {cause}", f"See to that, and {again}"]
         return [f"Its gates could not be checked: {cause}", "See to that, and run it again in full"]
 
     def _lost_cases(self, name: str, ids: Sequence[str]) -> list[str]:

@@ -211,10 +211,11 @@ def test_another_tools_syntax_is_refused(here, cell):
         read(here / "c.csv", column="c.contains=__expected")
 
 
-def test_a_near_miss_of_a_new_name_only_warns(here):
-    row = {"prompt": "Hi", "contains": "answer", "option": "x", "one_off": "x", "choice": "x"}
-    (warning,) = read(data.write_lines(here / "c.jsonl", [row]))[0].warnings
-    assert "option, one_off, choice" in warning
+@pytest.mark.parametrize("column", ["one_off", "not_caled", "contain_any"])
+def test_a_near_miss_of_any_checks_name_is_refused(here, column):
+    row = {"prompt": "Hi", "contains": "answer", column: "x"}
+    with pytest.raises(UsageError, match=f"the column {column} is not known; did you mean"):
+        read(data.write_lines(here / "c.jsonl", [row]))
 
 
 @pytest.mark.parametrize("column", ["regex", "json_schema"])

@@ -51,7 +51,6 @@ def test_one_broken_case_is_red_in_a_suite_of_any_size(gated, endpoint, count):
     assert (item_of(result, "p2").broken, item_of(result, "p2").tries) == (True, 10)
     assert (result.benchmarks["support"].change.broken, len(endpoint.calls)) == (1, count + 9)
     assert "broke 1 case that passed before (p2)" in result.headline
-    assert "--eval-rule-out" in result.headline
 
 
 def test_a_flaky_case_is_reported_and_its_tries_count_only_in_the_cost(gated):
@@ -78,6 +77,7 @@ def test_no_more_are_tried_once_five_are_broken(gated, endpoint):
     result = gated(dict.fromkeys(range(1, 16), 99))
     assert (result.benchmarks["support"].change.broken, len(endpoint.calls)) == (5, 21 + 5 * 9)
     assert "at least 5 cases" in result.headline
+    assert "--eval-rule-out" in gated(dict.fromkeys(range(1, 16), 99), model="another").headline
 
 
 def test_many_flaky_cases_are_red_by_the_statistical_gate(gated):

@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import re
+import shlex
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,21 +12,31 @@ import pytest
 
 from pytest_evalbench import UsageError
 from pytest_evalbench.cli import main
+from pytest_evalbench.reports.accept_command import accept_command
 from pytest_evalbench.reports.figures import score_table
-from tests.gates.scenarios import LONGEST_FATE, MISSING, NAMES, draw, play, store_baseline
+from tests.gates.scenarios import (
+    LONGEST_FATE,
+    MISSING,
+    NAMES,
+    draw,
+    number_of,
+    play,
+    store_baseline,
+)
 from tests.support import data
 from tests.support.endpoint import error
 
 
 @pytest.fixture(params=range(300))
-def scenario(request, tmp_path):
+def scenario(request, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     drawn = draw(request.param)
     if drawn.baseline:
         store_baseline(drawn, tmp_path)
     return drawn
 
 
-def test_a_drawn_run(scenario, tmp_path):
+def test_a_drawn_run(scenario, tmp_path, capsys):
     played = play(scenario, tmp_path)
     a_fault_is_no_score_and_never_passes(played)
     a_pass_has_checked_every_critical_item(scenario, played)
@@ -35,6 +46,7 @@ def test_a_drawn_run(scenario, tmp_path):
     gating_the_result_gives_the_same_verdict(scenario, played, tmp_path)
     one_more_threshold_never_turns_red_into_green(scenario, played, tmp_path)
     what_worked_is_seen_to_work_again(scenario, played)
+    accepting_changes_only_what_it_names(scenario, tmp_path, capsys)
     storing_loses_nothing(scenario, tmp_path)
 
 
@@ -176,6 +188,41 @@ def what_worked_is_seen_to_work_again(scenario, played):
             assert not {"f", "x"} & set(fate)
     if not scenario.left_out and "limit" not in scenario.options:
         assert len(guarded - scenario.fates.keys()) <= len(new)
+
+
+def accepting_changes_only_what_it_names(scenario, folder, capsys):
+    if not scenario.baseline or scenario.kind == "benchmark":
+        return
+    files = {path: path.read_text() for path in folder.glob("b.*")}
+    before = stored_lines(folder)
+    played = play(scenario, folder)
+    printed = shlex.split(accept_command(played.result) or "evalbench accept")[1:]
+    chance = random.Random(str(scenario))
+    arguments = chance.choice([printed, printed, ["accept"], ["accept", "--all"]])
+    capsys.readouterr()
+    code = main(arguments)
+    taken = {int(n) for n in re.findall(r"p(\d+)]?  ", capsys.readouterr().out.split("Left ")[0])}
+    after = stored_lines(folder)
+    assert {n for n in before | after if before.get(n) != after.get(n)} <= taken
+    assert code == 0 or ("--all" in arguments and not taken)
+    if arguments[1:] not in ([], ["--all"]):
+        assert len(taken) == len(arguments[1:])
+
+    again = play(scenario, folder)
+    blamed = {number_of(each) for gate in again.result.gates for each in gate.failed_ids}
+    assert not taken & (blamed | set(again.failed_tests))
+    if arguments == ["accept"]:  # the gains hide no regression
+        assert set(again.failed_tests) >= set(played.failed_tests)
+    for path, text in files.items():
+        path.write_text(text)
+
+
+def stored_lines(folder):
+    """Returns each item's line in the baseline and in its answers, by the item's number."""
+    benchmarks = json.loads((folder / "b.json").read_text())["benchmarks"]
+    answers = stored_answers(folder)
+    items = {number_of(item["id"]): item for each in benchmarks.values() for item in each["items"]}
+    return {number: (item, answers[number]) for number, item in items.items()}
 
 
 def storing_loses_nothing(scenario, folder):

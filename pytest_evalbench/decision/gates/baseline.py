@@ -6,6 +6,8 @@ from pytest_evalbench.decision.usable import why_not_working, why_unusable
 from pytest_evalbench.records import BenchmarkResult, Gate
 from pytest_evalbench.settings.thresholds import parse_figure
 
+_TITLE = "the baseline is updated"
+
 
 def baseline_gate(
     benchmarks: Mapping[str, BenchmarkResult],
@@ -24,11 +26,13 @@ def baseline_gate(
         problems.append("nothing was scored")
     if not problems:  # such as a file of tests that could not be collected
         problems = [gate.message for gate in gates if not gate.benchmark and not gate.passed]
-    title = "the baseline is updated"
-    if not problems:
-        return Gate(title, True, f"written to {path}", kind="baseline")
-    message = f"left as it was: {'; '.join(problems)}"
-    return Gate(title, False, message, kind="baseline", undecided=True)
+    if problems:
+        return baseline_not_stored("; ".join(problems))
+    return Gate(_TITLE, True, f"written to {path}", kind="baseline")
+
+
+def baseline_not_stored(problem: str) -> Gate:
+    return Gate(_TITLE, False, f"left as it was: {problem}", kind="baseline", undecided=True)
 
 
 def _why_not_stored(

@@ -8,7 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup, escape
 
-from pytest_evalbench.reports import figures, games, item_evidence, items, levels
+from pytest_evalbench.reports import accept_command, figures, games, item_evidence, items, levels
 from pytest_evalbench.reports.history import History
 from pytest_evalbench.reports.html import charts, clipping, evidence, links, listing, overview
 from pytest_evalbench.reports.html.timeline import timeline
@@ -54,6 +54,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
+        accept_command=accept_command,
         charts=charts,
         evidence=evidence,
         games=games,
