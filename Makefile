@@ -2,7 +2,7 @@
 PYTHON ?= python3
 DEMO_MODEL ?= hf:HuggingFaceTB/SmolLM2-360M-Instruct
 TORCH ?= torch==2.13.0
-RELEASED ?= 16227ce
+RELEASED ?= 30e530b
 DATA ?= $(firstword $(wildcard $(or $(EVALBENCH_FIXTURES),../shared)/official) evalbench-data)
 LOWEST = $(shell sed -n '/^dependencies/,/^]/s/ *"\([^[]*\).*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml)
 

@@ -19,7 +19,7 @@ from tests.support import data, published
 ROOT = Path(__file__).parents[1]
 PAGES = {
     path.name: path.read_text(encoding="utf-8")
-    for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    for path in [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 }
 BLOCK = re.compile(r"^```(sh|python|ini|yaml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PLACEHOLDERS = {"my-judge", "new-judge", "maker/my-judge", "my-judge-deployment", "py:judge:judge"}
@@ -132,7 +132,7 @@ def test_the_options_page_has_every_option_and_its_default():
 def test_every_option_and_link_on_a_page_exists(page):
     not_ours = {"--eval-type", "--eval-batch-size", "--eval-some-name"}
     assert set(re.findall(r"--eval-[\w-]+", PAGES[page])) - not_ours <= {*map(flag_of, OPTIONS)}
-    folder = ROOT if page == "README.md" else ROOT / "docs"
+    folder = ROOT if (ROOT / page).exists() else ROOT / "docs"
     links = re.findall(r"\]\(([^)#:]+)[)#]", PAGES[page])
     for target, anchor in re.findall(r"\]\((?:docs/)?([\w-]+\.md)?#([\w-]+)\)", PAGES[page]):
         headings = re.findall(r"^#+ (.*)", PAGES[target or page], re.MULTILINE)
@@ -140,7 +140,7 @@ def test_every_option_and_link_on_a_page_exists(page):
             re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
         ]
     assert [link for link in links if not (folder / link).exists()] == []
-    assert page == "README.md" or f"(docs/{page})" in PAGES["README.md"]
+    assert page == "README.md" or re.search(rf"\((docs/)?{page}\)", PAGES["README.md"])
 
 
 def test_the_results_page_names_every_key(evaluate):

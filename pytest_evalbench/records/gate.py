@@ -21,13 +21,16 @@ class Gate:
     minimum: float | None = None
     maximum: float | None = None
     kind: GateKind | None = None
-    value: float | None = None  # of a threshold's field
-    undecided: bool = False  # it was missed for want of a result, and says nothing of the model
-    cause: str | None = None  # why it could not be checked
-    cases: Literal["critical", "guarded", "uncovered", "lost"] | None = (
-        None  # which of them it is about
-    )
-    failed_ids: tuple[str, ...] = ()  # those of them that failed it
+    value: float | None = None
+    """Of a threshold's field."""
+    undecided: bool = False
+    """It was missed for want of a result, and says nothing of the model."""
+    cause: str | None = None
+    """Why it could not be checked."""
+    cases: Literal["critical", "guarded", "uncovered", "lost"] | None = None
+    """Which cases it is about."""
+    failed_ids: tuple[str, ...] = ()
+    """Those of them that failed it."""
 
     @classmethod
     def not_checked(cls, name: str, benchmark: str, kind: GateKind, cause: str) -> "Gate":

@@ -30,8 +30,10 @@ class Check:
     name: str
     passed: bool
     reason: str = ""
-    expected: str | None = None  # what had to hold, in a few words
-    got: str | None = None  # if it failed, and is worth holding against `expected` line by line
+    expected: str | None = None
+    """What had to hold, in a few words."""
+    got: str | None = None
+    """If it failed, and is worth holding against `expected` line by line."""
 
 
 @dataclass(frozen=True)

@@ -15,10 +15,11 @@ class ToolCall:
     """A model's request to run a tool. Results do not keep its id, which differs in every run."""
 
     name: str
-    arguments: Any  # parsed, or the model's text if that is not JSON
+    arguments: Any
+    """Parsed, or the model's text if that is not JSON."""
     id: str | None = field(default=None, compare=False, repr=False)
-    # What its provider added to it, and needs to get back.
     extras: dict[str, Any] | None = field(default=None, compare=False, repr=False)
+    """What its provider added to it, and needs to get back."""
 
     def __str__(self) -> str:
         if isinstance(self.arguments, str):
@@ -53,7 +54,8 @@ class Reply:
     text: str
     reasoning: str | None = None
     finish_reason: str | None = None
-    served: str | None = None  # the model that the endpoint says it ran
+    served: str | None = None
+    """The model that the endpoint says it ran."""
     input_tokens: int | None = None
     output_tokens: int | None = None
     reasoning_tokens: int | None = None
@@ -61,21 +63,32 @@ class Reply:
     warnings: tuple[str, ...] = ()
     role: Role = "model"
     label: str = ""
-    latency: float | None = None  # in seconds; None for a reply from another run
-    notes: tuple[str, ...] = ()  # what an application returned beside its text
-    cost: float | None = None  # in dollars, where the reply or an application gave it
+    latency: float | None = None
+    """In seconds; None for a reply from another run."""
+    notes: tuple[str, ...] = ()
+    """What an application returned beside its text."""
+    cost: float | None = None
+    """In dollars, where the reply or an application gave it."""
     tool_calls: tuple[ToolCall, ...] = ()
-    cache_read_tokens: int | None = None  # of the input, in the provider's own cache
+    cache_read_tokens: int | None = None
+    """Of the input, in the provider's own cache."""
     cache_write_tokens: int | None = None
-    malformed: str | None = None  # what in it shows a broken deployment
-    repeat: int | None = None  # which of its item's repeats it belongs to, if that has several
-    asked: str | None = None  # a hash of the request, so that a stored reply answers no other
-    prompt: str | None = None  # in a marked test: what was said to the model just before it
-    invalid_call: str | None = None  # the server's words, if it refused the model's tool call
-    unknown_calls: tuple[str, ...] = ()  # the kinds of its calls that we cannot read
-    redacted: bool | None = None  # whether a secret was removed from it when it was stored
-    # What its provider added to it, such as encrypted reasoning. Results do not keep that.
+    malformed: str | None = None
+    """What in it shows a broken deployment."""
+    repeat: int | None = None
+    """Which of its item's repeats it belongs to, if that has several."""
+    asked: str | None = None
+    """A hash of the request, so that a stored reply answers no other."""
+    prompt: str | None = None
+    """In a marked test: what was said to the model just before it."""
+    invalid_call: str | None = None
+    """The server's words, if it refused the model's tool call."""
+    unknown_calls: tuple[str, ...] = ()
+    """The kinds of its calls that we cannot read."""
+    redacted: bool | None = None
+    """Whether a secret was removed from it when it was stored."""
     extras: dict[str, Any] | None = field(default=None, compare=False)
+    """What its provider added to it, such as encrypted reasoning. Results do not keep that."""
 
     def __repr__(self) -> str:
         """Shows only the answer, since pytest prints this in a failed assertion."""

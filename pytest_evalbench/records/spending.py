@@ -12,7 +12,8 @@ class Usage:
     retries: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
-    estimated: bool = False  # some replies came without a count of tokens
+    estimated: bool = False
+    """Some replies came without a count of tokens."""
     cost: float | None = None
 
 
@@ -23,8 +24,10 @@ class Progress:
     in_flight: int
     retries: int
     seconds: float
-    spent: float | None = None  # in dollars, as far as prices are known
-    projected: float | None = None  # if every item is run
+    spent: float | None = None
+    """In dollars, as far as prices are known."""
+    projected: float | None = None
+    """If every item is run."""
     waiting_for: str | None = None
 
 
@@ -32,8 +35,12 @@ class Progress:
 class Forecast:
     """What a run is about to spend."""
 
-    usage: dict[str, Usage]  # by role and name
-    measured_by: tuple[str, ...] = ()  # where token counts came from
-    guessed: bool = False  # some had to go by the length of the texts, which misses reasoning
-    usual_share: float | None = None  # under --eval-rule-out
+    usage: dict[str, Usage]
+    """By role and name."""
+    measured_by: tuple[str, ...] = ()
+    """Where token counts came from."""
+    guessed: bool = False
+    """Some had to go by the length of the texts, which misses reasoning."""
+    usual_share: float | None = None
+    """Under --eval-rule-out."""
     warnings: tuple[str, ...] = ()
