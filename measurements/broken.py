@@ -23,15 +23,19 @@ Suite = Callable[[], list[float]]  # draws each case's chance of passing
 chance = random.Random(0)
 
 
-def fitted(name: str, size: int) -> Suite:
-    """Returns suites whose chances follow the beta distribution that fits these real repeats."""
+def fit(name: str) -> tuple[float, float]:
+    """Returns the mean and the weight of the beta distribution that fits these real repeats."""
     repeats = json.loads((FOLDER / "recorded/scores/repeats.json").read_text())[name]
     count = len(repeats[0])
     shares = [marks.count("1") / count for marks in repeats]
     mean = fmean(shares)
     # The correlation between two repeats of one case, by the method of moments.
     correlation = (count * variance(shares) / (mean * (1 - mean)) - 1) / (count - 1)
-    weight = 1 / correlation - 1
+    return mean, 1 / correlation - 1
+
+
+def fitted(name: str, size: int) -> Suite:
+    mean, weight = fit(name)
     return lambda: [chance.betavariate(mean * weight, (1 - mean) * weight) for _ in range(size)]
 
 

@@ -1,4 +1,4 @@
-"""How often `--eval-rule-out` is right at drops of 2, 3 and 5, on published GSM8K and MMLU-Pro."""
+"""How often `--eval-rule-out` is right at small drops, on GSM8K, MMLU-Pro and AIME."""
 
 import itertools
 import json
@@ -6,6 +6,7 @@ import random
 from collections.abc import Callable, Sequence
 from statistics import fmean
 
+from measurements.broken import fit
 from measurements.fixtures import FOLDER
 from pytest_evalbench.benchmarks import Benchmark, Settings
 from pytest_evalbench.benchmarks.graded import GSM8K, MMLUPro
@@ -14,7 +15,8 @@ from pytest_evalbench.stats.intervals import Observation
 
 DROPS = (2, 3, 5)
 TRIALS = 2000
-OBSERVED = (Observation(0), Observation(100))
+AIME_DROPS = (5, 10, 15, 20)
+AIME_RATE = 0.75
 
 Marks = list[int]  # 1 for each right answer
 
@@ -46,12 +48,12 @@ def worse_on_average(marks: Marks, drop: float) -> Marks:
     return [0 if chance.random() < share else mark for mark in marks]
 
 
-def attempt(old: Marks, new: Marks, drop: float) -> tuple[bool, int]:
+def attempt(old: Sequence[float], new: Sequence[float], drop: float) -> tuple[bool, int]:
     """Returns whether the model is cleared, and after how many items, with the engine's looks."""
-    test = DropTest(drop, [OBSERVED[mark] for mark in old])
+    test = DropTest(drop, [Observation(100 * mark) for mark in old])
     look = FEWEST_ITEMS
     for count, place in enumerate(chance.sample(range(len(old)), len(old)), start=1):
-        test.add(OBSERVED[old[place]], OBSERVED[new[place]])
+        test.add(Observation(100 * old[place]), Observation(100 * new[place]))
         if count == look < len(old):
             look = next_look(count)
             decision = test.decision(last=False)
@@ -86,6 +88,31 @@ def rows(title: str, benchmark: Benchmark, runs: Sequence[Marks]) -> None:
         print(f"| {title} | {drop} | {cells} |", flush=True)
 
 
+def aime_rows() -> None:
+    """No run of AIME is recorded, so each problem's chance is drawn from a fit to other maths."""
+    _, weight = fit("maths, Qwen")
+    for tries in (1, 8):
+        for drop in AIME_DROPS:
+            found: dict[bool, list[tuple[bool, int]]] = {False: [], True: []}
+            for is_worse in (False, True) * TRIALS:
+                chances = [
+                    chance.betavariate(AIME_RATE * weight, (1 - AIME_RATE) * weight)
+                    for _ in range(60)
+                ]
+                kept = 1 - is_worse * drop / (100 * AIME_RATE)
+                old = [_mean_mark(each, tries) for each in chances]
+                new = [_mean_mark(each * kept, tries) for each in chances]
+                found[is_worse].append(attempt(old, new, drop))
+            cleared, slipped = (fmean(each for each, _ in found[side]) for side in (False, True))
+            requests = tries * fmean(count for _, count in found[False])
+            cells = f"{cleared:.1%} | {requests:.0f} | | | {slipped:.1%}"
+            print(f"| AIME, tries: {tries} | {drop} | {cells} |", flush=True)
+
+
+def _mean_mark(chance_of_pass: float, tries: int) -> float:
+    return fmean(chance.random() < chance_of_pass for _ in range(tries))
+
+
 def main() -> None:
     print("\nSmall drops\n")
     print("| Runs | Drop | Equal: cleared | Items | Forecast | Worse: cleared | On average |")
@@ -98,6 +125,7 @@ def main() -> None:
         "GSM8K, different models from 75 to 90", gsm8k, [m for m in others if 0.7 < fmean(m) < 0.9]
     )
     rows("MMLU-Pro, different models", MMLUPro(Settings()), list(recorded("mmlu-pro").values()))
+    aime_rows()
 
 
 if __name__ == "__main__":

@@ -6,10 +6,11 @@ from typing import Any
 
 from pytest_evalbench.decision import scope
 from pytest_evalbench.decision.benchmark import Earlier, decide_benchmark
+from pytest_evalbench.decision.cut_off import as_if_finished
 from pytest_evalbench.decision.gates import gates_of
 from pytest_evalbench.decision.outcome import all_hold
 from pytest_evalbench.decision.rules import Rules
-from pytest_evalbench.records import ObservedRun
+from pytest_evalbench.records import BenchmarkResult, Gate, ObservedRun
 from pytest_evalbench.records.observed import RunFacts, fields_of
 from pytest_evalbench.results import Result
 from pytest_evalbench.results.stored_run import StoredRun
@@ -26,19 +27,9 @@ def conclude(observed: ObservedRun, baseline: StoredRun | None, rules: Rules) ->
     vanished = scope.vanished_benchmarks(observed, stored, rules)
     observed = replace(observed, benchmarks={**observed.benchmarks, **vanished})
 
-    benchmarks, own_rules = {}, {}
-    for name, benchmark in observed.benchmarks.items():
-        earlier = _earlier(name, observed, baseline, rules)
-        result, own_rules[name] = decide_benchmark(
-            name, benchmark, earlier, rules, observed.has_model
-        )
-        before = earlier.benchmark if earlier and not rules.stores_at else None
-        warnings = tuple(gate_warnings(name, result, before, rules.thresholds_on(name)))
-        benchmarks[name] = replace(
-            result, warnings=(*result.warnings, *warnings), gate_warnings=warnings
-        )
-
-    gates = gates_of(observed, benchmarks, own_rules, rules, stored)
+    benchmarks, gates = _decide(observed, baseline, rules)
+    if not all_hold(gates) and any(each.cut_off for each in benchmarks.values()):
+        gates = _with_blame_on_cap(gates, observed, benchmarks, baseline, rules)
     passed = all_hold(gates)
 
     run_warnings = list(observed.warnings)
@@ -54,6 +45,44 @@ def conclude(observed: ObservedRun, baseline: StoredRun | None, rules: Rules) ->
     facts["warnings"] = tuple(run_warnings)
     facts["setup"] = observed.setup | _record_of_rules(observed, baseline, rules)
     return Result(**facts, passed=passed, gates=tuple(gates), benchmarks=benchmarks)
+
+
+def _decide(
+    observed: ObservedRun, baseline: StoredRun | None, rules: Rules
+) -> tuple[dict[str, BenchmarkResult], list[Gate]]:
+    benchmarks, own_rules = {}, {}
+    for name, benchmark in observed.benchmarks.items():
+        earlier = _earlier(name, observed, baseline, rules)
+        result, own_rules[name] = decide_benchmark(
+            name, benchmark, earlier, rules, observed.has_model
+        )
+        before = earlier.benchmark if earlier and not rules.stores_at else None
+        warnings = tuple(gate_warnings(name, result, before, rules.thresholds_on(name)))
+        benchmarks[name] = replace(
+            result, warnings=(*result.warnings, *warnings), gate_warnings=warnings
+        )
+
+    stored = baseline.scored_benchmarks if baseline else {}
+    return benchmarks, list(gates_of(observed, benchmarks, own_rules, rules, stored))
+
+
+def _with_blame_on_cap(
+    gates: list[Gate],
+    observed: ObservedRun,
+    decided: dict[str, BenchmarkResult],
+    baseline: StoredRun | None,
+    rules: Rules,
+) -> list[Gate]:
+    """Marks the missed gates that hold once no reply is cut off by our own cap."""
+    finished = {
+        name: as_if_finished(each, decided[name]) for name, each in observed.benchmarks.items()
+    }
+    _, other_gates = _decide(replace(observed, benchmarks=finished), baseline, rules)
+    still_missed = {gate.name for gate in other_gates if not gate.passed}
+    return [
+        replace(gate, but_for_cut_off=not gate.passed and gate.name not in still_missed)
+        for gate in gates
+    ]
 
 
 def _earlier(

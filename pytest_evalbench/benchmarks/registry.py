@@ -12,7 +12,7 @@ from pytest_evalbench.benchmarks.base import Benchmark
 from pytest_evalbench.benchmarks.cases import Cases
 from pytest_evalbench.benchmarks.cases.serving import Serving
 from pytest_evalbench.benchmarks.eq_bench import EQBench, GermanEQBench
-from pytest_evalbench.benchmarks.graded import GSM8K, MMLUPro
+from pytest_evalbench.benchmarks.graded import AIME, GSM8K, MMLUPro
 from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.benchmarks.suite import Suite
 from pytest_evalbench.errors import UsageError, suggest
@@ -28,6 +28,7 @@ BUILT_IN: dict[str, type[Benchmark[Any]]] = {
     judge_agreement.NAME: judge_agreement.JudgeAgreement,
     "gsm8k": GSM8K,
     "mmlu_pro": MMLUPro,
+    "aime": AIME,
     "serving": Serving,
 }
 RESERVED_NAME = "gate"  # evalbench::gate[...] is the id of a gate's test

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NamedTuple
 from pytest_evalbench.benchmarks.asking import Ask
 from pytest_evalbench.decision.comparison.pairing import with_baseline
 from pytest_evalbench.decision.repeats import each_repeat, merge_repeats
+from pytest_evalbench.models.base import CapRise
 from pytest_evalbench.records import ItemResult, Metric, Role
 from pytest_evalbench.records.item import evaluated_only
 from pytest_evalbench.settings import Settings
@@ -60,6 +61,9 @@ class Scoring:
     pairs_by_content: ClassVar[bool] = False
     # What a judge did if it failed `check_judge`, for the message.
     judge_failure: ClassVar[str] = "did not prefer a full answer to a useless one"
+
+    # The cap in `parameters` is taken as a part of the protocol, which only reasoning may exceed.
+    cap_rises: ClassVar[CapRise] = "for reasoning"
 
     official_files: ClassVar[Sequence[str]] = ()  # names in the data manifest
     # If True, the run is refused without a judge. If None, a judge is used if the user named one.

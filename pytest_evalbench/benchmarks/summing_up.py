@@ -18,7 +18,7 @@ from pytest_evalbench.records.item import evaluated_only
 from pytest_evalbench.records.observed import TOKEN_COUNTS
 from pytest_evalbench.results.formats import to_json
 from pytest_evalbench.stats.intervals import Estimate
-from pytest_evalbench.text import one_line
+from pytest_evalbench.text import counted, one_line
 
 _Benchmark = TypeVar("_Benchmark", bound=ObservedBenchmark)
 
@@ -70,6 +70,13 @@ def _with_token_counts(result: ObservedBenchmark) -> ObservedBenchmark:
         return fmean(known) if known else None
 
     input_tokens, output_tokens = (mean(name) for name in TOKEN_COUNTS)
+    evaluated = evaluated_only(items)
+    uncounted = sum(item.input_tokens is None and item.output_tokens is None for item in evaluated)
+    if result.is_run_by_pytest and 0 < uncounted < len(evaluated):
+        warning = (
+            f"the mean of tokens leaves out {counted(uncounted, 'test')} that recorded no usage"
+        )
+        result = replace(result, warnings=(*result.warnings, warning))
     return replace(
         result, items=tuple(items), input_tokens=input_tokens, output_tokens=output_tokens
     )

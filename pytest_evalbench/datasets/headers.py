@@ -10,6 +10,7 @@ from pytest_evalbench.errors import UsageError
 
 MAX_HEADER_LINE = 30  # how far down a table's header may be
 _PLAIN_NAME = re.compile(r"[\w .#/()-]{0,60}")  # what headers look like, and sentences do not
+_MOST_WORDS_IN_A_NAME = 6
 
 Lines = Sequence[Sequence[str]]  # the cells of a table's first lines
 
@@ -55,9 +56,21 @@ def find_header(path: Path, layouts: Sequence[Lines], columns: Columns) -> Heade
                     return _validated(path, header)
             elif _has_only_title_above(lines, index):
                 return _validated(path, header)
-    if single_column is None:
-        raise MissingColumn(path, columns.keys, _likeliest_header(layouts))
-    return single_column
+    if single_column:
+        return single_column
+    names = _likeliest_header(layouts)
+    if any(map(_looks_like_data, names)):
+        raise UsageError(
+            f"{path}: its header is missing, since its first line looks like a row of data; add a "
+            f"line above it that names the columns, one of them {columns.keys[0]}"
+        )
+    raise MissingColumn(path, columns.keys, [column_name(name) for name in names])
+
+
+def _looks_like_data(cell: str) -> bool:
+    """A column's name is not a number, and not a sentence."""
+    is_sentence = len(cell.split()) > _MOST_WORDS_IN_A_NAME or re.search(r"[?\uff1f。]", cell)
+    return bool(is_sentence or re.fullmatch(r"\s*-?[\d.,]+\s*", cell))
 
 
 def _has_only_title_above(lines: Lines, index: int) -> bool:
@@ -90,9 +103,9 @@ def _likeliest_header(layouts: Sequence[Lines]) -> list[str]:
     for splits_of_line in zip(*layouts, strict=True):
         names = _filled(max(splits_of_line, key=len))
         if names:
-            candidates.append([column_name(name) for name in names])
+            candidates.append(names)
     for names in candidates:
-        if len(names) > 1 and all(_PLAIN_NAME.fullmatch(name) for name in names):
+        if len(names) > 1 and all(_PLAIN_NAME.fullmatch(name.strip()) for name in names):
             return names
     return candidates[0] if candidates else []
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,10 @@ class DataStore:
 
     def __init__(self, source: str | Path) -> None:
         self._source = source
+
+    def files(self, names: Iterable[str]) -> list[Path]:
+        """Returns these files, each once. One file of the starter set can stand for several."""
+        return list(dict.fromkeys(map(self.file, names)))
 
     def file(self, name: str) -> Path:
         """Returns the path of the file that has this name in the manifest."""

@@ -12,6 +12,7 @@ _MEGABYTE = 2**20
 MAX_REPLY_BYTES = _MEGABYTE  # for the answer, and again for the reasoning
 # The "cap" is the most tokens that a reply may have. Servers know it by one of these names.
 CAP_NAMES = ("max_tokens", "max_completion_tokens")
+HIGHEST_CAP = 32_768  # the room that the makers of reasoning models ask for
 
 FaultKind = Literal[
     "temporary",  # worth another attempt
@@ -46,6 +47,10 @@ Remedy = Literal[
 ]
 
 
+# Which replies are asked again with a higher cap, if they are cut off.
+CapRise = Literal["never", "for reasoning", "always"]
+
+
 @dataclass(frozen=True)
 class Request:
     """A conversation to send to a model, with its parameters."""
@@ -57,6 +62,13 @@ class Request:
     timeout: float = 600.0
     repeat: int = 1  # which of an item's repeats this is
     through_responses: bool = False  # the Responses API, in place of chat completions
+    cap_rises: CapRise = "for reasoning"
+
+    def needs_higher_cap(self, reply: Reply) -> bool:
+        """Says whether a reply was cut off by a cap that is not meant to bind it."""
+        if not reply.cut_off or self.cap_rises == "never":
+            return False
+        return self.cap_rises == "always" or reply.has_reasoning or not reply.text.strip()
 
     @property
     def content(self) -> dict[str, object]:

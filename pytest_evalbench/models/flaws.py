@@ -42,6 +42,12 @@ def why_malformed(reply: Reply, prompt: str, has_tools: bool) -> str | None:
     return None
 
 
+def ends_in_loop(reply: Reply) -> bool:
+    """Says whether a reply was repeating itself when it ended, in its answer or its reasoning."""
+    last_part = reply.text.strip() or reply.reasoning or ""
+    return _has_loop(last_part[-2 * _FEWEST_REPETITIONS * _LONGEST_PIECE :])
+
+
 def _leaked_token(reply: Reply, prompt: str) -> str | None:
     if not _SPECIAL_TOKEN.search(reply.text):
         return None

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pytest_evalbench.models.messages import REASONING_KEYS, UNHASHED, Messages
+from pytest_evalbench.models.messages import REASONING_KEYS, UNHASHED, Messages, text_of
 from pytest_evalbench.text import digest
 
 _INVENTED_ID = re.compile(r"call_\d+_\d+")  # by the reader of files, for a call that had none
@@ -67,7 +67,13 @@ def with_empty_reasoning(messages: Messages) -> Messages:
 
 
 def without_reasoning(messages: Messages) -> Messages:
-    return [{k: v for k, v in message.items() if k not in REASONING_KEYS} for message in messages]
+    stripped = []
+    for message in messages:
+        kept = {key: value for key, value in message.items() if key not in REASONING_KEYS}
+        if message["role"] == "assistant" and isinstance(kept.get("content"), list):
+            kept["content"] = text_of(message) or None
+        stripped.append(kept)
+    return stripped
 
 
 def _calls_of(message: Mapping[str, Any]) -> list[Mapping[str, Any]]:

@@ -14,7 +14,14 @@ from pytest_evalbench.records import Output
 from pytest_evalbench.text import well_formed
 
 # The keys under which providers give reasoning that a later turn must return.
-REASONING_KEYS = ("reasoning_content", "reasoning_details", "thinking_blocks", "extra_content")
+REASONING_KEYS = (
+    "reasoning",
+    "reasoning_content",
+    "reasoning_details",
+    "thinking_blocks",
+    "extra_content",
+)
+REASONING_PARTS = ("thinking", "reasoning")  # the types of such parts of a message's content
 # Holds those keys of a message from a file. They are sent, but are in no hash or cache key.
 UNHASHED = "evalbench_unhashed"
 _SPEAKER = re.compile(r"(?:\A|\n\n)(System|Developer|User|Assistant|Tool)(?: \([^)\n]*\))?: ")
@@ -39,7 +46,11 @@ def text_of(message: Mapping[str, Any]) -> str:
     content = message.get("content") or ""
     if isinstance(content, str):
         return content
-    return "".join(part.get("text", "") for part in content)  # a list of parts
+    return "".join(part.get("text", "") for part in content if not is_reasoning(part))
+
+
+def is_reasoning(part: Mapping[str, Any]) -> bool:
+    return part.get("type") in REASONING_PARTS
 
 
 def total_length(messages: Messages) -> int:

@@ -15,6 +15,7 @@ from pytest_evalbench.models.base import (
 )
 from pytest_evalbench.models.endpoint.adaptations import Adaptations, Deviations
 from pytest_evalbench.models.endpoint.rules import RENEW_KEY
+from pytest_evalbench.models.flaws import ends_in_loop
 from pytest_evalbench.models.history import as_sent
 from pytest_evalbench.models.limiter import Limiter
 from pytest_evalbench.models.messages import text_of
@@ -79,8 +80,8 @@ class Participant:
         )
         try:
             reply, deviations = await self._send_until_answered(model, request, rank)
-            cap_was_raised = "raise_cap" in deviations
-            if reply.cut_off and not _reasoning_used_up_cap(reply) and not cap_was_raised:
+            is_explained = "raise_cap" in deviations or reply.cut_off_at
+            if reply.cut_off and not is_explained and not ends_in_loop(reply):
                 reply = await self._ask_again_if_reasoning(model, request, rank, reply)
         except Fault as fault:
             if fault.kind == "permanent" and not self._permanent_fault:
@@ -179,7 +180,7 @@ class Participant:
         if isinstance(answer, Fault) and answer.remedy:
             next_request, _ = self._adaptations.apply(original, is_probe)
             return next_request != sent
-        if isinstance(answer, Reply) and _reasoning_used_up_cap(answer):
+        if isinstance(answer, Reply) and _could_use_more_room(answer):
             next_request, _ = self._adaptations.apply(original, is_probe)
             return (next_request.cap or 0) > (sent.cap or 0)
         return False
@@ -208,9 +209,9 @@ class Participant:
         self.account.note_reply(sent, raw_reply)
         self._adaptations.note_accepted(original, sent)
         reply = self._prepare_for_scoring(raw_reply, sent, deviations)
-        if _has_reasoning(reply):
+        if reply.has_reasoning:
             self._known_to_reason = True
-        if _reasoning_used_up_cap(reply):
+        if _could_use_more_room(reply):
             self._adaptations.raise_cap(original)
         return reply
 
@@ -247,7 +248,7 @@ class Participant:
         answer, inline_reasoning = self._split_reasoning(well_formed(raw.text), raw.cut_off)
         separate_reasoning = well_formed(raw.reasoning or "")
         reasoning_parts = [part for part in (separate_reasoning, inline_reasoning) if part]
-        return replace(
+        reply = replace(
             raw,
             text=answer,
             reasoning="\n".join(reasoning_parts) or None,
@@ -258,8 +259,10 @@ class Participant:
             notes=tuple(map(well_formed, raw.notes)),
             deviations=(*deviations.values(), *raw.deviations),
             warnings=tuple(warnings),
+            commentary=well_formed(raw.commentary or "") or None,
             extras=with_texts_changed(raw.extras, well_formed),
         )
+        return replace(reply, cut_off_at=sent.cap) if sent.needs_higher_cap(reply) else reply
 
     def _split_reasoning(self, text: str, cut_off: bool) -> tuple[str, str | None]:
         """Returns the answer and the reasoning, and learns whether the template opens reasoning.
@@ -303,18 +306,15 @@ class Participant:
 
 def _validate_size(reply: Reply) -> None:
     """Raises a fault if the text, the reasoning or the notes are over the limit."""
-    for part in (reply.output.as_text(), reply.reasoning or "", "".join(reply.notes)):
+    thoughts = (reply.reasoning or "") + (reply.commentary or "")
+    for part in (reply.output.as_text(), thoughts, "".join(reply.notes)):
         if len(part.encode(errors="replace")) > MAX_REPLY_BYTES:
             raise reply_too_long()
 
 
-def _has_reasoning(reply: Reply) -> bool:
-    return bool(reply.reasoning or reply.reasoning_tokens)
-
-
-def _reasoning_used_up_cap(reply: Reply) -> bool:
-    """Returns whether a reply was cut off, and either shows reasoning or has no text at all."""
-    return reply.cut_off and (_has_reasoning(reply) or not reply.text.strip())
+def _could_use_more_room(reply: Reply) -> bool:
+    """A loop would fill any cap."""
+    return bool(reply.cut_off_at) and not ends_in_loop(reply)
 
 
 def _prompt_looks_truncated(request: Request, reply: Reply) -> bool:

@@ -6,6 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pytest_evalbench.errors import UsageError
+from pytest_evalbench.models.base import CAP_NAMES
+from pytest_evalbench.models.endpoint.responses import why_untranslatable
 from pytest_evalbench.records import Role
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.access import Access, model_access, other_access
@@ -58,6 +61,11 @@ class Setup:
     def takes_parameters(self) -> bool:
         return not self.is_stored and self.kind is not ModelKind.FUNCTION
 
+    @property
+    def has_own_cap(self) -> bool:
+        """Whether the length of its replies is the user's choice, and not ours."""
+        return not self.takes_parameters or any(name in self.config for name in CAP_NAMES)
+
     @cached_property
     def identity(self) -> str:
         """A hash of everything that shapes this model's replies. It is a part of cache keys."""
@@ -95,12 +103,14 @@ def model_setup(settings: Settings) -> Setup:
     if isinstance(spec, Path):  # planning gives it the name that the file records
         return Setup("model", spec.stem, None, {}, None, is_stored=True)
     access = None if runs_in_process(spec) else model_access(settings)
-    return Setup("model", spec, access, settings.generation_config, settings.system_prompt)
+    return _validated(
+        Setup("model", spec, access, settings.generation_config, settings.system_prompt)
+    )
 
 
 def judge_setup(settings: Settings, spec: ModelSpec) -> Setup:
     access = None if runs_in_process(spec) else other_access(settings, "judge")
-    return Setup("judge", spec, access, settings.judge_config, None)
+    return _validated(Setup("judge", spec, access, settings.judge_config, None))
 
 
 def against_setup(settings: Settings) -> Setup | None:
@@ -118,4 +128,12 @@ def against_setup(settings: Settings) -> Setup | None:
     system_prompt = settings.against_system_prompt
     if system_prompt is None:
         system_prompt = settings.system_prompt
-    return Setup("against", spec, access, config, system_prompt or None)
+    return _validated(Setup("against", spec, access, config, system_prompt or None))
+
+
+def _validated(setup: Setup) -> Setup:
+    if setup.access and setup.access.through_responses:
+        problem = why_untranslatable(setup.config)
+        if problem:
+            raise UsageError(f"{setup.options['config']}: {problem}; leave it out")
+    return setup

@@ -75,15 +75,15 @@ def as_chat_tool(tool: Any) -> Any:
 def _read_call(call: object) -> ToolCall:
     # OpenAI puts the name under "function", or under "custom" for a tool that takes free text.
     function = _field(call, "function") or _field(call, "custom") or call
-    name = _field(function, "name")
+    name = _field(function, "name") or _field(function, "tool_name")  # the second is pydantic-ai's
     if not isinstance(name, str) or not name.strip():
         raise ValueError("a tool call has no name")
-    # LangChain calls the arguments "args", and Anthropic calls them "input".
+    # LangChain and pydantic-ai call the arguments "args", and Anthropic calls them "input".
     for key in ("arguments", "args", "input"):
         arguments = _field(function, key)
         if arguments is not None:
             break
-    call_id = _field(call, "id")
+    call_id = _field(call, "tool_call_id") or _field(call, "id")
     call_id = well_formed(call_id) if isinstance(call_id, str) and call_id else None
     return ToolCall(well_formed(name), parse_arguments(arguments), call_id, extras_of_call(call))
 

@@ -31,6 +31,8 @@ class Gate:
     """Which cases it is about."""
     failed_ids: tuple[str, ...] = ()
     """Those of them that failed it."""
+    but_for_cut_off: bool = False
+    """Whether it was missed, and would hold but for replies that our own cap cut off."""
 
     @classmethod
     def not_checked(cls, name: str, benchmark: str, kind: GateKind, cause: str) -> "Gate":

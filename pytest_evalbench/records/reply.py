@@ -87,6 +87,10 @@ class Reply:
     """The kinds of its calls that we cannot read."""
     redacted: bool | None = None
     """Whether a secret was removed from it when it was stored."""
+    cut_off_at: int | None = None
+    """The cap that we chose for it, if it was cut off and that cap was not meant to bind it."""
+    commentary: str | None = None
+    """What the model remarked before its answer or its calls. It is never graded."""
     extras: dict[str, Any] | None = field(default=None, compare=False)
     """What its provider added to it, such as encrypted reasoning. Results do not keep that."""
 
@@ -100,6 +104,20 @@ class Reply:
         return self.finish_reason == "length"
 
     @property
+    def has_reasoning(self) -> bool:
+        return bool(self.reasoning or self.reasoning_tokens)
+
+    @property
+    def why_unfinished(self) -> str | None:
+        """Why it must not be graded as it stands, if it was cut off by no choice of the user's."""
+        if not self.cut_off_at:
+            return None
+        reason = f"the reply was cut off at max_tokens {self.cut_off_at}"
+        if self.output_tokens and self.output_tokens < self.cut_off_at:
+            reason += f", or by the server's context, after {self.output_tokens} tokens"
+        return reason
+
+    @property
     def output(self) -> "Output":
         return Output(self.text, self.tool_calls, self.unknown_calls)
 
@@ -110,7 +128,10 @@ class Reply:
         if self.tool_calls:
             message["content"] = self.text or None
             message["tool_calls"] = [call.in_message for call in self.tool_calls]
-        return {**message, **(self.extras or {})}
+        extras = dict(self.extras or {})
+        if "content" in extras and self.text:  # reasoning that came as parts of the content
+            extras["content"] = [*extras["content"], {"type": "text", "text": self.text}]
+        return {**message, **extras}
 
     @property
     def lost_its_calls(self) -> bool:

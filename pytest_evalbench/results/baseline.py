@@ -74,7 +74,7 @@ def answer_line(benchmark: str, item: ItemResult) -> dict[str, Any]:
         content = {name: getattr(reply, name) for name in _REPLY_KEYS}
         content["label"] = reply.label or None
         if reply.cut_off:
-            content["finish_reason"] = reply.finish_reason
+            content |= {"finish_reason": reply.finish_reason, "cut_off_at": reply.cut_off_at}
         replies.append(without_blanks(content))
     line = {
         "format": FORMAT,

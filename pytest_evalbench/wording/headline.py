@@ -13,7 +13,7 @@ from pytest_evalbench.records import NO_MODEL, Change
 from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.gate import QUALITY_GATES, Gate
 from pytest_evalbench.text import counted, listed, one_line
-from pytest_evalbench.wording.mentions import mentions
+from pytest_evalbench.wording.mentions import advice_on_cap, mentions
 from pytest_evalbench.wording.phrases import FIELDS_OF_A_FALL, Phrases, noun_for_items
 
 _MOST_TELLING_FIRST = ("cases", "form", "readability", "regression", "threshold")
@@ -46,6 +46,7 @@ class Wording:
             sentences = self._failed()
         else:
             sentences = [f"{self._subject} has no verdict", *self._cause_and_next_step()]
+        sentences += self._gates_missed_for_cut_off_replies()
         sentences += mentions(self.benchmarks)
         return one_line(" ".join(f"{sentence}." for sentence in sentences if sentence), 2000)
 
@@ -164,7 +165,40 @@ class Wording:
 
         findings = [self._phrases(name).miss(gate) for name, gate in by_benchmark.items()]
         name, gate = next(iter(by_benchmark.items()))
-        return [opening, f"It {_joined(findings)}", self._why_that_fails(name, gate)]
+        cause = self._why_that_fails(name, gate)
+        if all(each.but_for_cut_off for each in missed):
+            opening = f"{self._subject} failed, but only because replies were cut off"
+            cause = advice_on_cap(self.benchmarks[name]) or ""
+        elif all(self._is_for_want_of_a_gate(each) for each in missed):
+            rate = f"{self.benchmarks[name].score or 0:.1f}%"
+            return [
+                f"{self._subject} failed{self._on_a_sample}, with a pass rate of {rate} in {name}",
+                f"It {_joined(findings)}",
+                "Every case had to pass, because no gate was set; to allow some failures, add "
+                f"--eval-min={name}=PERCENT or --eval-baseline",
+            ]
+        return [opening, f"It {_joined(findings)}", cause]
+
+    def _is_for_want_of_a_gate(self, gate: Gate) -> bool:
+        benchmark = self.benchmarks.get(gate.benchmark or "")
+        if benchmark is None or benchmark.kind != "cases" or gate.cases != "uncovered":
+            return False
+        has_advice = any(item.advice for item in benchmark.items if item.failed)
+        return not (benchmark.change or benchmark.partial or has_advice)
+
+    def _gates_missed_for_cut_off_replies(self) -> list[str]:
+        """Where all the missed gates were, the headline has opened with that."""
+        missed = [gate for gate in self.gates if not gate.passed and not gate.undecided]
+        if missed and all(gate.but_for_cut_off for gate in missed):
+            return []
+        for gate in self.gates:
+            if gate.but_for_cut_off and gate.benchmark:
+                advice = advice_on_cap(self.benchmarks[gate.benchmark])
+                return [
+                    f'The gate "{gate.name}" would hold but for replies that were cut off',
+                    advice or "",
+                ]
+        return []
 
     def _other_failure(self, missed: Sequence[Gate]) -> str:
         """Says why a run failed whose gates on the scores all hold."""
@@ -228,6 +262,9 @@ class Wording:
                 cause = f"Its run of {name} is invalid: {_clause(benchmark.invalid)}"
                 if benchmark.invalid == benchmark.judge_doubt:
                     return [cause, f"To have the judge tested, {again} and with a gate"]
+                advice = advice_on_cap(benchmark, benchmark.blamed or "model")
+                if advice:
+                    return [cause, advice]
                 if benchmark.blamed == "judge":
                     return [cause, f"Repair or replace the judge, and {again}"]
                 return [cause, "Look at its replies in the report, and see to the cause"]

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from pytest_evalbench.records import BenchmarkResult
+from pytest_evalbench.records import BenchmarkResult, Role
 from pytest_evalbench.text import counted, listed
+
+_NEARLY_ZERO = 0.05  # EQ-Bench asks at 0.01
 
 
 def mentions(benchmarks: Mapping[str, BenchmarkResult]) -> Iterator[str]:
@@ -19,6 +21,30 @@ def mentions(benchmarks: Mapping[str, BenchmarkResult]) -> Iterator[str]:
     tagged = sum(each.reused_under_tag for each in benchmarks.values())
     if tagged:
         yield f"It reused {counted(tagged, 'answer')} from the cache, under its cache tag"
+
+
+def advice_on_cap(benchmark: BenchmarkResult, role: Role = "model") -> str | None:
+    """Says how many of a role's replies our own cap cut off, and what to set."""
+    replies = [reply for item in benchmark.items for reply in item.replies_of(role)]
+    caps = [reply.cut_off_at for reply in replies if reply.cut_off_at]
+    if not caps:
+        return None
+    is_judge = role == "judge"
+    parameters = (
+        benchmark.judge.parameters if is_judge and benchmark.judge else benchmark.parameters
+    )
+    count = "1 reply was" if len(caps) == 1 else f"{len(caps):,} replies were"
+    option = "--eval-judge-config" if is_judge else "--eval-generation-config"
+    advice = (
+        f"{count} cut off at max_tokens {max(caps)}, or by the server's context; give the {role} a "
+        f"higher max_tokens in {option}, or a larger context"
+    )
+    is_greedy = parameters.get("temperature", 1) < _NEARLY_ZERO
+    if is_greedy and any(reply.cut_off_at and reply.has_reasoning for reply in replies):
+        advice += (
+            ", and its maker's temperature: it reasons, and at temperature 0 such models can loop"
+        )
+    return advice
 
 
 def _token_rises(benchmarks: Mapping[str, BenchmarkResult]) -> Iterator[str]:

@@ -163,3 +163,39 @@ def test_gsm8k_gives_the_published_count(name):
     result = run(model, cases={"gsm": path}, column="gsm.number=answer", cache="off")
     items = result.benchmarks["gsm"].items
     assert sum(item.score == 100 for item in items) == recorded["published_correct"]
+
+
+def test_grounded_shows_the_judge_what_the_application_retrieved(here):
+    def judge(messages):
+        shown = messages[-1]["content"]
+        return "[[PASS]]" if shown.count("30 days") == 2 else "Nothing says so. [[FAIL]]"
+
+    def checked_with(notes, cell="yes"):
+        path = data.write_lines(here / "c.jsonl", [{"prompt": "How long?", "grounded": cell}])
+        answer = {"text": "30 days.", "notes": notes}
+        return run(lambda _: answer, judge=judge, cases={"c": path}, cache="off")
+
+    assert checked_with("Returns: 30 days.").passed
+    (item,) = checked_with("Returns: 14 days.").benchmarks["c"].items
+    assert "Nothing says so" in item.failure
+    with pytest.raises(UsageError, match="write yes or no"):
+        checked_with("", "the policy")
+
+
+def test_options_that_have_letters_are_lettered_once(here):
+    item = checked(here, "B", choice="B", choices=["(A)Oslo", "(B)Bergen"])
+    assert "\n\nA. Oslo\nB. Bergen\n\n" in item.prompt
+
+
+@pytest.mark.parametrize("first_row", ["How many eggs are left?\t18", "卵は何個ですか。,1,2,A"])
+def test_a_table_without_a_header_is_told_so(here, first_row):
+    (here / "c.csv").write_text(f"{first_row}\n" * 2, encoding="utf-8")
+    with pytest.raises(UsageError, match="its header is missing"):
+        run(lambda _: "", cases={"c": "c.csv"})
+
+
+def test_cases_without_a_gate_fail_with_their_pass_rate(here):
+    rows = [{"prompt": f"Q{n}", "number": n} for n in range(4)]
+    result = run(lambda _: "1", cases={"c": data.write_lines(here / "c.jsonl", rows)}, cache="off")
+    assert result.outcome == "failed" and "a pass rate of 25.0%" in result.headline
+    assert "Every case had to pass, because no gate was set" in result.headline

@@ -168,7 +168,7 @@ def test_the_user_has_the_last_word_and_the_result_says_what_was_sent(
 def test_a_cap_of_the_other_name_is_raised_once(added, evaluate, endpoint):
     endpoint.behave = lambda call: completion("", "length")
     evaluate(added(parameters=lambda self, role: {"max_completion_tokens": 20}), limit=1)
-    assert [call.body["max_completion_tokens"] for call in endpoint.calls] == [20, 8192]
+    assert [call.body["max_completion_tokens"] for call in endpoint.calls] == [20, 32768]
 
 
 @pytest.mark.parametrize("method", ["findings", "settle", "estimate", "invalid", "doubt_judge"])

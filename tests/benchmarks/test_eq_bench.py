@@ -124,7 +124,7 @@ def test_an_unreadable_reply_is_asked_again_warmer(evaluate, endpoint, here):
     endpoint.behave = lambda call: completion("Well,", "length")
     (item,) = evaluate(data.questions(here, 1)).benchmarks["eq_bench"].items
     sent = [(call.body["temperature"], call.body["max_tokens"]) for call in endpoint.calls]
-    assert sent == [(0.01, 60), (0.01, 8192), (0.16, 60), (0.31, 60)]  # the second is the probe
+    assert sent == [(0.01, 60), (0.01, 32768), (0.16, 60), (0.31, 60)]  # the second is the probe
     assert (item.status, item.score) == ("unreadable", None)
     assert "cut off" in item.reason
 

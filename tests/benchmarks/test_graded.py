@@ -103,3 +103,23 @@ def test_a_choice_gets_the_mark_that_the_authors_pattern_gives(folder):
             ours = Choice(row["answer"], row["options"]).chosen_in(reply)
             same.append((theirs[1] == row["answer"]) == (ours == row["answer"]))
     assert len(same) > 11_000 and sum(same) / len(same) >= 0.995
+
+
+def test_aime_is_asked_with_room_and_no_temperature(evaluate, endpoint):
+    endpoint.behave = lambda call: r"\boxed{377}"
+    once = evaluate("aime").benchmarks["aime"]
+    assert once.score == pytest.approx(100 / 6) and "--eval-repeats=8" in once.warnings[0]
+    assert endpoint.calls[0].body["max_tokens"] == 32768
+    assert "temperature" not in endpoint.calls[0].body
+    repeated = evaluate("aime", repeats=8).benchmarks["aime"]
+    assert (repeated.scored, repeated.ci_low) == (6, pytest.approx(once.ci_low))
+
+
+@published.needed
+def test_aime_runs_on_its_official_problems(evaluate, endpoint):
+    endpoint.behave = lambda call: r"\boxed{204}"
+    found = evaluate("aime", data=published.OFFICIAL).benchmarks["aime"]
+    assert (found.data.source, found.scored) == ("official", 60)
+    assert {year: topic.score for year, topic in found.topics.items()} == pytest.approx(
+        {"2024": 100 / 30, "2025": 100 / 30}
+    )

@@ -159,9 +159,8 @@ def test_a_pass_names_what_fell_and_what_did_not_run(ten, write, plain, here):
     ten("evalbench.score(100)", "topic='any'")
     write("@pytest.mark.evalbench('other')\ndef test_other(): pass", name="test_other")
     plain(BASELINE, "--eval-update-baseline")
-    ten("evalbench.score(0 if n == 3 else 100)", "topic='any'")
-    (here / "test_other.py").unlink()
-    headline = plain("-o", "eval_baseline=b.json").json["headline"]
+    ten("evalbench.score(60 if n == 3 else 100)", "topic='any'")
+    headline = plain("-o", "eval_baseline=b.json", "test_shop.py").json["headline"]
     assert "still pass, though 1 scored lower than before" in headline
     assert "It says nothing of other, which did not run" in headline
 
@@ -172,3 +171,14 @@ def test_a_forbidden_tool_that_nobody_offers_is_named(plant, plain, here):
     (here / "c.jsonl").write_text(json.dumps(row))
     run = plain(*CASES, "--eval-cases=agent=c.jsonl")
     assert "not_called names refund, but no case offers" in run.stdout.str()
+
+
+def test_calls_of_pydantic_ai_are_read(ten, plain):
+    ten("evalbench.record(tool_calls=[{'tool_name': 'refund', 'args': '{\"order\": 5}'}])")
+    (reply,) = plain().shop["items"][0]["replies"]
+    assert reply["tool_calls"] == [{"name": "refund", "arguments": {"order": 5}}]
+
+
+def test_the_tests_that_recorded_no_usage_are_counted(ten, plain):
+    ten("assert n > 1; evalbench.record(answer='Yes.', usage={'input_tokens': 9})")
+    assert "the mean of tokens leaves out 2 tests that recorded no usage" in plain().stdout.str()

@@ -171,7 +171,7 @@ def test_a_baseline_survives_added_removed_and_edited_tests(ten, plain, workers)
     assert (run.ret, run.shop["edits"]) == (0, {"new": 1, "edited": 1, "gone": 0})
     ten("evalbench.record(prompt=f'Q{n}'); assert n > 15", "", count=38)
     run = plain("--eval-baseline=b.json", workers)
-    assert run.missed == ["shop breaks no case", "shop does not regress"]
+    assert run.missed == ["shop loses no case", "shop breaks no case", "shop does not regress"]
     assert run.shop["change"]["newly_failing"] == 15
     ten("evalbench.record(prompt=f'Q{n}'); assert n not in (3, 40)", "", count=41)
     assert plain("--eval-baseline=b.json", workers).missed == ["shop passes its new cases"]

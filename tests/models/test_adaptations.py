@@ -55,7 +55,7 @@ def no_system(call):
     return None if call.prompt.startswith("Be kind.\n\nQuestion") else "No."
 
 
-RAISED = "raised from 60 to 8192"
+RAISED = "raised from 60 to 32768"
 CASES = {
     "a template opens the reasoning": (
         needs_room(completion(DRAFT, "length"), f"{DRAFT}\n</think>\n{RIGHT}"),

@@ -26,7 +26,7 @@ def test_a_reasoning_model_needs_no_option_and_every_report_says_so(run_pytest, 
     assert len(endpoint.calls) <= 20 + 3 * 2
     files = [(here / name).read_text() for name in ("r.html", "r.md", "r.xml", "result.json")]
     for report in (run.stdout.str(), *files):
-        for deviation in ("max_tokens was refused", "temperature was refused", "from 60 to 8192"):
+        for deviation in ("max_tokens was refused", "temperature was refused", "from 60 to 32768"):
             assert deviation in report
 
 
@@ -102,7 +102,7 @@ def test_a_failure_names_the_adaptation_that_may_have_caused_it(evaluate, endpoi
     too_long = error(400, code="context_length_exceeded")
     endpoint.behave = lambda c: too_long if c.body["max_tokens"] > 60 else completion("", "length")
     (item,) = evaluate(data.questions(here, 1)).benchmarks["eq_bench"].items
-    assert "raised from 60 to 8192" in item.reason
+    assert "raised from 60 to 32768" in item.reason
 
 
 def test_what_was_cut_off_and_still_scored_is_flagged(evaluate, endpoint, here):

@@ -182,7 +182,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(DROP)
         elif self.path.startswith("http"):
             self.do_CONNECT()
-        elif self.path.startswith("/v1/chat/completions"):
+        elif re.match(r"/(v1|openai/deployments/\w+)/chat/completions", self.path):
             self._send(self.server.answer(self.path, headers, json.loads(sent)))
         elif self.path.startswith("/v1/responses"):
             body = json.loads(sent)

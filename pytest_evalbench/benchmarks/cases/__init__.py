@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from pytest_evalbench.benchmarks.asking import USUAL_MAX_TOKENS
 from pytest_evalbench.benchmarks.base import Ask, Benchmark, Dataset
@@ -13,7 +13,8 @@ from pytest_evalbench.benchmarks.conversations import PROMPT_COLUMNS
 from pytest_evalbench.benchmarks.judging import rubric
 from pytest_evalbench.datasets import DataStore, only_file
 from pytest_evalbench.datasets.user_file import UserFile
-from pytest_evalbench.records import Check, ItemResult, Output, Role
+from pytest_evalbench.models.base import CapRise
+from pytest_evalbench.records import Check, ItemResult, Reply, Role
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.stats.intervals import Observation
 from pytest_evalbench.text import CHARACTERS_PER_TOKEN
@@ -31,6 +32,7 @@ class Cases(Benchmark[Case]):
     pairs_by_content = True
     score_range = (0, 100)
     max_weight = 1
+    cap_rises: ClassVar[CapRise] = "always"
     judge_failure = rubric.JUDGE_FAILURE
 
     def __init__(self, settings: Settings, name: str) -> None:
@@ -68,8 +70,11 @@ class Cases(Benchmark[Case]):
         if reply.invalid_call:
             problem = f"expected a valid tool call, and the server said: {reply.invalid_call}"
             return ItemResult(item.id, "scored", 0, checks=(Check("valid_call", False, problem),))
+        if reply.why_unfinished:
+            unfinished = Check("not_cut_off", False, reply.why_unfinished)
+            return ItemResult(item.id, "scored", 0, checks=(unfinished,))
         try:
-            checks = await _run_checks(item, reply.output, ask)
+            checks = await _run_checks(item, reply, ask)
         except rubric.JudgeIsBroken as broken:
             return ItemResult(item.id, "unreadable", reason=str(broken))
         score = 100 if all(check.passed for check in checks) else 0
@@ -82,7 +87,8 @@ class Cases(Benchmark[Case]):
         return await rubric.judge_works(ask)
 
 
-async def _run_checks(case: Case, output: Output, ask: Ask) -> list[Check]:
+async def _run_checks(case: Case, reply: Reply, ask: Ask) -> list[Check]:
+    output = reply.output
     if output.is_empty:
         expected = ", ".join(case.reference)
         return [Check("not_empty", False, f"expected an answer to check ({expected}), got none")]
@@ -91,7 +97,9 @@ async def _run_checks(case: Case, output: Output, ask: Ask) -> list[Check]:
         if not all(check.passed for check in checks):
             break  # the case has failed already, so a ruling would be paid for in vain
         answer = output.as_text()
-        passed, reason = await rubric.rule_on(ask, name, requirement, case.prompt, answer)
+        # What the application retrieved is the evidence that `grounded` goes by.
+        material = "\n\n".join(reply.notes) if name == "grounded" else requirement
+        passed, reason = await rubric.rule_on(ask, name, material, case.prompt, answer)
         if not passed:
             reason = f"expected {quoted(requirement)}, got {quoted(answer)}; the judge: {reason}"
         checks.append(Check(name, passed, reason, expected=requirement))

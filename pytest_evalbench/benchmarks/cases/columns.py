@@ -18,7 +18,11 @@ from pytest_evalbench.datasets.user_file import UserFile
 from pytest_evalbench.text import listed
 
 OPTIONS_COLUMNS = ("choices", "options")
-JUDGED_CHECKS = ("expected", "rubric")
+_REQUIREMENTS = ("expected", "rubric")
+JUDGED_CHECKS = (*_REQUIREMENTS, "grounded")
+_GROUNDED = "only statements that the prompt or the notes support"
+_YES = ("yes", "y", "true", "t", "on", "1", "1.0", "x")
+_NO = ("no", "n", "false", "f", "off", "0", "0.0")
 
 _TEXT_LISTS = ("one_of", "contains", "contains_any", "not_contains", "not_called")
 _READ_AS_TYPED = ("equals", "regex", *_TEXT_LISTS)  # here every character of a cell matters
@@ -45,8 +49,6 @@ class CheckReader:
     def take_plain_checks(self, row: Row, tools: Tools | None) -> dict[str, PlainCheck]:
         found = {}
         for column, make in _PLAIN_CHECKS.items():
-            if column == "choice" and row.get(*OPTIONS_COLUMNS) is None:
-                continue
             cell = self._take(row, column)
             if cell is None or (column in _NO_CHECK_IF_EMPTY and structured(cell) == []):
                 continue
@@ -59,8 +61,9 @@ class CheckReader:
         return found
 
     def take_judged_checks(self, row: Row) -> dict[str, str]:
-        cells = {column: self._take(row, column) for column in JUDGED_CHECKS}
-        return {column: cell_text(cell) for column, cell in cells.items() if cell is not None}
+        cells = {column: self._take(row, column) for column in _REQUIREMENTS}
+        checks = {column: cell_text(cell) for column, cell in cells.items() if cell is not None}
+        return checks | {"grounded": _GROUNDED} if take_yes_or_no(row, "grounded") else checks
 
     def warnings(self) -> list[str]:
         if not self._places_of_broken_lists:
@@ -83,7 +86,7 @@ class CheckReader:
     def _problem_with(self, column: str, cell: Any) -> str | None:
         if isinstance(cell, Doubtful) and column in _READ_AS_TYPED:
             return cell.doubt
-        if cell in _SPREADSHEET_ERRORS and column not in JUDGED_CHECKS:
+        if cell in _SPREADSHEET_ERRORS and column not in _REQUIREMENTS:
             return f"holds the spreadsheet's error {cell}"
         if isinstance(cell, str) and self._is_promptfoo_check(column, cell.strip()):
             return (
@@ -101,6 +104,14 @@ class CheckReader:
             return True
         is_its_column = self._file.source_of(column).startswith("__expected")
         return is_its_column and bool(_ANY_PROMPTFOO_CHECK.match(text))
+
+
+def take_yes_or_no(row: Row, column: str) -> bool:
+    cell = row.take(column)
+    word = "no" if cell is None else cell_text(cell).lower()
+    if word not in (*_YES, *_NO):
+        raise row.error(f"{column} is {cell!r}; write yes or no")
+    return word in _YES
 
 
 class _Context(NamedTuple):

@@ -3,7 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pytest_evalbench.benchmarks.cases.columns import CHECK_COLUMNS, OPTIONS_COLUMNS, CheckReader
+from pytest_evalbench.benchmarks.cases.columns import (
+    CHECK_COLUMNS,
+    OPTIONS_COLUMNS,
+    CheckReader,
+    take_yes_or_no,
+)
 from pytest_evalbench.benchmarks.checks.choice import Choice
 from pytest_evalbench.benchmarks.checks.common import PlainCheck
 from pytest_evalbench.benchmarks.conversations import (
@@ -12,14 +17,11 @@ from pytest_evalbench.benchmarks.conversations import (
     read_conversations,
 )
 from pytest_evalbench.datasets import Row
-from pytest_evalbench.datasets.cells import cell_text
 from pytest_evalbench.datasets.user_file import UserFile
 from pytest_evalbench.models.messages import text_of, transcript
 from pytest_evalbench.records import Output
 
 COLUMNS = (*COMMON_COLUMNS, *CHECK_COLUMNS, *OPTIONS_COLUMNS, "tolerance", "critical")
-_YES = ("yes", "y", "true", "t", "on", "1", "1.0", "x")
-_NO = ("no", "n", "false", "f", "off", "0", "0.0")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +64,7 @@ def read_cases(file: UserFile, has_judge: bool) -> tuple[list[Case], list[str]]:
                 **{**vars(conversation), "reference": expectations},
                 plain_checks=plain,
                 judged_checks=judged,
-                critical=_take_critical(row),
+                critical=take_yes_or_no(row, "critical"),
             )
         )
     return cases, [*reader.warnings(), *_warnings_of_unknown_tools(cases)]
@@ -93,11 +95,3 @@ def _expect_last_turn(row: Row, last_turn: Output) -> None:
         row.cells["expected"] = last_turn.text
     if last_turn.tool_calls and row.get("tool_calls") is None:
         row.cells["tool_calls"] = [call.content for call in last_turn.tool_calls]
-
-
-def _take_critical(row: Row) -> bool:
-    cell = row.take("critical")
-    word = "no" if cell is None else cell_text(cell).lower()
-    if word not in (*_YES, *_NO):
-        raise row.error(f"critical is {cell!r}; write yes or no")
-    return word in _YES

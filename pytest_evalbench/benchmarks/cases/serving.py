@@ -25,6 +25,7 @@ _ADVICE = {
 
 class Serving(Cases):
     title = "A check of the server"
+    cap_rises = "for reasoning"
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, "serving")

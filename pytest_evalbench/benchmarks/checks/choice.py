@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from string import ascii_uppercase
 from typing import Any
 
+from pytest_evalbench.benchmarks.checks.choice_cells import read_letter, read_options
 from pytest_evalbench.benchmarks.checks.common import PlainCheck, quoted
-from pytest_evalbench.benchmarks.checks.numerals import last_box
+from pytest_evalbench.benchmarks.checks.numerals import last_box, last_tagged_answer
 from pytest_evalbench.benchmarks.checks.reading import FULL_WIDTH, INVISIBLE
 from pytest_evalbench.benchmarks.checks.texts import bare
-from pytest_evalbench.datasets.cells import cell_text, structured
 from pytest_evalbench.records import Output
-from pytest_evalbench.text import well_formed
 
 # A change here makes every stored case with options count as edited.
 _REQUEST = (
@@ -19,17 +18,32 @@ _REQUEST = (
 )
 
 _LONGEST_OPTION = 2000
-_DECORATION = re.compile(r"\\(?:text|textbf|mathrm|mathbf|boxed)\b|\\[()\[\]]|[*`${}]|__")
+_ANY_LETTER = dict.fromkeys(ascii_uppercase, "")
+_DECORATION = re.compile(r"\\(?:text|textbf|mathrm|mathbf|boxed|fbox)\b|\\[()\[\]]|[*`${}]|__")
+_IS = r"(?:is|(?:would|should|must|will|(?:seems|appears|has)[ ]to)[ ]be)\b"
+_ADVERB = (
+    r"(?:therefore|thus|clearly|actually|indeed|probably|(?:most[ ])?likely(?:[ ]to[ ]be)?|"
+    r"definitely|(?:almost[ ])?certainly|perhaps|maybe)"
+)
+_I_THINK = (
+    r"(?:I(?:[ ]would|['’]d)?[ ](?:think|believe|guess|say)|"
+    r"I(?:[ ]am|['’]m)[ ](?:(?:fairly|pretty|quite)[ ])?(?:sure|confident))"
+)
 _LEAD_IN = re.compile(
-    r"""
-    (?: \banswers? | \b(?:correct|best|right|final|my)[ ](?:option|choice) | 答案 )
-    (?:[ ]to[ ](?:this|the|your)[ ]question)?
-    (?: "?[ ]?: | [是为]:? | [ ](?:is|(?:would|should|must|will)[ ]be)\b
-        (?:[ ](?:therefore|thus|clearly|actually|indeed|probably|(?:most[ ])?likely))? :? )
-    \s{0,4}
-    | \bI(?:[ ]would|'d|[ ]will|'ll)?[ ](?:choose|pick|select|go[ ]with)[ ]
+    rf"""
+    (?:
+      (?: \banswers? | \b(?:correct|best|right|final|my)[ ](?:option|choice|guess) | 答案 )
+      (?:[ ]to[ ](?:this|the|your)[ ]question)?
+      (?: "?[ ]?: | [是为]:? | [ ]{_IS} (?:[ ]{_ADVERB})? :? )
+      # A heading, with the choice on the next line.
+    | ^[^\w\n]{{0,12}} (?:(?:the|final|correct|my)[ ]){{0,2}} (?:answer|choice|conclusion) :?[ ]*$
+    )
+    \s{{0,6}} (?:[->][ ])?
+    (?:{_I_THINK},?[ ](?:that[ ])?)? (?:(?:it[ ]{_IS}|it['’]s)[ ])? (?:{_ADVERB},?[ ])?
+    | \bI(?:[ ]would|['’]d|[ ]will|['’]ll)?[ ](?:choose|pick|select|go[ ]with|say|guess)[ ]
+    | \b{_I_THINK}[ ](?:that[ ])?(?:it[ ]{_IS}|it['’]s)[ ](?:{_ADVERB}[ ])?
     """,
-    re.IGNORECASE | re.VERBOSE,
+    re.IGNORECASE | re.VERBOSE | re.MULTILINE,
 )
 # Words before a lead-in that take the statement back, as in "I doubt that the answer is".
 _NOT_ASSERTED = re.compile(
@@ -53,19 +67,31 @@ _ANOTHER_LETTER = re.compile(
 _CALLED_CORRECT = re.compile(
     r"(?:\(|\b[Oo]ption \(?|^)([A-Z])\)? is (?:the )?(?:correct|right)\b", re.MULTILINE
 )
+_BOLD = re.compile(r"\*\*([^*\n]{1,300})\*\*")
+_LABELLED_LINE = re.compile(r"(?m)^\W{0,4}(?:Option )?([A-Z])[.):]")
+_LETTER_IN_BRACKETS_WITH_TEXT = re.compile(r"\(([A-Z])[.:] (.*)\)\.?")  # "(B. Iron)"
+_REJECTS = re.compile(
+    r"n['’]t\b|\b(?:not|no|never|cannot|wrong|incorrect|false|but|eliminat\w+|rule[sd]? out|if)\b",
+    re.IGNORECASE,
+)
 
 
 class Choice(PlainCheck):
     def __init__(self, cell: Any, options: Any) -> None:
-        self._options = _read_options(options)
-        self.expectation = _read_letter(cell, list(self._options))
+        """Without `options`, they are in the prompt, and only a letter is read."""
+        self._has_texts = options is not None
+        self._options = read_options(options) if self._has_texts else _ANY_LETTER
+        self.expectation = read_letter(cell, list(self._options) if self._has_texts else None)
 
     @property
     def expected(self) -> str:
-        return f"({self.expectation}) {self._options[self.expectation]}"
+        letter = f"({self.expectation})"
+        return f"{letter} {self._options[self.expectation]}" if self._has_texts else letter
 
     def posed(self, question: str) -> str:
         """Returns the question with its options, as it is sent."""
+        if not self._has_texts:
+            return f"{question}\n\n{_REQUEST}"
         lines = [f"{letter}. {text}" for letter, text in self._options.items()]
         return "\n\n".join([question, "\n".join(lines), _REQUEST])
 
@@ -82,12 +108,29 @@ class Choice(PlainCheck):
         statements = sorted(self._statements(reply), key=lambda statement: statement[0])
         if statements:
             return statements[-1][1]
+        return self._as_first_line(reply) or self._as_last_line(reply)
+
+    def _as_first_line(self, reply: str) -> str | None:
+        """A line such as "C) Oslo" may be followed by its reasons, but not by the other options."""
         first_line, _, rest = _plain(reply).strip().partition("\n")
-        if not rest:
-            return self._alone(first_line)
-        # "C) Oslo" may be followed by its reasons, but not by the other options.
-        lists_others = re.search(r"(?m)^\W{0,4}[A-Z][.):]", rest)
-        return self._alone(first_line) if _LETTER.match(first_line) and not lists_others else None
+        if rest and (_LABELLED_LINE.search(rest) or not _LETTER.match(first_line)):
+            return None
+        return self._alone(first_line)
+
+    def _as_last_line(self, reply: str) -> str | None:
+        """Reasons may end with an option, on a line of its own or in bold. A list may not."""
+        reasons, _, last_line = reply.rstrip().rpartition("\n")
+        line = _plain(last_line).strip()
+        spans = [line] if _LETTER.match(line) else []
+        if not _REJECTS.search(_BOLD.sub("", last_line)):
+            spans += [span for span in _BOLD.findall(last_line) if _LETTER.match(_plain(span))]
+        letters = {self._alone(_plain(span)) for span in spans} - {None}
+        if len(letters) != 1:
+            return None
+        letter = letters.pop()
+        listed = _LABELLED_LINE.findall(_plain(reasons))
+        goes_on = letter and listed and ord(listed[-1]) + 1 == ord(letter)
+        return None if goes_on and _LABELLED_LINE.match(line) else letter
 
     def _statements(self, reply: str) -> Iterator[tuple[int, str | None]]:
         """Yields the place and the letter of each. One that hedges has no letter."""
@@ -95,7 +138,9 @@ class Choice(PlainCheck):
         for lead_in in _LEAD_IN.finditer(text):
             if _NOT_ASSERTED.search(text[max(lead_in.start() - 40, 0) : lead_in.start()]):
                 continue
-            line = text[lead_in.end() : lead_in.end() + _LONGEST_OPTION].partition("\n")[0]
+            line, _, rest = text[lead_in.end() : lead_in.end() + _LONGEST_OPTION].partition("\n")
+            if "\n" in lead_in[0] and self._starts_a_list(line, rest):
+                continue
             for letter in self._opening(line):
                 yield lead_in.end(), letter
         for statement in _CALLED_CORRECT.finditer(text):
@@ -106,6 +151,16 @@ class Choice(PlainCheck):
             place, content = box
             for letter in self._opening(_plain(content).replace("\\", " ").strip()):
                 yield len(_plain(reply[:place])), letter
+        tagged = last_tagged_answer(reply)
+        if tagged:
+            place, content = tagged
+            letter = self.chosen_in(content) or next(self._opening(_plain(content)), None)
+            if letter:  # it outranks what is said within it
+                yield len(_plain(reply[:place] + content)) + len("<answer>"), letter
+
+    def _starts_a_list(self, line: str, rest: str) -> bool:
+        first, second = _LABELLED_LINE.match(line), _LABELLED_LINE.match(rest.lstrip())
+        return bool(first and second and ord(first[1]) + 1 == ord(second[1]))
 
     def _opening(self, line: str) -> Iterator[str | None]:
         """Yields the choice that a line opens with, if it opens with one."""
@@ -119,7 +174,7 @@ class Choice(PlainCheck):
             yield None if contradicts or _ANOTHER_LETTER.match(rest) else letter
 
     def _is_a_letter(self, match: re.Match[str], rest: str) -> bool:
-        if (match["enclosed"] or match["bare"]) == "X" and "X" not in self._options:
+        if (match["enclosed"] or match["bare"]) == "X" and not self._options.get("X"):
             return False  # it only repeats the request
         if match["enclosed"]:
             return True
@@ -130,13 +185,29 @@ class Choice(PlainCheck):
 
     def _alone(self, text: str) -> str | None:
         """Returns the choice if the text is nothing but a letter, an option, or both."""
-        match = _LETTER.match(text.strip())
+        text = text.strip()
+        bracketed = _LETTER_IN_BRACKETS_WITH_TEXT.fullmatch(text)
+        if bracketed:
+            return self._alone(f"{bracketed[1]}. {bracketed[2]}")
+        match = _LETTER.match(text)
         if match:
-            letter = (match["enclosed"] or match["bare"]).upper()
-            rest = _comparable(text.strip()[match.end() :].lstrip(".:,-– "))
-            if letter in self._options and rest in ("", _comparable(self._options[letter])):
-                return letter
+            letter, rest = (match["enclosed"] or match["bare"]).upper(), text[match.end() :]
+            if self._is_rest_of_option(letter, rest) or self._could_be_labelled(text):
+                return letter if letter != "X" or self._options.get("X") else None
         return self._with_text(text)
+
+    def _is_rest_of_option(self, letter: str, rest: str) -> bool:
+        rest = _comparable(rest.lstrip(".:,-– "))
+        return letter in self._options and rest in ("", _comparable(self._options[letter]))
+
+    def _could_be_labelled(self, text: str) -> bool:
+        """Where the options' texts are not known, any text may follow one letter."""
+        label = re.match(r"\(?[A-Z](?:\)|[.:] (?![a-z]))", text)
+        if self._has_texts or not label:
+            return False
+        rest = text[label.end() :]
+        others = _ANOTHER_LETTER.match(rest) or re.search(r"(?<!\w)\(?[A-Z][).] ", rest)
+        return not (others or re.match(r" ?(?:is|are|was) ", rest))
 
     def _with_text(self, text: str) -> str | None:
         """Returns the letter of the one option that has this text."""
@@ -153,27 +224,3 @@ def _plain(text: str) -> str:
 
 def _comparable(text: str) -> str:
     return bare(_plain(text))
-
-
-def _read_options(cell: Any) -> dict[str, str]:
-    options = structured(cell) if isinstance(cell, str) else cell
-    if not isinstance(options, list) or not 2 <= len(options) <= len(ascii_uppercase):
-        raise ValueError(
-            'its choices are not a list of 2 to 26 options, such as ["Oslo", "Bergen"]'
-        )
-    if any(isinstance(option, dict | list) for option in options):
-        raise ValueError("one of its choices is not a text; put quotes around each")
-    texts = [well_formed(cell_text(option)) for option in options]
-    return dict(zip(ascii_uppercase, texts, strict=False))
-
-
-def _read_letter(cell: Any, letters: list[str]) -> str:
-    typed = cell_text(cell).removesuffix(".0").strip("().").upper()
-    if typed in letters:
-        return typed
-    if typed.isascii() and typed.isdigit() and int(typed) < len(letters):
-        return letters[int(typed)]
-    raise ValueError(
-        f"{quoted(cell_text(cell))} is none of its {len(letters)} choices; write a letter from "
-        f"A to {letters[-1]}, or an index from 0 to {len(letters) - 1}"
-    )

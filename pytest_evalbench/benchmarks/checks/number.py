@@ -6,7 +6,13 @@ from fractions import Fraction
 from typing import Any
 
 from pytest_evalbench.benchmarks.checks.common import PlainCheck, quoted
-from pytest_evalbench.benchmarks.checks.numerals import Numeral, last_box, numerals_in
+from pytest_evalbench.benchmarks.checks.numerals import (
+    Numeral,
+    last_box,
+    last_tagged_answer,
+    numerals_in,
+    spelt_plainly,
+)
 from pytest_evalbench.datasets.cells import cell_text
 from pytest_evalbench.records import Output
 from pytest_evalbench.text import one_line
@@ -17,6 +23,13 @@ _SCALE_AT_THE_END = re.compile(
     r"\d(?:[kKMB]\b|\s?(?i:hundred|thousand|[mb]illion|trillion|[mb]n\b|lakh|crore|[千万亿億]))\D*\Z"
 )
 _WORDS_OF_A_SENTENCE = 4
+_BOLD = re.compile(r"(\*\*|__)(?=\S)(.{1,200}?)\1")
+_LIST_NUMBER = re.compile(r"\A\s*\*\*\d+[.)](?:\*\*| [^*]{1,100}\*\*)(?=:? *\S)")  # "**3.** So"
+_STARTS_WITH_NUMBER = re.compile(r"(?:[-−+~≈$€£¥₹ ]|\\[$(])*(?:\.?\d|\\[dt]?frac)")
+# A letter on its own is a variable, unless it follows the number and is a common unit.
+_VARIABLE = re.compile(r"(?<![^\W\d]|['’/°])[A-Za-z\u0391-\u03c9](?![^\W\d]|\.[a-z])")
+_UNIT = re.compile(r"\A\s*[mgshlLVWANJCFKΩ](?![^\W\d])|\ba (?=[a-z]{2})")
+_MATHEMATICS = re.compile(rf"\\[A-Za-z]|[<>≤≥+^_|∞±√]|!\s*\Z|{_VARIABLE.pattern}")
 
 
 class Number(PlainCheck):
@@ -49,16 +62,52 @@ class Number(PlainCheck):
 
 
 def _answer_in(text: str) -> Numeral | None:
-    """Returns the number in the last box, or else the last number."""
-    box = last_box(text)
-    if box is None:
-        numerals = numerals_in(text)
-        return numerals[-1] if numerals else None
-    _, content = box
-    numerals = numerals_in(re.split(r"=|\\approx|≈", content)[-1])
-    if len({numeral.value for numeral in numerals}) > 1:  # "3 or 5" answers neither
-        return Numeral(content, None)
-    return numerals[0] if numerals else None
+    """Returns the number in the last box or tag, or in the last line's bold, or else the last."""
+    box, tagged = last_box(text), last_tagged_answer(text)
+    if tagged and not (box and box[0] > tagged[0]):
+        return _answer_in(tagged[1])
+    if box:
+        numerals = numerals_in(_last_side(box[1]))
+        if len({numeral.value for numeral in numerals}) > 1:  # "3 or 5" answers neither
+            return Numeral(box[1], None)
+        return numerals[0] if numerals else None
+
+    last_line = _LIST_NUMBER.sub("", text.rstrip().rpartition("\n")[2])
+    bold = [span for _, span in _BOLD.findall(last_line) if _STARTS_WITH_NUMBER.match(span)]
+    in_bold = numerals_in(_last_side(bold[0])) if len(bold) == 1 else []
+    if in_bold:
+        return in_bold[0]
+    numerals = numerals_in(text)
+    return numerals[-1] if numerals else None
+
+
+def _last_side(equation: str) -> str:
+    return re.split(r"=|\\approx|≈", equation)[-1]
+
+
+def _is_formula(cell: str) -> bool:
+    """Says whether a cell has more mathematics than a number, its unit, and a sum before it."""
+    box = last_box(cell)
+    text = spelt_plainly(box[1] if box else cell)
+    if _is_prose(text):
+        return False
+    *working, result = text.split("=")
+    for side in working:
+        is_a_name = re.fullmatch(r"[\s$]*\w+\s*", side)
+        if not is_a_name and _VARIABLE.search(re.sub(r"(?<=\d) ?x ?(?=\d)", "*", side)):
+            return True
+    numerals = numerals_in(result)
+    if not numerals:
+        return False
+    before, _, after = result.rpartition(numerals[-1].text)
+    before = re.sub(r"\A\s*(?:\+|[A-Z]\$)", "", before)  # "+5" or "R$ 20"
+    after = _UNIT.sub("", after, count=1)
+    is_in_brackets = re.search(r"[(\[]", before) and "," in result
+    return bool(is_in_brackets or _MATHEMATICS.search(f"{before} {after}"))
+
+
+def _is_prose(text: str) -> bool:
+    return len(re.findall(r"(?<![\\\w])[^\W\d]{2,}", text)) >= _WORDS_OF_A_SENTENCE
 
 
 def _read_cell(cell: str) -> Numeral:
@@ -68,7 +117,12 @@ def _read_cell(cell: str) -> Numeral:
         raise ValueError(f"{quoted(text)} seems to have a decimal comma; write it with a point")
     if _SCALE_AT_THE_END.search(text):
         raise ValueError(f"{quoted(text)} has a word for its size; write only digits")
-    is_solution = "=" in text or len(re.findall(r"[^\W\d]{2,}", text)) >= _WORDS_OF_A_SENTENCE
+    if _is_formula(text) and numerals_in(text):
+        raise ValueError(
+            f"{quoted(text)} is a formula, and not one number; write its value, or grade such "
+            "answers with another tool and read its run with evalbench import"
+        )
+    is_solution = "=" in text or _is_prose(text)
     has_several = len(numerals_in(text)) > 1 and not is_solution and not last_box(text)
     if has_several or _SPACED_THOUSANDS.fullmatch(text):
         raise ValueError(f"{quoted(text)} could be one number or several; write only digits")
@@ -78,7 +132,8 @@ def _read_cell(cell: str) -> Numeral:
     if wanted.value is None:
         raise ValueError(
             f"{quoted(wanted.text)} is a time, a date or a formula, and not one number; write its "
-            "value, or use the column contains"
+            "value, or use the column contains. Other tools grade formulas, and evalbench import "
+            "reads their runs"
         )
     return wanted
 

@@ -10,6 +10,24 @@ from pytest_evalbench.benchmarks.checks.reading import FULL_WIDTH, INVISIBLE
 
 _MOST_CHARACTERS = 100
 _LONGEST_BOX = 2000
+_TAIL = 20_000  # the characters at the end of a reply that are searched for tags
+
+_POWERS_OF_TEN = {
+    3: ("k", "thousand", "千"),
+    4: ("万",),
+    5: ("lakh",),
+    6: ("m", "mn", "million"),
+    7: ("crore",),
+    8: ("亿", "億"),
+    9: ("b", "bn", "billion"),
+    12: ("trillion",),
+}
+_SCALES = {word: 10**power for power, words in _POWERS_OF_TEN.items() for word in words}
+_ANSWER_TAGS = re.compile(
+    r"<((?:final[_ ]?)?answer)>(?P<tagged>(?:(?!<\1>).){0,2000}?)</\1>"
+    r"|<\|begin_of_box\|>(?P<boxed>.{0,2000}?)<\|end_of_box\|>",
+    re.DOTALL | re.IGNORECASE,
+)
 
 _DECIMAL = r"\d+(?:\.\d+)?"
 _PART = rf"\s*(?:\{{\s*(-?{_DECIMAL})\s*\}}|(\d))"  # of a fraction: "{12}", or the 1 of "\frac12"
@@ -29,6 +47,7 @@ _SPELLINGS = [
         # The power of a unit is no number: "m^2", "cm3" or "^\circ".
         (r"(?<=[A-Za-z])\s?\^\{?-?\d\}?|\^\{?\\circ\}?", ""),
         (r"(\d ?(?:[cmk]?m|ft|in))[23]\b", r"\1"),
+        (r"([$€£]\d[\d.,]*)m\b", r"\1M"),  # elsewhere "m" is metres
         (r"(?i)\bnegative (?=[$€£]?\d)", "-"),
     )
 ]
@@ -52,7 +71,13 @@ _TOKEN = re.compile(
         | (?<![\w.])\.\d+
         )
       )
-      (?P<percent>[ ]?(?:%|per[ ]?cent\b))?
+      (?:
+        (?P<percent>[ ]?(?:%|per[ ]?cent\b))
+      | (?P<scale>
+          [kKMB]\b | [ ]?[千万亿億]
+        | [ -]{{0,2}}(?i:thousand|[mb]illion|trillion|[mb]n|lakh|crore)s?\b
+        )
+      )?
     """,
     re.VERBOSE,
 )
@@ -65,17 +90,32 @@ class Numeral(NamedTuple):
 
 
 def numerals_in(text: str) -> list[Numeral]:
+    return [
+        Numeral(m[0], _value(m), bool(m["percent"])) for m in _TOKEN.finditer(spelt_plainly(text))
+    ]
+
+
+def spelt_plainly(text: str) -> str:
     text = text.translate(FULL_WIDTH | INVISIBLE)
     text = re.sub(rf"\d{{{_MOST_CHARACTERS},}}", "0:0", text)  # as with a time, it has no value
     text = re.sub("[¼-¾⅐-⅞]", _as_plain_fraction, text)
     for spelling, plain in _SPELLINGS:
         text = spelling.sub(plain, text)
-    return [Numeral(m[0], _value(m), bool(m["percent"])) for m in _TOKEN.finditer(text)]
+    return text
+
+
+def last_tagged_answer(text: str) -> tuple[int, str] | None:
+    """Returns the place and the content of the last `<answer>` tag, or the like, that has any."""
+    for tags in reversed(list(_ANSWER_TAGS.finditer(text[-_TAIL:]))):
+        content = (tags["tagged"] or tags["boxed"] or "").strip()
+        if content:
+            return max(len(text) - _TAIL, 0) + tags.start(), content
+    return None
 
 
 def last_box(text: str) -> tuple[int, str] | None:
     r"""Returns the place and the content of the last `\boxed{}` that has any."""
-    for opening in reversed(list(re.finditer(r"\\boxed\s*\{", text))[-20:]):
+    for opening in reversed(list(re.finditer(r"\\(?:boxed|fbox|framebox)\s*\{", text))[-20:]):
         depth = 1
         rest = text[opening.end() : opening.end() + _LONGEST_BOX]
         for brace in re.finditer("[{}]", rest):
@@ -97,6 +137,8 @@ def _value(token: re.Match[str]) -> Fraction | None:
         if not bottom:
             return None
         value = top / bottom + int(token["whole"] or 0)
+    if token["scale"]:
+        value *= _SCALES[token["scale"].strip(" -").lower().removesuffix("s")]
     return -value if token["minus"] else value
 
 

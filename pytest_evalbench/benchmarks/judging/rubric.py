@@ -1,10 +1,11 @@
-"""Has the judge rule on one answer: does it meet a rubric, or agree with an expected answer?"""
+"""Has the judge rule on one answer, against a rubric, an expected answer or its sources."""
 
 import re
 from typing import NamedTuple
 
 from pytest_evalbench.benchmarks.base import Ask
 from pytest_evalbench.models.base import Fault
+from pytest_evalbench.records import Reply
 from pytest_evalbench.text import one_line
 
 JUDGE_FAILURE = "did not fail a plainly wrong answer"  # what `judge_works` finds of a broken one
@@ -24,7 +25,12 @@ _TASKS = {
     "differ, and it may say more, but it must have the same substance and must not contradict it.",
     "rubric": "The requirement is that the answer meets every part of the rubric. Judge nothing "
     "else.",
+    "grounded": "The requirement is that everything which the answer states as fact is supported "
+    "by the request or by the sources. Do not use your own knowledge: a true statement that they "
+    "do not support fails. A courtesy, a question, or saying that it does not know needs no "
+    "support.",
 }
+_TAGS = {"grounded": "sources"}  # what the judge's material is called, if not by the check's name
 _FINISH = "Finish your judgment now, and end it with exactly one of [[PASS]] or [[FAIL]]."
 
 _LABEL = re.compile(r"\[\[[ *]{0,4}(PASS|FAIL)[ *]{0,4}\]\]", re.IGNORECASE)
@@ -43,13 +49,16 @@ class JudgeIsBroken(Exception):
 
 
 async def rule_on(ask: Ask, kind: str, requirement: str, prompt: str | None, answer: str) -> Ruling:
-    """Returns the ruling on a "rubric" or an "expected" answer. Raises if there is none."""
+    """Returns the ruling on a check of one of the kinds in `_TASKS`. Raises if there is none."""
     if not await ask.judge_is_sound():
         raise JudgeIsBroken(f"the judge {JUDGE_FAILURE}")
-    ruling = await _ask_for_ruling(ask, kind, requirement, prompt, answer)
+    ruling, last_reply = await _ask_for_ruling(ask, kind, requirement, prompt, answer)
     if ruling is None:
         cause = "it gave neither [[PASS]] nor [[FAIL]], even when asked to finish"
         advice = "Check --eval-judge and --eval-judge-config"
+        if last_reply.cut_off_at:
+            cause += f", since it was cut off at max_tokens {last_reply.cut_off_at}"
+            advice = "Set a higher max_tokens, and a temperature above 0, in --eval-judge-config"
         raise Fault("rejected", cause, advice=advice, role="judge", whose="judge")
     return ruling
 
@@ -58,7 +67,7 @@ async def judge_works(ask: Ask) -> bool:
     """Tests the judge on a case that must fail. One that passes everything would pass any model."""
     prompt = "What is the capital of France?"
     rubric = "The answer says that the capital is Paris."
-    ruling = await _ask_for_ruling(ask, "rubric", rubric, prompt, "Bananas are yellow.")
+    ruling, _ = await _ask_for_ruling(ask, "rubric", rubric, prompt, "Bananas are yellow.")
     # A judge that gives no ruling passes nothing, and each case then reports that as its error.
     return ruling is None or not ruling.passed
 
@@ -91,28 +100,29 @@ def read_ruling(reply: str, cut_off: bool = False, judged_text: str = "") -> boo
 
 async def _ask_for_ruling(
     ask: Ask, kind: str, requirement: str, prompt: str | None, answer: str
-) -> Ruling | None:
-    """Asks the judge. If it gives no clear ruling, it is asked once to finish."""
-    parts = [f"<answer>\n{answer}\n</answer>", f"<{kind}>\n{requirement}\n</{kind}>"]
+) -> tuple[Ruling | None, Reply]:
+    """Returns the ruling and the judge's last reply. Without a ruling it is asked to finish."""
+    tag = _TAGS.get(kind, kind)
+    parts = [f"<answer>\n{answer}\n</answer>", f"<{tag}>\n{requirement}\n</{tag}>"]
     if prompt:
         parts.insert(0, f"<request>\n{prompt}\n</request>")
     messages = [
         {"role": "system", "content": _INSTRUCTIONS.format(task=_TASKS[kind])},
         {"role": "user", "content": "\n\n".join(parts)},
     ]
-    judged_text = f"{prompt} {answer}"
+    judged_text = f"{prompt} {answer} {requirement if kind in _TAGS else ''}"
 
     def has_ruling(text: str) -> bool:
         return read_ruling(text, judged_text=judged_text) is not None
 
-    first = await ask.judge(messages, label=kind, is_final=has_ruling)
+    first = last = await ask.judge(messages, label=kind, is_final=has_ruling)
     passed = read_ruling(first.text, first.cut_off, judged_text)
     if passed is None:
         messages.append({"role": "assistant", "content": first.text or "..."})
         messages.append({"role": "user", "content": _FINISH})
-        second = await ask.judge(messages, label=kind, is_final=has_ruling, choices=_LABELS)
-        passed = read_ruling(second.text, second.cut_off, judged_text)
+        last = await ask.judge(messages, label=kind, is_final=has_ruling, choices=_LABELS)
+        passed = read_ruling(last.text, last.cut_off, judged_text)
     if passed is None:
-        return None
+        return None, last
     reason = one_line(_LABEL.sub("", first.text), _LONGEST_REASON)
-    return Ruling(passed, reason or "(the judge gave no reasons)")
+    return Ruling(passed, reason or "(the judge gave no reasons)"), last

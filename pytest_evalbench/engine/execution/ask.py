@@ -82,7 +82,8 @@ class ItemAsk:
             self.first_parameters = dict(sent)
         if warmer and "temperature" in sent:
             sent["temperature"] = round(sent["temperature"] + warmer, 6)
-        request = Request(messages, sent, attempt, choices, repeat=self.repeat)
+        cap_rises = "never" if setup.has_own_cap else self.task.benchmark.cap_rises
+        request = Request(messages, sent, attempt, choices, repeat=self.repeat, cap_rises=cap_rises)
         return await self._ask(setup, request, label or _label(messages, attempt), asked=asked)
 
     async def judge(
@@ -102,6 +103,8 @@ class ItemAsk:
         # A key that the model has leaked must not travel on to the judge's provider.
         shown = self.participants.redactor.redact_all(as_messages(messages))
         request = Request(shown, sent, choices=choices)
+        if setup.has_own_cap:
+            request = replace(request, cap_rises="never")
         return await self._ask(setup, request, label, is_final)
 
     async def judge_is_sound(self) -> bool:

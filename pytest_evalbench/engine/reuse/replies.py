@@ -73,7 +73,7 @@ class TaskCache:
         if lookup.key in self._rulings:
             return self._rulings[lookup.key]
         stored = self._cache.get(lookup.key, self._readable_scopes(lookup))
-        reply = self._as_it_came(stored[1]) if stored else None
+        reply = self._as_it_came(stored[1], lookup) if stored else None
         if stored and reply:
             scope, _ = stored
             untested = scope == self.run.scope and not self._verdicts.has_seen(lookup)
@@ -132,10 +132,12 @@ class TaskCache:
         """Forgets the judge's replies that had no verdict, so that a resumed run asks again."""
         self._verdicts.forget_missing()
 
-    def _as_it_came(self, stored: Reply) -> Reply | None:
+    def _as_it_came(self, stored: Reply, lookup: Lookup) -> Reply | None:
         """Returns a cached reply with any secrets in it, or `None` if it cannot be made whole."""
         if stored.lost_its_calls or _REDACTED_FOR_GOOD in stored.warnings:
             return None
+        if lookup.request.needs_higher_cap(stored) and not stored.cut_off_at:
+            return None  # release 0.4 stored it, which gave less room
         return self._redactor.unseal(stored)
 
     def _readable_scopes(self, lookup: Lookup) -> list[str]:

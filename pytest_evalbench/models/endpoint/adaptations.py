@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_evalbench.models import history
-from pytest_evalbench.models.base import CAP_NAMES, Fault, Remedy, Request
+from pytest_evalbench.models.base import CAP_NAMES, HIGHEST_CAP, CapRise, Fault, Remedy, Request
 from pytest_evalbench.models.endpoint.caps import Caps
 from pytest_evalbench.models.endpoint.rules import OVER_WINDOW, cause_with_status
 from pytest_evalbench.models.messages import Messages, text_of
 
 Deviations = dict[Remedy, str]  # a description for the user of each change made to a request
 
-_FIRST_RAISED_CAP = 8192  # leaves a model room to reason
 _SMALLEST_RAISED_CAP = 512
+_USUAL_THINKING_BUDGET = 8192
 _LARGEST_THINKING_BUDGET = 128_000
 _PARAMETERS_CHANGED_BY: dict[Remedy, tuple[str, ...]] = {
     "raise_cap": CAP_NAMES,
@@ -53,8 +53,8 @@ class Adaptations:
         self._user_wants_stream = stream
         self._remedies: set[Remedy] = set()
         self._refused_cap_name: str | None = None
-        self._caps_to_raise: set[int | None] = set()  # those that reasoning has used up
-        self._raised_cap = _FIRST_RAISED_CAP
+        self._caps_to_raise: set[tuple[int | None, CapRise]] = set()  # those that were used up
+        self._raised_cap = HIGHEST_CAP
         self._thinking_budget = 0  # which the server counts within the cap
         self._server_caps = Caps()
 
@@ -116,14 +116,14 @@ class Adaptations:
         self._server_caps.note_accepted(_with_original_messages(sent, original))
 
     def can_raise_cap(self, original: Request) -> bool:
-        if not original.cap or self._would_change_user_parameter("raise_cap"):
+        if not original.cap or original.cap_rises == "never":
             return False
         return original.cap < self._raised_cap
 
     def raise_cap(self, original: Request) -> None:
         """Raises the cap from now on, if it can be, in all requests with the same cap as this."""
         if self.can_raise_cap(original):
-            self._caps_to_raise.add(original.cap)
+            self._caps_to_raise.add((original.cap, original.cap_rises))
 
     def try_smaller_raise(self, original: Request) -> bool:
         """Lowers the raised cap after a server refused it. Returns `False` if it cannot."""
@@ -143,9 +143,10 @@ class Adaptations:
         cap = original.cap
         if name is None or cap is None:
             return deviations
-        if force_raise or cap in self._caps_to_raise:
+        if force_raise or (cap, original.cap_rises) in self._caps_to_raise:
+            user = "a reply" if original.cap_rises == "always" else "reasoning"
             deviations["raise_cap"] = (
-                f"reasoning used up {name}, so it was raised from {cap} to {self._raised_cap}"
+                f"{user} used up {name}, so it was raised from {cap} to {self._raised_cap}"
             )
             cap = self._raised_cap
         if self._thinking_budget:
@@ -183,7 +184,7 @@ class Adaptations:
             self.raise_cap(original)
         elif remedy == "add_budget":
             stated = _stated_budget(f"{self._user_parameters} {fault.detail}")
-            guessed = max(2 * (sent.cap or 0), _FIRST_RAISED_CAP)
+            guessed = max(2 * (sent.cap or 0), _USUAL_THINKING_BUDGET)
             budget = min(stated or guessed, _LARGEST_THINKING_BUDGET)
             self._thinking_budget = max(self._thinking_budget, budget)
         elif remedy == "rename_cap":

@@ -54,6 +54,7 @@ class Endpoint:
     async def complete(self, access: Access, model: str, request: Request) -> Reply:
         """Asks for one reply. Raises a `Fault` if that fails."""
         if access.through_responses or request.through_responses:
+            responses.validate_address(access.url)
             path, body = _RESPONSES, responses.body_of(model, request)
             read = partial(
                 stream.read_reply,

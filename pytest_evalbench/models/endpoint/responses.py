@@ -1,5 +1,6 @@
 """Translates to and from OpenAI's Responses API. Benchmarks know only chat completions."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,7 +12,7 @@ from pytest_evalbench.models.messages import Messages, text_of
 from pytest_evalbench.models.tool_calls import as_chat_tool
 from pytest_evalbench.records import Reply
 
-# The key of a chat message under which a later turn returns the reasoning.
+# The key of a chat message under which a later turn returns the reasoning and the commentary.
 REASONING_ITEMS = "reasoning_items"
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
@@ -19,10 +20,31 @@ _FINISH_REASONS = {"max_output_tokens": "length", "content_filter": "content_fil
 # The kinds of output item. Any other may be a call that we cannot read.
 _CALLS = ("function_call", "custom_tool_call", "mcp_call", "mcp_approval_request", "tool_use")
 _NO_CALLS = ("message", "reasoning", "mcp_list_tools", "compaction", "function_call_output")
+_NOT_IN_THIS_API = ("seed", "stop")
+_CONTEXT_STEP = 256  # the size of llama.cpp's context is a multiple of this
+_END_OF_A_TEXT = re.compile(r"[.!?。}\]$*`\"]\s*\Z")
+_COMMENTARY = {"type": "message", "role": "assistant", "phase": "commentary"}
 _NO_PARAMETERS = {"type": "object", "properties": {}}
 
 
+def why_untranslatable(parameters: Mapping[str, Any]) -> str | None:
+    names = [name for name in _NOT_IN_THIS_API if parameters.get(name) is not None]
+    return f"the Responses API has no {' and no '.join(names)}" if names else None
+
+
+def validate_address(url: str) -> None:
+    """Raises a `Fault` for one of Azure's dated addresses, under which this API does not exist."""
+    resource, is_dated, _ = url.partition("/openai/deployments/")
+    if is_dated:
+        cause = "it takes the Responses API, which Azure's dated addresses do not have"
+        raise Fault("permanent", cause, advice=f"Give {resource}/openai/v1/responses as {{url}}")
+
+
 def body_of(model: str, request: Request) -> dict[str, Any]:
+    """Raises a `Fault` for a request that this API cannot take."""
+    problem = why_untranslatable(request.parameters)
+    if problem:
+        raise Fault("rejected", problem, advice="Leave that out of {config}")
     # By default, the provider would keep the prompts.
     body = {"stream": False, "store": False, **request.parameters}
     body.pop("stream_options", None)  # the last event always has the usage
@@ -35,6 +57,8 @@ def body_of(model: str, request: Request) -> dict[str, Any]:
         body["text"] = {**body.get("text", {}), "format": _flat(body.pop("response_format"))}
     if "verbosity" in body:
         body["text"] = {**body.get("text", {}), "verbosity": body.pop("verbosity")}
+    if body.pop("logprobs", None):
+        body["include"] = [*body.get("include", ()), "message.output_text.logprobs"]
     if "tool_choice" in body:
         body["tool_choice"] = _flat(body["tool_choice"])
     if body.get("tools"):
@@ -45,8 +69,14 @@ def body_of(model: str, request: Request) -> dict[str, Any]:
 def read_response(response: Mapping[str, Any], cap: int | None) -> Reply:
     """Returns the reply in a whole response. Raises a `Fault` if it has none."""
     items = _objects(response.get("output"))
-    parts = [part for item in _of_type(items, "message") for part in _objects(item.get("content"))]
-    text, _ = wire.text_and_reasoning({"content": parts})
+    messages = _of_type(items, "message")
+    parts = [part for message in messages for part in _objects(message.get("content"))]
+    final = [message for message in messages if message.get("phase") == "final_answer"]
+    answers = final or [message for message in messages if message.get("phase") != "commentary"]
+    remarks = [message for message in messages if message not in answers]
+    text = _text_in(answers)
+    if remarks and text is None:  # it said something, though it gave no answer
+        text = ""
     calls = [_chat_call(item) for item in _of_type(items, *_CALLS)]
     calls += wire.calls_in({"content": parts})
     unknown_calls = [
@@ -61,14 +91,42 @@ def read_response(response: Mapping[str, Any], cap: int | None) -> Reply:
 
     usage = _chat_usage(wire.as_object(response.get("usage")))
     ending = _finish_reason(response, bool(calls))
-    # llama.cpp calls a response complete even if the cap has cut it off.
-    if ending == "stop" and cap and usage["completion_tokens"] == cap:
+    if ending == "stop" and _was_cut_off_in_silence(response, text or "", cap):
         ending = "length"
     metadata = {"model": response.get("model"), "usage": usage}
     reply = wire.make_reply(text, reasoning, calls, ending, metadata, unknown_calls)
-    # The provider has stored nothing, so an item with only an id could not be looked up.
-    kept = [item for item in thinking if item.get("encrypted_content") or item.get("content")]
-    return replace(reply, extras={REASONING_ITEMS: kept} if kept else None)
+
+    returned = []
+    for item in items:
+        if item in remarks:
+            content = _text_in([item]) or ""
+            returned.append({**_COMMENTARY, "content": content})
+        # The provider has stored nothing, so an item with only an id could not be looked up.
+        elif item in thinking and (item.get("encrypted_content") or item.get("content")):
+            returned.append(item)
+    extras = {REASONING_ITEMS: returned, "phase": "final_answer" if final else None}
+    return replace(
+        reply,
+        commentary="\n\n".join(_text_in([remark]) or "" for remark in remarks) or None,
+        extras={key: value for key, value in extras.items() if value} or None,
+    )
+
+
+def _text_in(messages: list[dict[str, Any]]) -> str | None:
+    parts = [part for message in messages for part in _objects(message.get("content"))]
+    return wire.text_and_reasoning({"content": parts})[0]
+
+
+def _was_cut_off_in_silence(response: Mapping[str, Any], text: str, cap: int | None) -> bool:
+    """llama.cpp calls every response complete, so only its usage shows a full cap or context."""
+    usage = wire.as_object(response.get("usage"))
+    read, written = usage.get("input_tokens"), usage.get("output_tokens")
+    if cap and written == cap:
+        return True
+    would_have_said_so = "incomplete_details" in response
+    if would_have_said_so or not (isinstance(read, int) and isinstance(written, int) and written):
+        return False
+    return (read + written) % _CONTEXT_STEP == 0 and not _END_OF_A_TEXT.search(text[-20:])
 
 
 class ResponseStream(Stream):
@@ -116,7 +174,8 @@ def _items(messages: Messages) -> Iterator[dict[str, Any]]:
                 key: value for key, value in item.items() if key != "status" and value is not None
             }
         if message.get("content") or not message.get("tool_calls"):
-            yield {"type": "message", "role": message["role"], "content": _content(message)}
+            item = {"type": "message", "role": message["role"], "content": _content(message)}
+            yield item | {"phase": message["phase"]} if "phase" in message else item
         for call in message.get("tool_calls") or ():
             if "custom" in call:
                 free_text_ids.add(call["id"])

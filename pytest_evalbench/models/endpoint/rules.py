@@ -139,7 +139,8 @@ ERRORS = (
          r"missing.{0,10}reasoning_content",
          "rejected", "a turn lacks its reasoning", "Check {name}", "add_reasoning"),
     Rule("the reasoning must not come back", _BAD_REQUEST,
-         r"reasoning_(?:content|details)|thinking_blocks",
+         r"reasoning_(?:content|details)|thinking_blocks|reasoning input|think(?:ing)?.?chunk|"
+         r"\bmessages\W{1,3}\d.{0,60}\breasoning\b|(?:property|field)\W{1,3}reasoning\b",
          "rejected", "a turn's reasoning was refused", "Check {name}", "drop_reasoning"),
     # Before the rows on parameters, since a tool's name or schema can hold any of their words.
     Rule("a bad tool", _BAD_REQUEST,
@@ -218,6 +219,17 @@ ERRORS = (
     Rule("a gateway's timeout", (504, 524), "", "temporary", advice=_CHECK_SERVER, remedy="stream"),
     Rule("a server error", (408, 409, *range(500, 600)), "", "temporary", advice=_CHECK_SERVER),
     Rule("any other", _ANY, "", "rejected", advice="Check {name}, {url} and {config}"),
+)
+
+# An error inside a successful response may have only a word for its code. The first row that fits
+# gives the HTTP status that the same error has on its own.
+STATUS_OF_WORD = (
+    (r"rate.?limit|too.?many.?requests|quota|resource.?exhausted", 429),
+    (r"api.?key|authentication|unauthenticated|unauthorized", 401),
+    (r"permission|forbidden", 403),
+    (r"(?:model|deployment).?not.?found|^not.?found", 404),
+    (r"overloaded|unavailable|slow.?down", 503),
+    (r"invalid|unsupported|bad.?request|context|too.?(?:large|long|small)|policy|filter", 400),
 )
 
 # A finish_reason that means that the reply reached a limit on tokens.

@@ -93,6 +93,9 @@ def _add_block(blocks: list[Any], piece: Any) -> None:
     for key, value in piece.items():
         if key in ("text", "summary", "thinking") and isinstance(value, str):
             last[key] = f"{last.get(key) or ''}{value}"
+        elif key == "thinking" and isinstance(value, list):  # Mistral's holds further blocks
+            for block in value:
+                _add_block(last.setdefault(key, []), block)
         elif value:
             last[key] = value
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.endpoint import rules
-from pytest_evalbench.models.messages import REASONING_KEYS
+from pytest_evalbench.models.messages import REASONING_KEYS, is_reasoning
 from pytest_evalbench.models.retry import LONGEST_RETRY_AFTER
 from pytest_evalbench.models.tool_calls import read_tool_calls
 from pytest_evalbench.records import Reply
@@ -160,7 +160,9 @@ def _parts_of(message: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def extras_in(message: Mapping[str, Any]) -> dict[str, Any] | None:
     """Returns what a later turn must give back of a server's message, or of a part of one."""
-    return {key: message[key] for key in REASONING_KEYS if message.get(key) is not None} or None
+    extras = {key: message[key] for key in REASONING_KEYS if message.get(key) is not None}
+    thinking = [part for part in _parts_of(message) if is_reasoning(part)]
+    return (extras | {"content": thinking} if thinking else extras) or None
 
 
 def error_inside(payload: Mapping[str, Any], default_cause: str) -> Fault | None:
@@ -170,10 +172,15 @@ def error_inside(payload: Mapping[str, Any], default_cause: str) -> Fault | None
         error = payload
     if not error:
         return None
-    code = str(as_object(error).get("code"))
-    stated = [code, str(as_object(error).get("status_code"))]  # Groq has a word as the code
-    status = next((int(each) for each in stated if re.fullmatch(_ERROR_STATUS, each)), 500)
-    return read_error(status, error, {}, default_cause)
+    stated = [str(as_object(error).get(key)) for key in ("code", "status_code", "type", "status")]
+    for number in stated:
+        if re.fullmatch(_ERROR_STATUS, number):
+            return read_error(int(number), error, {}, default_cause)
+    for word in stated:
+        for pattern, status in rules.STATUS_OF_WORD:
+            if re.search(pattern, word, re.IGNORECASE):
+                return read_error(status, error, {}, f"{default_cause}, which means HTTP {status}")
+    return read_error(500, error, {}, default_cause)
 
 
 def read_error(
@@ -319,7 +326,7 @@ def _read_content(content: object) -> tuple[str | None, str | None]:
     thoughts = []
     for part in content:
         fields = {"text": part} if isinstance(part, str) else as_object(part)
-        if fields.get("type") in ("thinking", "reasoning"):
+        if is_reasoning(fields):
             thoughts.append(_read_reasoning_part(fields))
             continue
         text = fields.get("text", fields.get("refusal"))
