@@ -6,7 +6,7 @@ RELEASED ?= 30e530b
 DATA ?= $(firstword $(wildcard $(or $(EVALBENCH_FIXTURES),../shared)/official) evalbench-data)
 LOWEST = $(shell sed -n '/^dependencies/,/^]/s/ *"\([^[]*\).*>=\([0-9.]*\).*/\1==\2/p' pyproject.toml)
 
-.PHONY: demo test lint test-lowest test-browser test-models test-packaging bench bench-local simulate
+.PHONY: demo test lint test-lowest test-browser test-models test-packaging test-lm-eval bench bench-local simulate
 
 # Near temperature 0, so small a model rates every emotion 0, which is unreadable.
 demo: .venv-local/ready
@@ -30,6 +30,9 @@ lint: .venv/ready
 
 test-browser test-packaging: test-%: .venv/ready
 	.venv/bin/pytest -m $*
+
+test-lm-eval: .venv/ready .venv-lm-eval/ready
+	LM_EVAL=$(CURDIR)/.venv-lm-eval/bin/lm-eval .venv/bin/pytest -m other_tool
 
 test-models: .venv-local/ready
 	.venv-local/bin/pip install --quiet '$(TORCH)' 'transformers[serving]' --editable '.[test]'

@@ -6,17 +6,17 @@ import json
 import os
 import shlex
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from pytest_evalbench.benchmarks import registry
 from pytest_evalbench.cli import accept as accept_command
 from pytest_evalbench.cli import gate as gate_command
-from pytest_evalbench.cli.output import print_data, print_text
+from pytest_evalbench.cli import importing
+from pytest_evalbench.cli.output import print_data, print_text, write_output
 from pytest_evalbench.datasets.store import download
 from pytest_evalbench.errors import UsageError
-from pytest_evalbench.files import write_atomically
 from pytest_evalbench.records import ItemResult
 from pytest_evalbench.reports import (
     history,
@@ -24,6 +24,7 @@ from pytest_evalbench.reports import (
     label_sheet,
     markdown,
     ranking,
+    recovery,
     spreadsheet,
     terminal,
 )
@@ -84,7 +85,7 @@ def _label(options: argparse.Namespace) -> None:
         print(f"evalbench: left out {too_long}, too long for a spreadsheet", file=sys.stderr)
 
     sheet = sheet[: options.limit]
-    _write(output, label_sheet.render(sheet), [options.result])
+    write_output(output, label_sheet.render(sheet), [options.result])
     print_text(
         f"Wrote {counted(len(sheet), 'pair')}. Put A, B or tie in the column winner, and then run\n"
         f"pytest --model=YOUR_JUDGE --eval-datasets=judge_agreement={shlex.quote(str(output))}\n"
@@ -100,14 +101,31 @@ def _count(text: str) -> int:
 
 
 def _compare(options: argparse.Namespace) -> None:
+    if options.reference:
+        _compare_with_reference(options)
+        return
     if len(options.paths) == 1 and not options.paths[0].is_dir():
         raise UsageError("compare needs two result files or more, or a folder of them")
-    results = _load_all(options.paths)
-    rankings = ranking.rank(results)
+    if options.format == "md":
+        raise UsageError("--format: the table for a model card needs --reference")
+    rankings = ranking.rank(_load_all(options.paths))
     if options.format == "json":
         _print_json(ranking.as_json(rankings))
     else:
         print_text(ranking.render(rankings))
+
+
+def _compare_with_reference(options: argparse.Namespace) -> None:
+    reference: Path = options.reference
+    results = {str(reference): Result.load(reference)}
+    for file, result in _load_all(options.paths).items():
+        if Path(file).resolve() != reference.resolve():
+            results[file] = result
+    tables = recovery.against(str(reference), results)
+    if options.format == "json":
+        _print_json(recovery.as_json(tables))
+    else:
+        print_text(recovery.render(tables, as_markdown=options.format == "md"))
 
 
 def _history(options: argparse.Namespace) -> None:
@@ -115,7 +133,7 @@ def _history(options: argparse.Namespace) -> None:
     histories = history.by_benchmark(results)
     if options.output:
         inputs = [Path(file) for file in results]
-        _write(options.output, html.history_document(histories), inputs)
+        write_output(options.output, html.history_document(histories), inputs)
     if options.format == "json":
         _print_json(history.as_json(histories))
     else:
@@ -126,7 +144,7 @@ def _report(options: argparse.Namespace) -> None:
     render = _RENDERERS[options.format or _default_format(options.output)]
     text = render(_load_with_answers(options.result))
     if options.output:
-        _write(options.output, text, [options.result])
+        write_output(options.output, text, [options.result])
     elif render is markdown.render:
         print_text(text)
     else:
@@ -179,18 +197,6 @@ def _load_folder(folder: Path) -> dict[str, Result]:
     return results
 
 
-def _write(output: Path, text: str, inputs: Iterable[Path]) -> None:
-    """Writes the text to `output`. Raises `UsageError` if that fails or is one of the inputs."""
-    if output.resolve() in [path.resolve() for path in inputs]:
-        raise UsageError(f"--output: {output} is the result file itself; choose another path")
-    if label_sheet.has_labels(output):
-        raise UsageError(f"--output: {output} has labels, which would be lost; choose another path")
-    try:
-        write_atomically(output, text)
-    except OSError as error:
-        raise UsageError(f"--output: cannot write {output}: {error.strerror}") from None
-
-
 def _print_json(content: object) -> None:
     print_data(json.dumps(content, indent=2, allow_nan=False) + "\n")
 
@@ -214,6 +220,7 @@ def _parser() -> argparse.ArgumentParser:
     fetch.set_defaults(command=_fetch)
 
     gate_command.add_to(commands)
+    importing.add_to(commands)
     accept_command.add_to(commands)
 
     report = commands.add_parser("report", help="write a result as HTML, Markdown or CSV")
@@ -235,7 +242,8 @@ def _parser() -> argparse.ArgumentParser:
 
     compare = commands.add_parser("compare", help="rank results, and pair each with the leader")
     compare.add_argument("paths", metavar="FILE_OR_FOLDER", type=Path, nargs="+")
-    compare.add_argument("--format", choices=("text", "json"), default="text")
+    compare.add_argument("--reference", metavar="RESULT", type=Path, help="pair each with this")
+    compare.add_argument("--format", choices=("text", "json", "md"), default="text")
     compare.set_defaults(command=_compare)
 
     trend = commands.add_parser("history", help="find the run at which the score changed")

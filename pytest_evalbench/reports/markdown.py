@@ -46,15 +46,15 @@ _ICONS: dict[levels.Level, str] = {
 def render(result: Result) -> str:
     banner = levels.banner(result)
     blocks = [
-        f"## {_ICONS[banner.level]} {_escape(result.label)}: {banner.title.lower()}",
-        _escape(result.headline),
-        _escape(" ".join(banner.not_shown)),
-        _table(figures.score_table(result)),
+        f"## {_ICONS[banner.level]} {escape(result.label)}: {banner.title.lower()}",
+        escape(result.headline),
+        escape(" ".join(banner.not_shown)),
+        table(figures.score_table(result)),
         _gate_list(result),
     ]
     command = accept_command(result)
     if command:
-        blocks += [f"{_escape(INTRODUCTION)}:", _code_block(command)]
+        blocks += [f"{escape(INTRODUCTION)}:", _code_block(command)]
     for name, benchmark in result.benchmarks.items():
         blocks += _benchmark_blocks(name, benchmark)
     if result.command:
@@ -67,7 +67,7 @@ def _gate_list(result: Result) -> str:
     lines = []
     for gate in sorted(levels.notable_gates(result), key=lambda gate: gate.passed):
         icon = _ICONS[levels.level_of(gate, result)]
-        lines.append(f"- {icon} **{_escape(gate.name)}**: {_escape(gate.message)}")
+        lines.append(f"- {icon} **{escape(gate.name)}**: {escape(gate.message)}")
     return "\n".join(lines)
 
 
@@ -77,10 +77,10 @@ def _benchmark_blocks(name: str, benchmark: BenchmarkResult) -> list[str]:
     details = [fact for fact in all_facts if fact.detail]
     facts = [fact for fact in all_facts if not fact.detail]
     if facts:
-        blocks += [f"### {_escape(name)}: {_escape(benchmark.title)}", _fact_list(facts)]
+        blocks += [f"### {escape(name)}: {escape(benchmark.title)}", _fact_list(facts)]
     topics = figures.topic_table(benchmark)
     if topics:
-        blocks.append(_table(topics))
+        blocks.append(table(topics))
     failed = item_lines.failed_cases(name, benchmark, _MOST_CAUSES)
     if failed:
         blocks += ["The cases that failed:", _code_block("\n".join(failed))]
@@ -96,7 +96,7 @@ def _benchmark_blocks(name: str, benchmark: BenchmarkResult) -> list[str]:
     return blocks
 
 
-def _table(rows: Sequence[Sequence[str]]) -> str:
+def table(rows: Sequence[Sequence[str]]) -> str:
     """Returns a table whose outer columns align left, and whose other columns align right."""
     header, *body = rows
     inner_columns = ["--:"] * (len(header) - 2)
@@ -107,15 +107,15 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def _table_row(cells: Sequence[str]) -> str:
-    joined = " | ".join(_escape(cell) for cell in cells)
+    joined = " | ".join(escape(cell) for cell in cells)
     return f"| {joined} |"
 
 
 def _fact_list(facts: Iterable[Fact]) -> str:
-    return "\n".join(f"- **{_escape(fact.label)}**: {_escape(fact.text)}" for fact in facts)
+    return "\n".join(f"- **{escape(fact.label)}**: {escape(fact.text)}" for fact in facts)
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     """Returns the text made safe for use within a line.
 
     What cannot be markup is left alone, so that the Markdown source reads well too.

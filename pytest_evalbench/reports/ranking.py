@@ -40,7 +40,7 @@ def rank(results: Mapping[str, Result]) -> dict[str, Ranking]:
 def as_json(rankings: Mapping[str, Ranking]) -> dict[str, list[dict[str, Any]]]:
     content = {}
     for name, ranking in rankings.items():
-        content[name] = [_place_as_json(place) for place in ranking.places]
+        content[name] = [place_as_json(place) for place in ranking.places]
     return content
 
 
@@ -57,10 +57,10 @@ def _rank_benchmark(name: str, results: Mapping[str, Result]) -> Ranking:
         for entry in series:
             left_out[entry.file] = difference(comparable, entry) or "it does not compare"
     unranked = [f"{results[file].label} in {file}: {reason}" for file, reason in left_out.items()]
-    return Ranking(_places(comparable), unranked)
+    return Ranking(places_of(comparable), unranked)
 
 
-def _places(entries: list[Entry]) -> list[Place]:
+def places_of(entries: list[Entry]) -> list[Place]:
     if not entries:
         return []
     shared = _shared_item_keys(entries)
@@ -100,7 +100,7 @@ def _score_on(keys: set[str], benchmark: BenchmarkResult) -> float:
     return benchmark.score or 0
 
 
-def _place_as_json(place: Place) -> dict[str, Any]:
+def place_as_json(place: Place) -> dict[str, Any]:
     entry = place.entry
     return {
         "label": entry.result.label,

@@ -17,6 +17,7 @@ from pytest_evalbench.records.observed import Topic
 from pytest_evalbench.results.migration import FORMAT, ITEM_KEYS, upgrade
 from pytest_evalbench.text import well_formed
 
+_IF_A_LOG = "; if it is another tool's log, make a result of it with evalbench import"
 _BLANKS: tuple[Any, ...] = (None, (), [], {})
 _ALWAYS_WRITTEN = ("id", "status", "score", "text")
 
@@ -66,11 +67,12 @@ def read_result(path: str | Path) -> dict[str, Any]:
     except UsageError:
         raise
     except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
+        advice = _IF_A_LOG if isinstance(error, IsADirectoryError) else ""
+        raise UsageError(f"{path}: {error.strerror}{advice}") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path}: not valid JSON in UTF-8: {error}") from None
+        raise UsageError(f"{path}: not valid JSON in UTF-8: {error}{_IF_A_LOG}") from None
     if not isinstance(content, dict) or "format" not in content or "benchmarks" not in content:
-        raise UsageError(f"{path}: not a result file: it has no format or no benchmarks")
+        raise UsageError(f"{path}: not a result file: it has no format or no benchmarks{_IF_A_LOG}")
     version = content["format"]
     if version not in range(1, FORMAT + 1):
         raise UsageError(f"{path}: has format {version!r}, and this release reads 1 to {FORMAT}")

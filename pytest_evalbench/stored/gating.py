@@ -1,6 +1,7 @@
 """Gives a stored run the verdict that a live run with the same answers would have got."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 from pytest_evalbench.conclusion import conclude
@@ -16,6 +17,8 @@ from pytest_evalbench.results import Result
 from pytest_evalbench.results.stored_run import StoredRun
 from pytest_evalbench.settings import Settings
 from pytest_evalbench.settings.command import short_path
+from pytest_evalbench.settings.thresholds import Threshold
+from pytest_evalbench.settings.values import normal_name
 from pytest_evalbench.stats.intervals import pooled
 from pytest_evalbench.stored.observations import observations_of
 
@@ -37,12 +40,26 @@ def gate(result: Result, baseline: StoredRun | None, settings: Settings) -> Resu
     if "max_drop" in settings.typed and not (baseline or against):
         raise UsageError("--eval-max-drop: it needs --eval-baseline to compare with")
 
+    settings = _with_own_spelling(settings, result)
     rules = replace(Rules.of(settings), against=against, needs_whole_run=True)
     observed = observations_of(result, keeps_model_to_beat=against)
     _validate_rules(observed, rules, baseline)
     if baseline:
         _validate_baseline(observed, baseline)
     return conclude(observed, baseline, rules)
+
+
+def _with_own_spelling(settings: Settings, result: Result) -> Settings:
+    """Options spell a benchmark's name in one way, and a stored result need not."""
+    names = {normal_name(name): name for name in result.benchmarks}
+
+    def respelt(thresholds: Iterable[Threshold]) -> tuple[Threshold, ...]:
+        return tuple(
+            each._replace(benchmark=names.get(each.benchmark, each.benchmark))
+            for each in thresholds
+        )
+
+    return settings.with_changes(min=respelt(settings.min), max=respelt(settings.max))
 
 
 def _validate_rules(run: ObservedRun, rules: Rules, baseline: StoredRun | None) -> None:

@@ -26,7 +26,7 @@ class Response:
 
 
 def completion(content, finish="stop", usage=(100, 10), model="served-model", **message):
-    choice = {"message": {"role": "assistant", "content": content, **message}}
+    choice = {"index": 0, "message": {"role": "assistant", "content": content, **message}}
     counts = usage and {"prompt_tokens": usage[0], "completion_tokens": usage[1]}
     return Response(
         {"model": model, "choices": [{**choice, "finish_reason": finish}], "usage": counts}

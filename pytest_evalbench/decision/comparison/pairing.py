@@ -49,7 +49,8 @@ class Conditions:
             and not (self.judge and earlier.judge)
         ):
             return None  # one run has no judged check, so no case that pairs has a ruling
-        for name in old | new:
+        # Another protocol explains other data, and not the reverse.
+        for name in sorted(old | new, key=lambda name: not name.startswith("protocol")):
             if old.get(name) != new.get(name):
                 return f"the {name} differs: {old.get(name)}, against {new.get(name)}"
         # Format 1 did not record the wording.

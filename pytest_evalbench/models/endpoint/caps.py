@@ -55,7 +55,7 @@ class Caps:
         window, prompt_tokens = _read_window_and_prompt(message, cap)
         if window and prompt_tokens:
             return window - prompt_tokens >= min(_SMALLEST_USEFUL_CAP, cap)
-        if re.search(_MENTIONS_CAP, message, re.IGNORECASE):
+        if (window and cap >= window) or re.search(_MENTIONS_CAP, message, re.IGNORECASE):
             return True
         return sent.cap in _numbers_in(message)
 
