@@ -75,3 +75,12 @@ def digest(content: object) -> str:
     """Returns a hash of JSON content that does not depend on the order of its keys."""
     serialised = json.dumps(content, sort_keys=True)
     return hashlib.sha256(serialised.encode()).hexdigest()
+
+
+def common_start(first: str, second: str) -> str:
+    length = 0
+    for first_character, second_character in zip(first, second, strict=False):
+        if first_character != second_character:
+            break
+        length += 1
+    return first[:length]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
 from pytest_evalbench.models.messages import Messages
-from pytest_evalbench.records import Reply
+from pytest_evalbench.records import Reply, Role
 
 USUAL_MAX_TOKENS = 4096  # for a reply whose length no protocol sets
 
@@ -14,6 +14,10 @@ class Ask(Protocol):
 
     A request that fails for good raises, and fails the item even if the benchmark catches that.
     """
+
+    @property
+    def role(self) -> Role:
+        """Whom `model` asks: the "model", or the model that it is held "against"."""
 
     @property
     def parameters(self) -> Mapping[str, Any]:

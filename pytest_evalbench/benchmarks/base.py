@@ -13,6 +13,7 @@ from pytest_evalbench.benchmarks.scoring import Findings as Findings
 from pytest_evalbench.benchmarks.scoring import Scoring
 from pytest_evalbench.datasets import DataStore
 from pytest_evalbench.decision.observations import observations as observations
+from pytest_evalbench.models.base import Fault
 from pytest_evalbench.records import BenchmarkKind, ItemResult, Role
 from pytest_evalbench.text import CHARACTERS_PER_TOKEN
 
@@ -79,6 +80,10 @@ class Benchmark(Scoring, ABC, Generic[ItemT]):
     @abstractmethod
     async def evaluate(self, item: ItemT, ask: Ask) -> ItemResult:
         """Scores one item, with 100 for the best. An exception fails the item, and the run."""
+
+    def result_of_fault(self, item: ItemT, fault: Fault) -> ItemResult | None:
+        """For a benchmark that tests the server: the result, if a fault is what it looks for."""
+        return None
 
     def forecast(self, item: ItemT) -> list[tuple[Role, float, float]]:
         """The requests that an item usually takes, each with its tokens in and out."""

@@ -47,10 +47,10 @@ class Conversation(Item):
     messages: Messages
     tools: Tools | None = None
 
-    async def send(self, ask: Ask) -> Reply:
+    async def send(self, ask: Ask, **options: Any) -> Reply:
         if self.tools:
-            return await ask.model(self.messages, tools=self.tools)
-        return await ask.model(self.messages)
+            options["tools"] = self.tools
+        return await ask.model(self.messages, **options)
 
 
 class ConversationRow(NamedTuple):

@@ -6,7 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pytest_evalbench.benchmarks import judge_agreement
+from pytest_evalbench.benchmarks import judge_agreement, same_model
 from pytest_evalbench.benchmarks.arena_hard import ArenaHard, ArenaHardV2
 from pytest_evalbench.benchmarks.base import Benchmark
 from pytest_evalbench.benchmarks.cases import Cases
@@ -30,6 +30,7 @@ BUILT_IN: dict[str, type[Benchmark[Any]]] = {
     "mmlu_pro": MMLUPro,
     "aime": AIME,
     "serving": Serving,
+    same_model.NAME: same_model.SameModel,
 }
 RESERVED_NAME = "gate"  # evalbench::gate[...] is the id of a gate's test
 

@@ -59,6 +59,8 @@ class Scoring:
     usual_spread: ClassVar[float] = 40  # of item scores, for advice on the size of a sample
     # Whether items come and go between runs, so that a baseline pairs those that are unchanged.
     pairs_by_content: ClassVar[bool] = False
+    # Whether a comparison is of the replies themselves, and the scores say nothing.
+    compares_replies: ClassVar[bool] = False
     # What a judge did if it failed `check_judge`, for the message.
     judge_failure: ClassVar[str] = "did not prefer a full answer to a useless one"
 

@@ -30,9 +30,13 @@ def summed_up(
 
     With `has_second_model`, each item's `baseline` is from this run too, and is settled alike.
     """
+    items = result.items
+    if scoring.compares_replies:
+        items = tuple(map(_without_expected_flaws, items))
     result = replace(
-        with_flaw_counts(_with_items(result, result.items)),
+        with_flaw_counts(_with_items(result, items)),
         title=scoring.title,
+        compares_replies=scoring.compares_replies,
         score_range=scoring.score_range,
         usual_spread=scoring.usual_spread,
     )
@@ -44,6 +48,14 @@ def summed_up(
     except BaseException as error:  # a bug in a benchmark must not lose what was paid for
         result = with_bug(result, error)
     return _with_token_counts(result)
+
+
+def _without_expected_flaws(item: ItemResult) -> ItemResult:
+    """Only the start of each reply was asked for, and that can be all reasoning."""
+    return item.with_fields(
+        flaws=tuple(flaw for flaw in item.flaws if flaw == "malformed"),
+        baseline=item.baseline and _without_expected_flaws(item.baseline),
+    )
 
 
 def with_bug(result: ObservedBenchmark, error: BaseException) -> ObservedBenchmark:

@@ -17,6 +17,7 @@ from pytest_evalbench.decision.guard import lost_cases, with_guards
 from pytest_evalbench.decision.observations import distinct_observations
 from pytest_evalbench.decision.refusals import gives_only_passes, problem_with_fraction
 from pytest_evalbench.decision.rules import BenchmarkRules, Rules, rules_for
+from pytest_evalbench.decision.sameness.rule import with_sameness
 from pytest_evalbench.decision.usable import is_complete, why_no_test_ran
 from pytest_evalbench.records import (
     BenchmarkResult,
@@ -59,7 +60,12 @@ def decide_benchmark(
         result, known = _paired(result, earlier.benchmark)
 
     rules_if = partial(
-        rules_for, name, rules, has_cases=result.has_cases, has_other_run=bool(other)
+        rules_for,
+        name,
+        rules,
+        has_cases=result.has_cases,
+        has_other_run=bool(other),
+        compares_replies=result.compares_replies,
     )
     own_rules = rules_if(partial=result.partial)
     items = tuple(with_guards(result.items, own_rules))
@@ -137,6 +143,8 @@ def _with_served_before(result: BenchmarkResult, before: tuple[str, ...]) -> Ben
 
 
 def _sensitivity(result: BenchmarkResult) -> Sensitivity | None:
+    if result.compares_replies:
+        return None
     if result.score is None or not result.sample or result.early_stop or result.partial:
         return None
     sample = distinct_observations(result.items)
@@ -146,7 +154,10 @@ def _sensitivity(result: BenchmarkResult) -> Sensitivity | None:
 def _measured(
     result: BenchmarkResult, other: OtherRun, known: Sequence[ItemResult], rules: BenchmarkRules
 ) -> BenchmarkResult:
-    result = with_change(result, other.name, rules.max_drop)
+    if result.compares_replies:
+        result = with_sameness(result, other.name)
+    else:
+        result = with_change(result, other.name, rules.max_drop)
     flaws = flaw_changes(result.items, other.known_flaws, result.head_to_head)
     result = replace(result, flaw_changes=flaws)
     if rules.guards_cases:

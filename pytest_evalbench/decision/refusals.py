@@ -28,6 +28,12 @@ def validate_rule_out(rules: Rules, compares: bool, is_shuffled: bool) -> None:
         raise UsageError("--eval-rule-out: it needs --eval-order=shuffled")
 
 
+def no_score_error() -> UsageError:
+    return UsageError(
+        "--eval-rule-out: this run has no score that could drop; add a benchmark such as gsm8k"
+    )
+
+
 def other_scale_error(name: str) -> UsageError:
     return UsageError(
         f"--eval-rule-out: {name}'s score is on another scale than its items, so points mean two "
@@ -42,11 +48,12 @@ def validate_thresholds(
     item_topics: Iterable[str | None],
     has_cases: bool,
     compared: bool,
+    compares_replies: bool,
 ) -> None:
     """Raises `UsageError` for a threshold on a figure that its benchmark will not have."""
     topic_sizes = Counter(normal_name(str(topic)) for topic in item_topics if topic)
     scored_topics = [topic for topic, size in topic_sizes.items() if size >= LEAST_TOPIC]
-    fields = threshold_fields(metric_names, scored_topics, compared)
+    fields = threshold_fields(metric_names, scored_topics, compared, compares_replies)
     for threshold in thresholds:
         name, field, topic = threshold.benchmark, threshold.field, threshold.figure.topic
         counts_faults = field in _COUNTS_OF_FAULTS and field not in metric_names

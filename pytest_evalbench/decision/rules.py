@@ -78,7 +78,13 @@ class BenchmarkRules:
 
 
 def rules_for(
-    name: str, rules: Rules, *, has_cases: bool, has_other_run: bool, partial: bool
+    name: str,
+    rules: Rules,
+    *,
+    has_cases: bool,
+    has_other_run: bool,
+    partial: bool,
+    compares_replies: bool = False,
 ) -> BenchmarkRules:
     """Returns a benchmark's rules. The other run is a baseline, or that of the model to beat."""
     thresholds = rules.thresholds_on(name)
@@ -96,7 +102,7 @@ def rules_for(
         any_case_may_fail=bool(rules.stores_at) or any(map(_is_minimum_score, thresholds)),
         compared=has_other_run and (rules.comparison_is_typed or not is_part),
         max_drop=rules.max_drop,
-        rule_out=rules.rule_out,
+        rule_out=None if compares_replies else rules.rule_out,
         guard_decides=can_guard and not is_off,
         guards_cases=can_guard and (bool(limits) or not is_off),
         allowed_broken=whole_limit if is_off else 0,

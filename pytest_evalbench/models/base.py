@@ -34,6 +34,7 @@ Remedy = Literal[
     "lower_cap",
     "rename_cap",
     "drop_temperature",
+    "drop_logprobs",
     "set_top_p",
     "merge_system",
     "stream",  # start streaming

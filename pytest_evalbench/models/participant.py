@@ -259,6 +259,9 @@ class Participant:
             notes=tuple(map(well_formed, raw.notes)),
             deviations=(*deviations.values(), *raw.deviations),
             warnings=tuple(warnings),
+            reasoning_in_text=bool(self.setup.url and inline_reasoning is not None) or None,
+            # Split into tokens, a secret could not be found and removed.
+            logprobs=() if raw.logprobs and self._has_secret(raw) else raw.logprobs,
             commentary=well_formed(raw.commentary or "") or None,
             extras=with_texts_changed(raw.extras, well_formed),
         )
@@ -275,6 +278,10 @@ class Participant:
         elif reasoning is None and cut_off and self._template_opens_reasoning:
             return "", text
         return answer, reasoning
+
+    def _has_secret(self, reply: Reply) -> bool:
+        written = well_formed("".join(token for token, _ in reply.logprobs))
+        return self._redactor.redact_reply(written) != written
 
     def _redact_and_shorten(self, text: str | None, length: int) -> str | None:
         if not text:

@@ -4,7 +4,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 Assessment = Literal[
-    "regressed", "worse", "improved", "no detectable change", "cleared", "undecided"
+    "regressed",
+    "worse",
+    "improved",
+    "no detectable change",
+    "cleared",
+    "undecided",
+    "changed",
+    "unchanged",
 ]
 WHOLE_SCALE = 100  # points
 
@@ -49,6 +56,16 @@ class Change:
     """Which of those two have clearly risen by half or more."""
     served_before: tuple[str, ...] = ()
     """What the endpoint served under the same name for the baseline, if that was another model."""
+    prompt_tokens_differ: int | None = None
+    """Where replies are compared, for how many prompts the server counts other tokens."""
+    divergence: float | None = None
+    """How far the log-probabilities are from the other run's. `None` if there are none."""
+    noise: float | None = None
+    """How far the other run's are from its own, when it was asked twice."""
+    identical: int | None = None
+    """How many replies are the other run's, word for word."""
+    identical_before: int | None = None
+    """How many of the other run's own second replies were."""
 
     @property
     def missable_drop(self) -> str:

@@ -18,6 +18,7 @@ SKIPPED_ITSELF = "skipped_itself"
 WANTS_MODEL = "wants_model"  # it skipped itself because no model is named
 XFAILED = "xfailed"
 MISSING = "not_collected"  # the baseline has it, and its file was skipped or failed to import
+FEATURE = "feature"  # the property of a case that tests what not every server has
 FILTERED = "filtered"  # the property of an item that a content filter failed
 _STRICT_JSON = json.JSONEncoder(allow_nan=False)
 _HUGE = 1e15  # squares and sums of anything smaller stay finite

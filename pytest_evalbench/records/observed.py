@@ -125,6 +125,8 @@ class ObservedBenchmark:
     ci_high: float | None = None
     pass_fail: bool = False
     """Whether its items pass or fail, so that its score is a pass rate."""
+    compares_replies: bool = False
+    """Whether its replies are compared with the other run's. Its score then says nothing."""
     score_range: tuple[float, float] | None = None
     """Item scores are clipped to this when they are compared."""
     usual_spread: float = 40

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Role = Literal["model", "judge", "against"]
+TokenLogprobs = tuple[str, dict[str, float]]
 
 RECORDED = "as recorded"  # the label of an answer that a test gave to `record`
 _CALL_MARK = "[Tool call]"
@@ -89,6 +90,10 @@ class Reply:
     """Whether a secret was removed from it when it was stored."""
     cut_off_at: int | None = None
     """The cap that we chose for it, if it was cut off and that cap was not meant to bind it."""
+    logprobs: tuple[TokenLogprobs, ...] = ()
+    """Each token that it wrote, with the log-probabilities of the likeliest ones at that place."""
+    reasoning_in_text: bool | None = None
+    """Whether its server left the reasoning, or the marks around that, in the answer's text."""
     commentary: str | None = None
     """What the model remarked before its answer or its calls. It is never graded."""
     extras: dict[str, Any] | None = field(default=None, compare=False)
@@ -162,6 +167,7 @@ class Reply:
         for name in ("deviations", "warnings", "notes", "unknown_calls"):
             values[name] = tuple(values.get(name, ()))
         values["tool_calls"] = tuple(ToolCall(**call) for call in values.get("tool_calls", ()))
+        values["logprobs"] = tuple(map(tuple, values.get("logprobs", ())))
         return cls(**values)
 
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from pytest_evalbench.models.messages import last_user_turn
 from pytest_evalbench.records import BenchmarkResult, ItemResult
-from pytest_evalbench.text import counted, one_line
+from pytest_evalbench.text import common_start, counted, one_line
 from pytest_evalbench.wording.tries import tries_in_words
 
 _LISTED_TOPICS = 3
@@ -105,7 +105,7 @@ def preamble(benchmark: BenchmarkResult) -> str:
     middle = prompts[quarter : len(prompts) - quarter]
     if len(middle) < 2:
         return ""
-    common = _common_start(middle[0], middle[-1])
+    common = common_start(middle[0], middle[-1])
     last_space = max(common.rfind(" "), common.rfind("\n"))
     whole_words = common[: last_space + 1]
     return whole_words if len(whole_words) >= _SHORTEST_PREAMBLE else ""
@@ -120,15 +120,6 @@ def preview(item: ItemResult, opening: str = "", length: int = _PREVIEW_LENGTH) 
     if rest != prompt:
         return f"...{line}"
     return line
-
-
-def _common_start(first: str, second: str) -> str:
-    length = 0
-    for first_character, second_character in zip(first, second, strict=False):
-        if first_character != second_character:
-            break
-        length += 1
-    return first[:length]
 
 
 def _commonest_topics(benchmark: BenchmarkResult, items: list[ItemResult]) -> str:

@@ -41,7 +41,7 @@ _BULKY_ITEM_FIELDS: dict[str, Any] = {  # each with the value that leaves it out
 }
 _REPLY_KEYS = (
     *("text", "label", "tool_calls", "repeat", "asked", "prompt"),
-    *("invalid_call", "unknown_calls", "redacted"),
+    *("invalid_call", "unknown_calls", "redacted", "reasoning_in_text"),
 )
 _INDENTED_LEVELS = 4  # down to the list of items, so that each item is one line of a diff
 
@@ -172,10 +172,18 @@ def _without_bulk(benchmark: BenchmarkResult) -> dict[str, Any]:
     elif benchmark.data:
         del kept["data"]["files"]
     items = sorted(evaluated_only(benchmark.items), key=lambda item: item.id)
-    kept["items"] = [
-        to_json(item.with_fields(weight=float(item.weight), **_BULKY_ITEM_FIELDS)) for item in items
-    ]
+    if benchmark.compares_replies:
+        kept["compares_replies"] = True
+    kept["items"] = [to_json(_line_of(item, benchmark.compares_replies)) for item in items]
     return kept
+
+
+def _line_of(item: ItemResult, keeps_replies: bool) -> ItemResult:
+    line = item.with_fields(weight=float(item.weight), **_BULKY_ITEM_FIELDS)
+    if not keeps_replies:
+        return line
+    replies = tuple(replace(reply, latency=None, cost=None) for reply in item.replies_of("model"))
+    return line.with_fields(replies=replies, output=item.output)
 
 
 def _indented_json(value: Any, levels: int) -> str:

@@ -37,6 +37,7 @@ _LATER_BENCHMARK_KEYS = {
     *("blamed", "critical_left_out", "no_longer_passing", *TOKEN_COUNTS),
     *("usual_spread", "left_out", "passed_over", "judge_doubt", "model_to_beat"),
     *("complete", "gate_warnings", "invalid_by_rules", "gone", "reused_under_tag"),
+    "compares_replies",
 }
 _DISPLACED = "evalbench_fields"
 

@@ -7,6 +7,7 @@ CHANGE_STATISTICS = (
     *("became_unreadable", "became_readable", "newly_failing", "newly_passing", "broken"),
     *("input_tokens", "output_tokens"),
 )
+SAMENESS_STATISTICS = ("prompt_tokens_differ", "divergence", "noise", "identical")
 TOPIC_STATISTICS = ("score", "ci_low", "ci_high", "scored")
 
 

@@ -74,6 +74,9 @@ def _validate_rules(run: ObservedRun, rules: Rules, baseline: StoredRun | None) 
     is_fair = run.setup.get("order") != "file" or not any(each.sample for each in ran.values())
     refusals.validate_rule_out(rules, bool(baseline) or rules.against, is_fair)
 
+    if rules.rule_out and ran and all(each.compares_replies for each in ran.values()):
+        raise refusals.no_score_error()
+
     for name, benchmark in ran.items():
         thresholds = rules.thresholds_on(name)
         refusals.validate_thresholds(
@@ -82,6 +85,7 @@ def _validate_rules(run: ObservedRun, rules: Rules, baseline: StoredRun | None) 
             item_topics=[item.topic for item in benchmark.items],
             has_cases=benchmark.has_cases,
             compared=bool(baseline or (rules.against and benchmark.model_to_beat)),
+            compares_replies=benchmark.compares_replies,
         )
         fraction = refusals.problem_with_fraction(thresholds)
         if fraction and refusals.gives_only_passes(benchmark):

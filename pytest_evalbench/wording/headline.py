@@ -12,6 +12,7 @@ from pytest_evalbench.decision.usable import why_unusable
 from pytest_evalbench.records import NO_MODEL, Change
 from pytest_evalbench.records.benchmark import BenchmarkResult
 from pytest_evalbench.records.gate import QUALITY_GATES, Gate
+from pytest_evalbench.records.item import FEATURE
 from pytest_evalbench.text import counted, listed, one_line
 from pytest_evalbench.wording.mentions import advice_on_cap, mentions
 from pytest_evalbench.wording.phrases import FIELDS_OF_A_FALL, Phrases, noun_for_items
@@ -124,7 +125,7 @@ class Wording:
             clauses.append(
                 "it was compared with no other run, so it could still be worse than before"
             )
-        elif not self._with_no_broken_case:
+        elif not self._with_no_broken_case and any(change.mean is not None for change in changes):
             clauses.append("this does not show that it is better on every kind of item")
 
         for name in self._with_no_broken_case:
@@ -150,6 +151,8 @@ class Wording:
         opening = f"Do not ship {self.label}"
         if self._scored and all(each.measures_a_judge for each in self._scored.values()):
             opening = f"Do not rely on {self.label} as a judge"
+        if self._scored and all(each.compares_replies for each in self._scored.values()):
+            opening = f"Do not take {self.label} for the same model"
         if self.has_stored_answers:
             opening += ", going by its stored answers"
         elif self._on_a_sample:
@@ -169,6 +172,16 @@ class Wording:
         if all(each.but_for_cut_off for each in missed):
             opening = f"{self._subject} failed, but only because replies were cut off"
             cause = advice_on_cap(self.benchmarks[name]) or ""
+        elif all(self._features_missed_at(each) for each in missed):
+            features = dict.fromkeys(
+                each for gate in missed for each in self._features_missed_at(gate)
+            )
+            passed = sum(bool(item.passed) for item in self.benchmarks[name].items)
+            return [
+                f"{self._subject} failed, since its server lacks {' and '.join(features)}",
+                f"The rest is sound: it passed the other {counted(passed, 'case')}",
+                "If you do not need that, store this run as the baseline, and compare with it",
+            ]
         elif all(self._is_for_want_of_a_gate(each) for each in missed):
             rate = f"{self.benchmarks[name].score or 0:.1f}%"
             return [
@@ -178,6 +191,15 @@ class Wording:
                 f"--eval-min={name}=PERCENT or --eval-baseline",
             ]
         return [opening, f"It {_joined(findings)}", cause]
+
+    def _features_missed_at(self, gate: Gate) -> list[str]:
+        """Returns what a server lacks, if that is all that went wrong in the gate's benchmark."""
+        benchmark = self.benchmarks.get(gate.benchmark or "")
+        if benchmark is None or gate.cases != "uncovered" or why_unusable(benchmark):
+            return []
+        failed = [item for item in benchmark.items if item.failed]
+        features = [item.properties[FEATURE] for item in failed if FEATURE in item.properties]
+        return features if len(features) == len(failed) else []
 
     def _is_for_want_of_a_gate(self, gate: Gate) -> bool:
         benchmark = self.benchmarks.get(gate.benchmark or "")
@@ -279,6 +301,8 @@ class Wording:
         cause = _clause(gate.cause or gate.message)
         if gate.kind == "baseline":
             return [f"The baseline was {cause}", f"See to that, and {again}"]
+        if gated and gated.compares_replies and not why_unusable(gated):
+            return [f"It could not be compared: {cause}", "Compare scores instead, as on gsm8k"]
         return [f"Its gates could not be checked: {cause}", "See to that, and run it again in full"]
 
     def _lost_cases(self, name: str, ids: Sequence[str]) -> list[str]:

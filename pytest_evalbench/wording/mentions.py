@@ -4,11 +4,15 @@ from collections.abc import Iterator, Mapping
 
 from pytest_evalbench.records import BenchmarkResult, Role
 from pytest_evalbench.text import counted, listed
+from pytest_evalbench.wording import sameness
 
 _NEARLY_ZERO = 0.05  # EQ-Bench asks at 0.01
 
 
 def mentions(benchmarks: Mapping[str, BenchmarkResult]) -> Iterator[str]:
+    for benchmark in benchmarks.values():
+        if benchmark.compares_replies:
+            yield from sameness.advice(benchmark)
     critical = [item_id for each in benchmarks.values() for item_id in each.critical_left_out]
     if critical:
         cases = counted(len(critical), "critical case")

@@ -10,6 +10,7 @@ from pytest_evalbench.records.gate import Gate
 from pytest_evalbench.records.item import ItemResult
 from pytest_evalbench.records.observed import TOKEN_COUNTS
 from pytest_evalbench.text import counted, listed
+from pytest_evalbench.wording import sameness
 
 FIELDS_OF_A_FALL = ("change", "change.mean", "change.newly_failing")
 _FIELD_NAMES = {
@@ -46,6 +47,8 @@ class Phrases:
     def score(self) -> str:
         """Such as "scored 84.8 on eq_bench"."""
         benchmark = self._benchmark
+        if benchmark.compares_replies:
+            return sameness.finding(benchmark, self._other)
         if benchmark.measures_a_judge:
             return f"{self._agreement()}, and {self.leanings()}"
         if benchmark.pass_fail and all(_is_pass_or_failure(item) for item in self._scored()):
@@ -206,6 +209,8 @@ class Phrases:
 
     def _missed_threshold(self, gate: Gate) -> str:
         field, benchmark = gate.field or "", self._benchmark
+        if benchmark.compares_replies and field == "change.divergence":
+            return f"{self.score()}; the most divergence that is allowed is {gate.maximum}"
         if field in FIELDS_OF_A_FALL and (benchmark.head_to_head or benchmark.pass_fail):
             return f"{self.change()}, which is more than is allowed"
         if gate.minimum is None:

@@ -66,7 +66,9 @@ class Cases(Benchmark[Case]):
         return requests
 
     async def evaluate(self, item: Case, ask: Ask) -> ItemResult:
-        reply = await item.send(ask)
+        return await self.grade(item, await item.send(ask), ask)
+
+    async def grade(self, item: Case, reply: Reply, ask: Ask) -> ItemResult:
         if reply.invalid_call:
             problem = f"expected a valid tool call, and the server said: {reply.invalid_call}"
             return ItemResult(item.id, "scored", 0, checks=(Check("valid_call", False, problem),))

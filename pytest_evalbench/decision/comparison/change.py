@@ -128,7 +128,7 @@ def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str, pass_fa
         became_unreadable=became_unreadable,
         became_readable=became_readable,
     )
-    change = _with_tokens(change, items)
+    change = with_tokens(change, items)
     if pass_fail:
         newly_failing = sum(item.newly_failing for item in items)
         newly_passing = sum(item.newly_passing for item in items)
@@ -148,7 +148,7 @@ def _measure(items: Sequence[ItemResult], scale: Scale, other_name: str, pass_fa
     )
 
 
-def _with_tokens(change: Change, items: Sequence[ItemResult]) -> Change:
+def with_tokens(change: Change, items: Sequence[ItemResult]) -> Change:
     found = {name: token_change(items, name) for name in TOKEN_COUNTS}
     input_tokens, output_tokens = (each.percent if each else None for each in found.values())
     rose = tuple(name for name, each in found.items() if each and each.is_clear_rise)

@@ -13,6 +13,7 @@ from pytest_evalbench.decision.gates.validity import (
     whole_run_gates,
 )
 from pytest_evalbench.decision.rules import BenchmarkRules, Rules
+from pytest_evalbench.decision.sameness.gate import sameness_gates
 from pytest_evalbench.records import BenchmarkResult, Gate
 from pytest_evalbench.records.gate import QUALITY_GATES
 from pytest_evalbench.records.observed import RunFacts
@@ -43,7 +44,8 @@ def gates_of(
     }
     for name, result in expected.items():
         gates += case_gates(name, result, rules[name])
-        gates += regression_gates(name, result, rules[name])
+        comparison_gates = sameness_gates if result.compares_replies else regression_gates
+        gates += comparison_gates(name, result, rules[name])
         is_gated = any(gate.benchmark == name and gate.kind in QUALITY_GATES for gate in gates)
         gates += form_gates(name, result, rules[name], is_gated)
     if run_rules.stores_at:

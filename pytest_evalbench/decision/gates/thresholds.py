@@ -7,14 +7,27 @@ from dataclasses import replace
 from pytest_evalbench.decision.usable import why_unusable
 from pytest_evalbench.records import FLAWS, BenchmarkResult, Gate, Topic, metric_fields
 from pytest_evalbench.records.observed import LATENCIES, OWN_NUMBERS, TOKEN_COUNTS
-from pytest_evalbench.settings.thresholds import CHANGE_STATISTICS, TOPIC_STATISTICS, Threshold
+from pytest_evalbench.settings.thresholds import (
+    CHANGE_STATISTICS,
+    SAMENESS_STATISTICS,
+    TOPIC_STATISTICS,
+    Threshold,
+)
 from pytest_evalbench.settings.values import normal_name
+
+_SMALL = 0.1  # two decimals would say little of a figure below this
 
 
 def threshold_fields(
-    metric_names: Iterable[str], topics: Iterable[str], compared: bool
+    metric_names: Iterable[str],
+    topics: Iterable[str],
+    compared: bool,
+    compares_replies: bool = False,
 ) -> list[str]:
     """Lists the fields on which a benchmark with these metrics and topics can have a threshold."""
+    if compares_replies:  # it has no score that means anything
+        changes = [f"change.{name}" for name in (*SAMENESS_STATISTICS, *TOKEN_COUNTS) if compared]
+        return [*changes, *LATENCIES, *TOKEN_COUNTS, "malformed"]
     change_fields = []
     if compared:
         change_fields = ["change", *(f"change.{name}" for name in CHANGE_STATISTICS)]
@@ -78,8 +91,8 @@ def _compare(threshold: Threshold, value: float, result: BenchmarkResult) -> tup
     if not math.isfinite(value):
         return holds, f"{field} is not finite: {_why_no_value(field, result)}"
 
-    shown = f"{value:.2f}"
-    if threshold.holds_for(round(value, 2)) != holds:
+    shown = f"{value:.2g}" if 0 < abs(value) < _SMALL else f"{value:.2f}"
+    if threshold.holds_for(float(shown)) != holds:
         shown = repr(value)  # two digits would put it on the wrong side of the bound
     if threshold.upper:
         relation = "stays within" if holds else "is above"
@@ -92,6 +105,8 @@ def _why_no_value(field: str, result: BenchmarkResult) -> str | None:
     for name, metric in result.metrics.items():
         if field in metric_fields(name):
             return metric.reason
+    if field in ("change.divergence", "change.noise"):
+        return "the server gave no usable log-probabilities"
     if field in LATENCIES:
         return "replies came from the cache, without their latency"
     if field.endswith(tuple(f"change.{name}" for name in TOKEN_COUNTS)):

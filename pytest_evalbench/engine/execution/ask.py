@@ -57,6 +57,10 @@ class ItemAsk:
         return answers + sorted(verdicts, key=lambda reply: reply.label)
 
     @property
+    def role(self) -> Role:
+        return self.answering.role
+
+    @property
     def parameters(self) -> Mapping[str, Any]:
         return merge_parameters(self.task.benchmark.parameters("model"), self.answering.config)
 
@@ -159,6 +163,7 @@ class ItemAsk:
             malformed=malformed,
             asked=asked,
             prompt=since_last_answer(request.messages) if is_later_turn else None,
+            logprobs=reply.logprobs if self.task.benchmark.compares_replies else (),
             extras=None,
         )
         return _with_call_ids(reply, turn=len(request.messages))

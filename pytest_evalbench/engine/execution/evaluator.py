@@ -97,9 +97,12 @@ class Evaluator:
             for failed_ask in asks:
                 failed_ask.discard_unfinished_verdicts()
         if fault:
-            result = _failed(item, fault)
+            finding = benchmark.result_of_fault(item, fault) if fault.role == "model" else None
+            result, fault = (finding, None) if finding else (_failed(item, fault), fault)
         advice = self._task.dataset.advice.get(item.topic or "")
-        if advice and (result.failed_checks or (fault and fault.kind == "rejected")):
+        if advice and (
+            (result.failed_checks and not result.advice) or (fault and fault.kind == "rejected")
+        ):
             result = replace(result, advice=advice)
         return Evaluation(
             self.with_evidence(result, item, comparison.transcript(ask, other)), fault

@@ -63,7 +63,7 @@ def _cut_off_warnings(result: ObservedBenchmark, role: Role) -> Iterator[str]:
         replies = item.replies_of(role)
         if item.status == "scored" and replies and replies[-1].cut_off:
             cut_off += 1
-    if not cut_off:
+    if not cut_off or result.compares_replies:
         return
     warning = counted(cut_off, "answer")
     if role == "against":

@@ -60,6 +60,7 @@ def validate_thresholds(task: Task) -> None:
         item_topics=[item.topic for item in task.sample],
         has_cases=task.has_cases,
         compared=bool(task.comparison.name),
+        compares_replies=task.benchmark.compares_replies,
     )
     fraction = gate_refusals.problem_with_fraction(task.thresholds)
     may_give_scores = any(test.may_score for test in task.tests)
@@ -72,6 +73,8 @@ def _is_always_a_pass_rate(benchmark: Scoring) -> bool:
 
 
 def validate_something_is_compared(tasks: Sequence[Task]) -> None:
+    if tasks and all(task.benchmark.compares_replies for task in tasks):
+        raise gate_refusals.no_score_error()
     if not any(task.comparison.name for task in tasks):
         _refuse(
             "--eval-rule-out", "marked tests can be compared only with a baseline that has them"

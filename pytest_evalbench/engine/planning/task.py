@@ -105,6 +105,7 @@ class Task:
             has_cases=self.has_cases,
             has_other_run=bool(self.comparison.name),
             partial=self.partial,
+            compares_replies=self.benchmark.compares_replies,
         )
 
     @cached_property
@@ -128,7 +129,7 @@ class Task:
             return None
         if self.thresholds or self.is_marked:  # tests run in pytest's order, which is no sample
             return None
-        return self.settings.drop_to_rule_out
+        return self.rules.rule_out
 
     @property
     def is_sample(self) -> bool:

@@ -16,12 +16,14 @@ Deviations = dict[Remedy, str]  # a description for the user of each change made
 _SMALLEST_RAISED_CAP = 512
 _USUAL_THINKING_BUDGET = 8192
 _LARGEST_THINKING_BUDGET = 128_000
+_LOGPROBS = ("logprobs", "top_logprobs")
 _PARAMETERS_CHANGED_BY: dict[Remedy, tuple[str, ...]] = {
     "raise_cap": CAP_NAMES,
     "add_budget": CAP_NAMES,
     "set_top_p": ("top_p",),
     "lower_cap": CAP_NAMES,
     "drop_temperature": ("temperature",),
+    "drop_logprobs": _LOGPROBS,
     "stream": ("stream",),
     "switch_streaming": ("stream",),
     "drop_stream_options": ("stream_options",),
@@ -69,6 +71,11 @@ class Adaptations:
             temperature = parameters.pop("temperature", None)
             if temperature is not None:
                 deviations["drop_temperature"] = "temperature was refused, so it was left out"
+        if "drop_logprobs" in self._remedies and parameters.get("logprobs"):
+            parameters = {
+                name: value for name, value in parameters.items() if name not in _LOGPROBS
+            }
+            deviations["drop_logprobs"] = "logprobs was refused, so it was left out"
         if "set_top_p" in self._remedies:
             parameters["top_p"] = 1
             deviations["set_top_p"] = "the server asked for it, so top_p was sent as 1"

@@ -7,6 +7,7 @@ from typing import Any
 
 from pytest_evalbench.models.base import CAP_NAMES, MAX_REPLY_BYTES, Fault, Request, reply_too_long
 from pytest_evalbench.models.endpoint import wire
+from pytest_evalbench.models.endpoint.logprobs import read_logprobs
 from pytest_evalbench.models.endpoint.stream import Stream
 from pytest_evalbench.models.messages import Messages, text_of
 from pytest_evalbench.models.tool_calls import as_chat_tool
@@ -107,6 +108,7 @@ def read_response(response: Mapping[str, Any], cap: int | None) -> Reply:
     extras = {REASONING_ITEMS: returned, "phase": "final_answer" if final else None}
     return replace(
         reply,
+        logprobs=tuple(token for part in parts for token in read_logprobs(part.get("logprobs"))),
         commentary="\n\n".join(_text_in([remark]) or "" for remark in remarks) or None,
         extras={key: value for key, value in extras.items() if value} or None,
     )

@@ -66,6 +66,7 @@ _CHECK_PARSER = "Check the server's parser of tool calls"
 _REMEDIES_BY_PARAMETER: dict[str, tuple[Remedy, ...]] = {
     r"max\w*tokens": ("raise_cap", "add_budget", "lower_cap", "rename_cap"),
     r"temperature|top_p": ("drop_temperature", "set_top_p"),
+    r"(?:top_)?logprobs|include": ("drop_logprobs",),
     r"stream": ("switch_streaming", "drop_stream_options"),
     r"tools?|functions?|response_format|text\.": (),
 }
@@ -166,6 +167,8 @@ ERRORS = (
          r"(?:request|prompt|input|content) (?:was |is )?blocked(?!.{0,20}(?:firewall|network))|"
          r"blocked by.{0,20}polic|inappropriate content|usage (?:polic|guideline)",
          "filtered", _FILTERED, "Use a deployment without that filter"),
+    Rule("no log-probabilities", (*_BAD_REQUEST, 403, 501), r"log[ _-]?prob",
+         "rejected", "logprobs was refused", _CHECK_CONFIG, "drop_logprobs"),
     Rule("parallel requests fill the cache", (400, 500),
          r"context size (?:has been|was) exceeded|kv cache",
          "rate_limit", "the server's context is full",

@@ -9,8 +9,10 @@ from typing import Any
 
 from pytest_evalbench.models.base import MAX_REPLY_BYTES, Fault, reply_too_long
 from pytest_evalbench.models.endpoint import wire
+from pytest_evalbench.models.endpoint.logprobs import read_logprobs
 from pytest_evalbench.models.endpoint.streamed_calls import StreamedCalls, StreamedExtras
 from pytest_evalbench.records import Reply
+from pytest_evalbench.records.reply import TokenLogprobs
 
 # The answer and the reasoning, with room for JSON's escapes.
 MAX_BODY_BYTES = 8 * MAX_REPLY_BYTES
@@ -75,6 +77,7 @@ class Stream:
         self._calls = StreamedCalls()
         self._unknown_calls: dict[str, None] = {}
         self._extras = StreamedExtras()
+        self._logprobs: list[TokenLogprobs] = []
         self._has_content = False  # tells an empty text from a missing one
         self._announced_error = False  # by a line "event: error", whose data follows
         self._finish_reason: object = None
@@ -116,7 +119,7 @@ class Stream:
         reply = wire.make_reply(
             text, reasoning, calls, self._finish_reason, self._metadata, list(self._unknown_calls)
         )
-        return replace(reply, extras=self._extras.whole())
+        return replace(reply, extras=self._extras.whole(), logprobs=tuple(self._logprobs))
 
     def _raise_if_error(self, event: dict[str, Any]) -> None:
         fault = wire.error_inside(event, _UNEXPLAINED_ERROR)
@@ -134,6 +137,7 @@ class Stream:
         choice = _first_choice(event)
         if choice.get("finish_reason"):
             self._finish_reason = choice["finish_reason"]
+        self._logprobs += read_logprobs(choice.get("logprobs"))
         part = choice.get("delta")
         # A whole message counts only if nothing has come, since it would repeat what has.
         if not part and self._text.tell() == 0 and self._calls.characters == 0:

@@ -10,6 +10,7 @@ from typing import Any
 
 from pytest_evalbench.models.base import Fault
 from pytest_evalbench.models.endpoint import rules
+from pytest_evalbench.models.endpoint.logprobs import read_logprobs
 from pytest_evalbench.models.messages import REASONING_KEYS, is_reasoning
 from pytest_evalbench.models.retry import LONGEST_RETRY_AFTER
 from pytest_evalbench.models.tool_calls import read_tool_calls
@@ -26,7 +27,7 @@ _PARTS_THAT_CALL = ("tool_use", "server_tool_use", "mcp_tool_use", "tool_call", 
 _LIKE_A_CALL = re.compile(
     r"^(?!.*(?:result|response|output)).*(?:call|tool|function|use$|exec)", re.I
 )
-_ONLY_REASONING = Fault(
+ONLY_REASONING = Fault(
     "temporary",  # sound servers do it now and then
     "the server put the whole reply in its reasoning field",
     "if that lasts, its reasoning parser does not fit this model",
@@ -64,7 +65,7 @@ def read_completion(payload: Mapping[str, Any]) -> Reply:
     reply = make_reply(
         text, reasoning, calls_in(message), ending, payload, unknown_calls_in(message)
     )
-    return replace(reply, extras=extras_in(message))
+    return replace(reply, extras=extras_in(message), logprobs=read_logprobs(choice.get("logprobs")))
 
 
 def make_reply(
@@ -112,7 +113,7 @@ def make_reply(
     if reply.cut_off or reply.tool_calls or reply.unknown_calls:
         return reply  # these may rightly have no text
     if reasoning and reasoning.strip() and not reply.text.strip():
-        raise replace(_ONLY_REASONING, paid_for=reply)
+        raise replace(ONLY_REASONING, paid_for=reply)
     if text is None:
         raise Fault("temporary", "HTTP 200 without content", paid_for=reply)
     return reply

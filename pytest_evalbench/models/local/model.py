@@ -20,6 +20,7 @@ from pytest_evalbench.models.local.network import Network
 from pytest_evalbench.models.local.tools import ToolSupport
 from pytest_evalbench.models.tool_calls import as_chat_tool
 from pytest_evalbench.records import Reply
+from pytest_evalbench.records.reply import TokenLogprobs
 
 _VERDICT_LEAD_IN = "My final verdict is:"
 _PICKED_LABEL_NOTE = "wrote no verdict, so the likeliest label was taken"
@@ -57,6 +58,11 @@ class LocalModel:
         options = dict(request.parameters)
         tools = [as_chat_tool(tool) for tool in options.pop("tools", ())] or None
         template_options = options.pop("chat_template_kwargs", {})
+        likeliest = options.pop("top_logprobs", 1)
+        likeliest = likeliest if options.pop("logprobs", False) else 0
+        options.pop("stream", None)
+        for name in options.keys() & {"response_format", "tool_choice"}:
+            raise Fault("rejected", f"a model in this process takes no {name}", advice="Serve it")
         prompt = self._tokenizer.apply_chat_template(
             self._tool_support.messages_for_template(request.messages, tools),
             tools=tools,
@@ -75,7 +81,7 @@ class LocalModel:
         tokens = self._encode(prompt)
         arguments = self._generate_arguments(tokens, options)
         cap = arguments["max_new_tokens"]
-        make_reply = partial(self._make_reply, prompt, tokens.shape[1], cap, tools)
+        make_reply = partial(self._make_reply, prompt, tokens.shape[1], cap, tools, likeliest)
         if self._network.can_batch:
             rules = decoding_rules(self._model, tokens, arguments)
             if rules is not None:
@@ -116,7 +122,13 @@ class LocalModel:
         return arguments
 
     def _make_reply(
-        self, prompt: str, prompt_length: int, cap: int, tools: Any, tokens: list[int]
+        self,
+        prompt: str,
+        prompt_length: int,
+        cap: int,
+        tools: Any,
+        likeliest: int,
+        tokens: list[int],
     ) -> Reply:
         written = tokens[prompt_length:]
         reply = Reply(
@@ -125,8 +137,27 @@ class LocalModel:
             served=self._source,
             input_tokens=prompt_length,
             output_tokens=len(written),
+            logprobs=self._logprobs(tokens, prompt_length, likeliest) if likeliest else (),
         )
         return self._tool_support.with_calls(reply, prompt, written, tools) if tools else reply
+
+    def _logprobs(self, tokens: list[int], start: int, count: int) -> tuple[TokenLogprobs, ...]:
+        """Reads the whole text once more, so that the figures do not depend on the batch."""
+        with torch.inference_mode():
+            logits = self._model(torch.tensor([tokens], device=self._model.device)).logits
+        values, ids = logits[0, start - 1 : -1].float().log_softmax(-1).topk(count)
+        found = []
+        for token, likeliest, figures in zip(
+            tokens[start:], ids.tolist(), values.tolist(), strict=True
+        ):
+            names = map(self._token_name, likeliest)
+            top = {name: round(figure, 6) for name, figure in zip(names, figures, strict=True)}
+            found.append((self._token_name(token), top))
+        return tuple(found)
+
+    def _token_name(self, token: int) -> str:
+        text: str = self._tokenizer.decode([token])
+        return self._tokenizer.convert_ids_to_tokens(token) if "\ufffd" in text else text
 
     def _pick_likeliest(self, prompt: str, choices: Sequence[str]) -> Reply:
         """Returns a reply that names the choice which the model would most likely write."""
