@@ -1,9 +1,14 @@
 """Turns items into the observations that the statistics take."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
 
-from pytest_evalbench.records import ItemResult
+from pytest_evalbench.records import ItemResult, ObservedBenchmark
+from pytest_evalbench.stats.elo import elo_of
 from pytest_evalbench.stats.intervals import Estimate, Observation, merged_by_name
+
+_Benchmark = TypeVar("_Benchmark", bound=ObservedBenchmark)
 
 
 def observations(results: Iterable[ItemResult]) -> list[Observation]:
@@ -33,3 +38,11 @@ def score_with_interval(
         return whole
     score, (_, low, high) = whole[0], estimate(distinct)
     return Estimate(score, min(low, score), max(high, score))
+
+
+def with_interval(benchmark: _Benchmark, low: float, high: float) -> _Benchmark:
+    """Gives a win rate another interval. Elo's is the image of that one."""
+    metrics = dict(benchmark.metrics)
+    if benchmark.battles and "elo" in metrics:
+        metrics["elo"] = replace(metrics["elo"], ci_low=elo_of(low), ci_high=elo_of(high))
+    return replace(benchmark, ci_low=low, ci_high=high, metrics=metrics)

@@ -24,6 +24,7 @@ REASONING_KEYS = (
 REASONING_PARTS = ("thinking", "reasoning")  # the types of such parts of a message's content
 # Holds those keys of a message from a file. They are sent, but are in no hash or cache key.
 UNHASHED = "evalbench_unhashed"
+TOOL_RESULT = "[Tool result]"
 _SPEAKER = re.compile(r"(?:\A|\n\n)(System|Developer|User|Assistant|Tool)(?: \([^)\n]*\))?: ")
 
 
@@ -121,7 +122,7 @@ def since_last_answer(messages: Messages) -> str:
         if message["role"] == "assistant":
             said = []
         elif message["role"] == "tool":
-            said.append(f"[Tool result] {text_of(message)}")
+            said.append(f"{TOOL_RESULT} {text_of(message)}")
         elif message["role"] == "user":
             said.append(text_of(message))
     return "\n\n".join(said)

@@ -56,6 +56,8 @@ class Change:
     """Which of those two have clearly risen by half or more."""
     served_before: tuple[str, ...] = ()
     """What the endpoint served under the same name for the baseline, if that was another model."""
+    too_few_for_average: bool = False
+    """Whether these are so few cases that only their own results say anything, and none fell."""
     prompt_tokens_differ: int | None = None
     """Where replies are compared, for how many prompts the server counts other tokens."""
     divergence: float | None = None
@@ -77,7 +79,7 @@ class Change:
     @property
     def inconclusive(self) -> bool:
         """Whether it passes only for want of evidence."""
-        no_case_broke = bool(self.guarded) and self.broken == 0
+        no_case_broke = (bool(self.guarded) and self.broken == 0) or self.too_few_for_average
         return self.verdict in ("no detectable change", "worse") and not no_case_broke
 
 

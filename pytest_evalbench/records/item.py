@@ -203,7 +203,10 @@ class ItemResult:
     @property
     def failure(self) -> str:
         """Each check that failed, with its reason. It is empty if none did."""
-        return "; ".join(f"{check.name}: {check.reason}" for check in self.failed_checks)
+        return "; ".join(
+            check.reason if check.name == "assert" else f"{check.name}: {check.reason}"
+            for check in self.failed_checks
+        )
 
     @property
     def newly_failing(self) -> bool:

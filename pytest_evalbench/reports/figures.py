@@ -72,11 +72,9 @@ def score_table(result: Result) -> list[list[str]]:
 
     rows = [header]
     for name, benchmark in result.benchmarks.items():
-        row = [
-            with_caveats(name, benchmark),
-            number(benchmark.score),
-            interval(benchmark.ci_low, benchmark.ci_high),
-        ]
+        row = [with_caveats(name, benchmark), MISSING, MISSING]
+        if not benchmark.compares_replies:
+            row[1:] = [number(benchmark.score), interval(benchmark.ci_low, benchmark.ci_high)]
         if compared:
             row.append(change_of(benchmark))
         row += [
@@ -91,7 +89,7 @@ def score_table(result: Result) -> list[list[str]]:
 
 def topic_table(benchmark: BenchmarkResult) -> list[list[str]]:
     """Returns a header and a row for each topic, or nothing if there are no topics."""
-    if not benchmark.topics:
+    if not benchmark.topics or benchmark.compares_replies:
         return []
     compared = benchmark.change is not None
     header = ["topic", "score", "95% interval"]

@@ -7,10 +7,11 @@ from pytest_evalbench.benchmarks.judging.verdicts import MARGINS, SIDES
 from pytest_evalbench.records import ItemResult
 
 PROPERTY = "verdicts"
+WEIGHTS = "in the score, a heavy win or loss counts three times"
 COUNTING = (
     "Each prompt is judged in two games, with the sides swapped. A strong verdict (won or lost "
     "heavily) counts as three battles, and any other as one. The score is the share won, with a "
-    "tie as half."
+    "tie as half. Equal answers tie without the judge."
 )
 # The properties of an item that did not go to the judge, each in words.
 UNJUDGED = {
@@ -19,10 +20,10 @@ UNJUDGED = {
 }
 _RESULT_BY_MARGIN = {3: "won heavily", 1: "won", 0: "tied", -1: "lost", -3: "lost heavily"}
 _HEALTH_PHRASES = {
-    "agreement": "the two games agree on {:.0f}%",
-    "position_a": "position A wins {:.0f}%",
-    "ties": "ties {:.0f}%",
-    "missing": "missing verdicts {:.0f}%",
+    "agreement": "the two games agree on {:.0f}% of the prompts that it judged",
+    "position_a": "position A gets {:.0f}% of its wins",
+    "ties": "{:.0f}% of its verdicts are ties",
+    "missing": "{:.0f}% are missing",
 }
 
 

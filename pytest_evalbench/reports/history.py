@@ -1,5 +1,6 @@
 """Puts runs in order of date and finds where the score changed, for `evalbench history`."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -27,11 +28,40 @@ _LISTED_ITEMS = 5
 
 
 class Fall(NamedTuple):
-    """What changed from the run before, at a run where the score fell."""
+    """A run at which the score fell."""
 
+    before: Entry
     run: Entry
-    movement: str  # how many items fell and rose, and in which topics
-    items: list[str]  # a line for each of those that fell most
+    compared: BenchmarkResult  # the run's items, paired with those of the run before
+
+    @property
+    def fallen_count(self) -> int:
+        return len(items.largest_falls_first(self.compared))
+
+    @property
+    def result_without_command(self) -> Result:
+        """An old run's command would not repeat that run today."""
+        return replace(self.run.result, command="")
+
+    @property
+    def command(self) -> str:
+        files = [self.run.file, "--baseline", self.before.file]
+        return shlex.join(["evalbench", "gate", *files, "--html", "report.html"])
+
+
+class Uncompared(NamedTuple):
+    """The latest run of a benchmark, where the main series lacks it."""
+
+    file: str
+    result: Result
+    reason: str
+
+    @property
+    def verdict(self) -> str:
+        return (
+            f"The latest run, in {self.file}, was not compared: {self.reason}. Its own outcome was "
+            f"{self.result.outcome}. {self.result.headline}"
+        )
 
 
 class Series(NamedTuple):
@@ -41,6 +71,7 @@ class Series(NamedTuple):
     drift: Drift
     steps: Sequence[Step] = ()
     apart: str | None = None  # why it is kept apart from the main series
+    has_latest: bool = True  # whether it ends with the benchmark's latest run
 
     @property
     def finding(self) -> str:
@@ -73,6 +104,9 @@ class Series(NamedTuple):
         """Says in one sentence how the latest run stands."""
         score = f"{self.runs[-1].benchmark.score:.1f}"
         before = self._run_before_first_fall
+        if not self.has_latest:
+            state = "down" if self.is_down else "not down"
+            return f"The last of these earlier runs scores {score}, and is {state}."
         if before:
             state = "is still down" if self.is_down else "has recovered"
             earlier = f"{before.benchmark.score:.1f} before the fall"
@@ -82,17 +116,11 @@ class Series(NamedTuple):
             return f"The score is drifting down: {score} in the latest run, against {earlier}."
         return f"No fall is shown. The latest run scores {score}."
 
-    def falls(self, name: str) -> list[Fall]:
-        """Returns what fell at each step down. `name` is the benchmark's."""
-        found = []
-        for index, change in self.steps:
-            if change.value < 0:
-                run = self.runs[index]
-                compared = _compared(self.runs[index - 1], run)
-                fallen = items.largest_falls_first(compared)[:_LISTED_ITEMS]
-                lines = fall_lines(name, compared, fallen)
-                found.append(Fall(run, items.movement(compared), lines))
-        return found
+    def falls(self) -> list[Fall]:
+        pairs = [
+            self.runs[index - 1 : index + 1] for index, change in self.steps if change.value < 0
+        ]
+        return [Fall(before, run, _compared(before, run)) for before, run in pairs]
 
     def marks(self, run: Entry) -> list[str]:
         """Returns what makes one of the runs notable."""
@@ -125,6 +153,7 @@ class History(NamedTuple):
 
     series: list[Series]  # the longest, which is the main one, first
     left_out: dict[str, str]  # the reason, by file name
+    latest: Uncompared | None
 
 
 def by_benchmark(results: Mapping[str, Result]) -> dict[str, History]:
@@ -138,13 +167,19 @@ def by_benchmark(results: Mapping[str, Result]) -> dict[str, History]:
     histories = {}
     for name in benchmark_names(results):
         groups, left_out = group_into_series(name, dated)
+        files = [file for file, result in dated.items() if name in result.benchmarks]
+        reasons = dict(left_out)
         series = []
         for runs in groups:
             apart = None
             if runs is not groups[0]:
                 apart = difference(groups[0], runs[-1]) or "other items"
-            series.append(_analyse(runs, apart))
-        histories[name] = History(series, left_out | undated)
+                reasons[runs[-1].file] = apart
+            series.append(_analyse(runs, apart)._replace(has_latest=runs[-1].file == files[-1]))
+        latest = None
+        if files and files[-1] in reasons:
+            latest = Uncompared(files[-1], dated[files[-1]], reasons[files[-1]])
+        histories[name] = History(series, left_out | undated, latest)
     return histories
 
 
@@ -156,6 +191,13 @@ def as_json(histories: Mapping[str, History]) -> dict[str, Any]:
         for series in history.series[1:]:
             apart.append({**_series_as_json(series), "reason": series.apart})
         content[name] = {**_series_as_json(main), "apart": apart, "left_out": history.left_out}
+        if history.latest:
+            file, result, reason = history.latest
+            content[name]["not_compared"] = {
+                "file": file,
+                "outcome": result.outcome,
+                "reason": reason,
+            }
     return content
 
 
@@ -233,14 +275,22 @@ def _run_as_json(run: Entry) -> dict[str, Any]:
 
 def _render_history(name: str, history: History) -> str:
     lines = []
+    if history.latest:
+        lines.append(one_line(f"{name}: {history.latest.verdict}", figures.LONGEST_LINE))
     for series in history.series:
         title = name
         if series.apart:
             title += f", kept apart ({series.apart})"
         lines.append(one_line(f"{title}: {series.finding}", limit=figures.LONGEST_LINE))
         lines.append(series.verdict)
-        for fall in series.falls(name):
-            described = [f"In {fall.run.file}, {fall.movement}", *fall.items]
+        for fall in series.falls():
+            fallen = items.largest_falls_first(fall.compared)[:_LISTED_ITEMS]
+            described = [f"In {fall.run.file}, {items.movement(fall.compared)}"]
+            described += fall_lines(name, fall.compared, fallen)
+            if fall.fallen_count > len(fallen):
+                described.append(
+                    f"The page of -o history.html has the other {fall.fallen_count - len(fallen):,}"
+                )
             lines += [f"  {one_line(line, figures.LONGEST_LINE)}" for line in described]
         header = ["started", "score", "95% interval", "scored", "commit", "run"]
         rows = [_table_row(run, series.marks(run)) for run in series.runs]

@@ -1,16 +1,17 @@
 """All that is known of one item, beside its baseline's, for the page and for `evalbench show`."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from pytest_evalbench.models.messages import split_off_tools
-from pytest_evalbench.records import NO_MODEL, BenchmarkResult, Check, ItemResult, Reply
+from pytest_evalbench.models.messages import TOOL_RESULT, split_off_tools
+from pytest_evalbench.records import NO_MODEL, BenchmarkResult, Check, ItemResult, Reply, ToolCall
 from pytest_evalbench.records.reply import RECORDED
 from pytest_evalbench.reports import games, items
 from pytest_evalbench.results import Result
 from pytest_evalbench.settings.command import command_for_one_test
+from pytest_evalbench.wording.sameness import parting
 from pytest_evalbench.wording.tries import tries_in_words
 
 REFERENCE = "Reference"  # the series of ratings that the others are held against
@@ -26,12 +27,16 @@ class Passage(NamedTuple):
     title: str
     text: str
     reply: Reply | None = None  # the one that it is the text of
+    is_told: bool = False  # it is what a user or a tool said between two replies
 
 
-def facts(item: ItemResult) -> Iterator[tuple[str, str]]:
+def facts(benchmark: BenchmarkResult, item: ItemResult) -> Iterator[tuple[str, str]]:
     """Yields a label and a text for each fact about an item, and then about its baseline."""
     if item.topic:
         yield "topic", item.topic
+    if benchmark.compares_replies and item.evaluated:
+        yield "reply", parting(item) or "the reference"
+        return
     yield from _score_facts(item)
     if item.critical:
         yield "critical", "yes"
@@ -123,6 +128,17 @@ def whose_baseline(benchmark: BenchmarkResult) -> str:
     return "The baseline" if model in ("", NO_MODEL) else f"The baseline, {model}"
 
 
+def suspect_calls(item: ItemResult) -> list[ToolCall]:
+    """Returns a failed item's calls that its baseline did not make, or that its failure names."""
+    if not item.failed_checks:
+        return []
+    calls = [call for reply in item.replies_of("model") for call in reply.tool_calls]
+    if item.baseline and item.baseline.passed and item.baseline.replies:
+        before = [call for reply in item.baseline.replies_of("model") for call in reply.tool_calls]
+        return [call for call in calls if call not in before]
+    return [call for call in calls if call.name in item.failure]
+
+
 def has_notes(benchmark: BenchmarkResult) -> bool:
     """Says whether the model gives notes, so that their absence from a reply is worth showing."""
     return any(reply.notes for item in benchmark.items for reply in item.replies_of("model"))
@@ -142,13 +158,22 @@ def largest_misses(misses: dict[str, float]) -> list[str]:
 
 def _turns(side: Side, author: str, item: ItemResult) -> Iterator[Passage]:
     """Yields the model's replies in order, each after what it was told since the one before."""
-    for reply in item.replies_of("model"):
+    replies = item.replies_of("model")
+    with_steps = {reply.repeat for reply in replies if reply.prompt}
+    steps: Counter[int | None] = Counter()
+    for reply in replies:
+        steps[reply.repeat] += 1
+        step = f"Step {steps[reply.repeat]}: it {'called' if reply.tool_calls else 'answered'}"
         if reply.prompt:
-            yield Passage(side, "Then it was told", reply.prompt)
-            yield _passage(side, "It answered", reply, label="")
-        else:
-            label = "" if reply.own_label == RECORDED else reply.own_label
-            yield _passage(side, _with_repeat(author, reply, item), reply, label)
+            is_result = reply.prompt.startswith(TOOL_RESULT)
+            title = "The tool returned" if is_result else "Then it was told"
+            yield Passage(side, title, reply.prompt, is_told=True)
+            yield _passage(side, step, reply, label="")
+            continue
+        label = "" if reply.own_label == RECORDED else reply.own_label
+        if reply.repeat in with_steps:
+            label = step.lower()
+        yield _passage(side, _with_repeat(author, reply, item), reply, label)
 
 
 def _with_repeat(author: str, reply: Reply, item: ItemResult) -> str:

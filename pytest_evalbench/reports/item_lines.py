@@ -8,6 +8,7 @@ from pytest_evalbench.records import BenchmarkResult, ItemResult
 from pytest_evalbench.reports import games, items
 from pytest_evalbench.text import counted, listed, one_line
 from pytest_evalbench.wording.phrases import noun_for_items
+from pytest_evalbench.wording.sameness import parting
 
 _LISTED_ITEMS = 5
 _NAMED_IDS = 3
@@ -37,13 +38,25 @@ def fall_lines(name: str, benchmark: BenchmarkResult, fallen: Sequence[ItemResul
     return lines
 
 
-def failed_cases(name: str, benchmark: BenchmarkResult, most: int) -> list[str]:
-    """Returns a line for each cause of failure, with a few of the cases that it failed."""
+def partings(name: str, benchmark: BenchmarkResult) -> list[str]:
+    """Returns a line for each of the replies that are furthest from the reference's."""
+    if not (benchmark.change and benchmark.change.verdict == "changed"):
+        return []
+    parted = items.parted_most_first(benchmark)[:_NAMED_IDS]
+    return [f"{benchmark.node_id(name, item.id)}  {parting(item)}" for item in parted]
+
+
+def failures_by_cause(benchmark: BenchmarkResult) -> list[list[ItemResult]]:
+    """Groups the cases that failed in the same way, the worst first."""
     by_cause = defaultdict(list)
     for item in _failed_worst_first(benchmark):
-        by_cause[item.critical, item.broken, item.is_flaky, _cause(item)].append(item)
-    groups = list(by_cause.values())
+        by_cause[items.kind_of_failure(item), _cause(item)].append(item)
+    return list(by_cause.values())
 
+
+def failed_cases(name: str, benchmark: BenchmarkResult, most: int) -> list[str]:
+    """Returns a line for each cause of failure, with a few of the cases that it failed."""
+    groups = failures_by_cause(benchmark)
     lines = []
     for first, *others in groups[:most]:
         line = _failure_line(name, benchmark, first, _SHORT_REASON)
@@ -76,7 +89,9 @@ def wrong_answers(name: str, benchmark: BenchmarkResult) -> list[str]:
 
 def _failed_worst_first(benchmark: BenchmarkResult) -> list[ItemResult]:
     failed = [item for item in benchmark.items if item.failed_checks]
-    return sorted(failed, key=lambda i: (not i.critical, not i.broken, not i.newly_failing))
+    return sorted(
+        failed, key=lambda i: (not i.critical, not i.broken, i.is_flaky, not i.newly_failing)
+    )
 
 
 def _cause(item: ItemResult) -> tuple[str, str]:

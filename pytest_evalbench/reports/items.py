@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from pytest_evalbench.decision.sameness.replies import pair_of
 from pytest_evalbench.models.messages import last_user_turn
 from pytest_evalbench.records import BenchmarkResult, ItemResult
 from pytest_evalbench.text import common_start, counted, one_line
@@ -18,6 +19,8 @@ def change(benchmark: BenchmarkResult, item: ItemResult) -> float | None:
     An item whose reply could not be read this time has lost its whole score. That is taken to be
     at least one point, so that it counts as a fall even from 0.
     """
+    if benchmark.compares_replies:
+        return None
     if benchmark.head_to_head:
         return item.lead
     if item.became_unreadable:
@@ -30,7 +33,7 @@ def fell(benchmark: BenchmarkResult, item: ItemResult) -> bool:
     return difference is not None and difference < 0
 
 
-def movement(benchmark: BenchmarkResult) -> str:
+def movement(benchmark: BenchmarkResult, most_topics: int = _LISTED_TOPICS) -> str:
     """Returns how many items moved each way, such as "3 items fell, 1 rose, 6 stayed"."""
     fallen = []
     risen = []
@@ -50,8 +53,9 @@ def movement(benchmark: BenchmarkResult) -> str:
     else:
         down, up, same = "fell", "rose", "stayed"
     return (
-        f"{counted(len(fallen), 'item')} {down}{_commonest_topics(benchmark, fallen)}, "
-        f"{len(risen)} {up}{_commonest_topics(benchmark, risen)}, {unchanged} {same}"
+        f"{counted(len(fallen), 'item')} {down}"
+        f"{_commonest_topics(benchmark, fallen, most_topics)}, "
+        f"{len(risen)} {up}{_commonest_topics(benchmark, risen, most_topics)}, {unchanged} {same}"
     )
 
 
@@ -77,6 +81,22 @@ def marks(item: ItemResult) -> list[str]:
         passes = sum(item.samples_passed)
         found.append(f"{passes} of {len(item.samples)} passed")
     return found + [flaw.replace("_", " ") for flaw in item.flaws]
+
+
+def kind_of_failure(item: ItemResult) -> str:
+    """Returns one word for a case that failed a check."""
+    if item.critical:
+        return "critical"
+    if item.broken:
+        return "broken"
+    return "flaky" if item.is_flaky else "failed"
+
+
+def parted_most_first(benchmark: BenchmarkResult) -> list[ItemResult]:
+    """Where replies are compared, returns the items whose reply is not the reference's."""
+    pairs = [(item, pair_of(item)) for item in benchmark.items if benchmark.compares_replies]
+    parted = [(item, pair) for item, pair in pairs if pair and not pair.is_identical]
+    return [item for item, pair in sorted(parted, key=lambda each: -(each[1].divergence or 0))]
 
 
 def what_went_wrong(item: ItemResult, length: int) -> str:
@@ -122,12 +142,12 @@ def preview(item: ItemResult, opening: str = "", length: int = _PREVIEW_LENGTH) 
     return line
 
 
-def _commonest_topics(benchmark: BenchmarkResult, items: list[ItemResult]) -> str:
+def _commonest_topics(benchmark: BenchmarkResult, items: list[ItemResult], most: int) -> str:
     """Returns the items' commonest topics, such as " (maths 3, code 1)", or else nothing."""
     counts = Counter(item.topic for item in items if item.topic in benchmark.topics)
     if not counts:
         return ""
-    parts = [f"{topic} {count}" for topic, count in counts.most_common(_LISTED_TOPICS)]
-    if len(counts) > _LISTED_TOPICS:
+    parts = [f"{topic} {count}" for topic, count in counts.most_common(most)]
+    if len(counts) > most:
         parts.append("...")
     return f" ({', '.join(parts)})"

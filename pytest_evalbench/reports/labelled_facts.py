@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pytest_evalbench.decision.sameness.gate import describe
 from pytest_evalbench.models.setup import TITLES
 from pytest_evalbench.records import FLAWS, LEAST_TOPIC, BenchmarkResult, Change, Metric
 from pytest_evalbench.records.change import WHOLE_SCALE, Sensitivity
@@ -161,9 +162,13 @@ def _metric_fact(name: str, metric: Metric) -> Fact:
 def _comparison_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
     """Yields the facts on the opponent, the baseline and what changed."""
     if benchmark.opponent:
-        meaning = "the score is the win rate against it, and 50 is level"
+        meaning = f"the score is the win rate against it, and 50 is level; {games.WEIGHTS}"
         yield Fact("opponent", f"{benchmark.opponent}; {meaning}")
     change = benchmark.change
+    if change and benchmark.compares_replies:
+        yield Fact("reference", change.baseline_model)
+        yield Fact("changes", describe(change))
+        return
     if change and change.paired and not benchmark.head_to_head:
         score = figures.number(change.baseline_score)
         paired = f"on the {counted(change.paired, 'item')} that both runs scored"
@@ -177,7 +182,8 @@ def _comparison_facts(benchmark: BenchmarkResult) -> Iterator[Fact]:
             caution=True,
         )
     if change and benchmark.complete and not benchmark.invalid:  # or else few falls say nothing
-        yield Fact("changes", movement(benchmark))
+        weights = f"; {games.WEIGHTS}" if benchmark.head_to_head and benchmark.battles else ""
+        yield Fact("changes", movement(benchmark) + weights)
         yield from _mismatch_facts(benchmark, change)
         yield from _small_topic_facts(benchmark)
     for name in fallen_topics(benchmark):

@@ -72,7 +72,7 @@ def standing(result: Result, name: str) -> str:
         return str(assessment)
     level = benchmark_level(result, name)
     word = {"ungated": "not gated", "undecided": "no verdict"}.get(level, level)
-    if assessment and level not in ("failed", "undecided"):
+    if assessment == "changed" or (assessment and level not in ("failed", "undecided")):
         return f"{word}, {assessment}"
     return word
 

@@ -91,6 +91,9 @@ def _benchmark_blocks(name: str, benchmark: BenchmarkResult) -> list[str]:
     falls = item_lines.largest_falls(name, benchmark)
     if falls:
         blocks += ["The items that fell most:", _code_block("\n".join(falls))]
+    partings = item_lines.partings(name, benchmark)
+    if partings:
+        blocks += ["The replies that parted most:", _code_block("\n".join(partings))]
     if details:
         blocks += ["Details:", _fact_list(details)]
     return blocks

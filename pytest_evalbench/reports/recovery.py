@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from pytest_evalbench.decision.comparison.change import compare
-from pytest_evalbench.decision.usable import why_unusable_as_baseline
 from pytest_evalbench.errors import UsageError
 from pytest_evalbench.records import BenchmarkResult, Change
 from pytest_evalbench.reports import figures, markdown
 from pytest_evalbench.reports.ranking import Place, place_as_json, places_of
-from pytest_evalbench.reports.series import Entry, benchmark_names, difference
+from pytest_evalbench.reports.series import Entry, benchmark_names, difference, why_not_comparable
 from pytest_evalbench.reports.terminal import columns
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import one_line
@@ -85,7 +84,7 @@ def _table(name: str, reference: str, results: Mapping[str, Result]) -> Table:
 def _why_unusable(benchmark: BenchmarkResult | None) -> str | None:
     if benchmark is None or benchmark.not_run:
         return "it did not run this benchmark"
-    return why_unusable_as_baseline(benchmark)
+    return why_not_comparable(benchmark)
 
 
 def _row(place: Place, original: Entry) -> Row:

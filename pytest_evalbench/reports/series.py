@@ -42,12 +42,18 @@ def group_into_series(
         if not benchmark or benchmark.not_run:
             left_out[file] = "it did not run this benchmark"
             continue
-        problem = why_unusable_as_baseline(benchmark)
+        problem = why_not_comparable(benchmark)
         if problem:
             left_out[file] = problem
         else:
             _add_to_series(all_series, Entry(file, result, benchmark))
     return sorted(all_series, key=len, reverse=True), left_out
+
+
+def why_not_comparable(benchmark: BenchmarkResult) -> str | None:
+    if benchmark.compares_replies:
+        return "it has no score; evalbench gate compares two such runs"
+    return why_unusable_as_baseline(benchmark)
 
 
 def difference(series: Sequence[Entry], entry: Entry) -> str | None:

@@ -93,7 +93,7 @@ def item(result: Result, name: str, shown: ItemResult) -> list[Line]:
     """Returns one item of the benchmark `name`, with all its evidence."""
     benchmark = result.benchmarks[name]
     lines = [Line(_safe(benchmark.node_id(name, shown.id)), "bold")]
-    for label, text in item_evidence.facts(shown):
+    for label, text in item_evidence.facts(benchmark, shown):
         lines.append(Line(_with_label(label, text)))
     for check in shown.failed_checks:
         if check.name == "assert" and check.expected:
@@ -103,7 +103,7 @@ def item(result: Result, name: str, shown: ItemResult) -> list[Line]:
             lines += _block(f"{check.name} got", check.got)
 
     has_notes = item_evidence.has_notes(benchmark)
-    for side, title, text, reply in item_evidence.passages(result, benchmark, shown):
+    for side, title, text, reply, _ in item_evidence.passages(result, benchmark, shown):
         lines += _block(title, text)
         if side == "model" and reply and has_notes:
             lines += _block("Its notes", "\n\n".join(reply.notes) or "none")
@@ -145,6 +145,7 @@ def _named_items(name: str, benchmark: BenchmarkResult, verbose: bool) -> list[F
     wrong = "disagreed" if benchmark.measures_a_judge else "wrong"
     return [
         *(Fact("fell", line) for line in item_lines.largest_falls(name, benchmark)),
+        *(Fact("parted", line) for line in item_lines.partings(name, benchmark)),
         *(Fact("failed", line) for line in failed),
         *(Fact(wrong, line) for line in item_lines.wrong_answers(name, benchmark)),
     ]

@@ -14,7 +14,8 @@ from pytest_evalbench.records.observed import RunFacts
 from pytest_evalbench.results.formats import read_result, to_json
 from pytest_evalbench.results.migration import FORMAT
 from pytest_evalbench.results.totals import with_totals
-from pytest_evalbench.wording.headline import Wording
+from pytest_evalbench.wording.headline import headline_of
+from pytest_evalbench.wording.run import Wording
 
 if TYPE_CHECKING:
     import pandas
@@ -60,7 +61,7 @@ class Result(RunFacts):
     @property
     def headline(self) -> str:
         """The plain sentences with which every report opens."""
-        return self.stored_headline or self.wording.headline
+        return self.stored_headline or headline_of(self.wording)
 
     def failing(self, gate: Gate) -> "Result":
         """Returns this result with one more gate, which was missed."""

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from pytest_evalbench.decision.comparison.change import head_to_head_score
-from pytest_evalbench.decision.observations import score_with_interval
+from pytest_evalbench.decision.observations import score_with_interval, with_interval
 from pytest_evalbench.records import BenchmarkResult, ObservedBenchmark, ObservedRun
 from pytest_evalbench.records.observed import RunFacts, fields_of
 from pytest_evalbench.results import Result
@@ -36,5 +36,5 @@ def _observed(result: BenchmarkResult, keeps_model_to_beat: bool) -> ObservedBen
         observed = replace(observed, invalid=None, blamed=None)
     if result.head_to_head and result.score is not None:  # a drop test gives it its own interval
         _, low, high = score_with_interval(result.items, head_to_head_score)
-        observed = replace(observed, ci_low=low, ci_high=high)
+        observed = with_interval(observed, low, high)
     return observed

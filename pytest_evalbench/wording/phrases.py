@@ -72,9 +72,9 @@ class Phrases:
         clause = (
             f"the {cases}{self._in_benchmark} still {'passes' if len(guarded) == 1 else 'pass'}"
         )
-        flaky = sum(map(has_failed_a_try, guarded))
+        flaky = [item.id for item in guarded if has_failed_a_try(item)]
         if flaky:
-            return f"{clause}, though {_so_many_are(flaky)} flaky"
+            return f"{clause}, though {_so_many_are(len(flaky))} flaky ({listed(flaky, most=3)})"
         lower = sum((item.change or 0) < 0 for item in guarded)  # a test can give its own score
         return f"{clause}, though {lower} scored lower than before" if lower else clause
 
@@ -109,6 +109,8 @@ class Phrases:
             return self.score()
         if benchmark.head_to_head:
             return self._wins_and_losses()
+        if benchmark.pass_fail and not benchmark.has_cases:
+            return self._both_scores(change) + self._marks_that_changed(change)
         if change.newly_failing:
             return self._newly_failing(change.paired)
         if benchmark.is_change_adjusted:
@@ -160,6 +162,13 @@ class Phrases:
             )
         return phrase
 
+    def _marks_that_changed(self, change: Change) -> str:
+        failing = [item for item in self._benchmark.items if item.newly_failing]
+        if not failing:
+            return ""
+        phrase = f", and newly failed {len(failing)} of {self._count(change.paired)}"
+        return f"{phrase}{self._main_topic(failing)}, and newly passed {change.newly_passing}"
+
     def _wins_and_losses(self) -> str:
         judged = [item for item in self._benchmark.items if item.lead is not None]
         lost = [item for item in judged if (item.lead or 0) < 0]
@@ -189,7 +198,11 @@ class Phrases:
         count = self._count(len(broken))
         if any(needs_another_try(item) and not item.broken for item in items):
             count = f"at least {count}"
-        return f"broke {count}{self._in_benchmark} that passed before ({listed(broken, most=3)})"
+        phrase = f"broke {count}{self._in_benchmark} that passed before ({listed(broken, most=3)})"
+        flaky = [item.id for item in items if item.guarded and item.is_flaky]
+        if flaky:
+            phrase += f", and {_so_many_are(len(flaky))} only flaky ({listed(flaky, most=3)})"
+        return phrase
 
     def _failed_cases(self, gate: Gate) -> str:
         """Counts only the cases that the gate is about."""

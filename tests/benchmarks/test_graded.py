@@ -48,10 +48,10 @@ def test_each_failure_of_the_server_says_what_to_look_at(evaluate, endpoint):
     endpoint.behave = lambda call: "Hello."
     result = evaluate("serving", baseline="b.json", update_baseline=True)
     items = result.benchmarks["serving"].items
-    assert (len(items), sum(item.passed for item in items)) == (18, 1)
+    assert (len(items), sum(item.passed for item in items)) == (22, 1)
     assert all(item.advice.startswith("Look at") for item in items if not item.passed)
     assert "Look at the chat template" in evaluate("serving").headline
-    assert evaluate(model="b.json").benchmarks["serving"].scored == 18
+    assert evaluate(model="b.json").benchmarks["serving"].scored == 22
 
 
 def test_a_context_that_is_too_small_is_named(evaluate, endpoint):

@@ -7,7 +7,7 @@ from pytest_evalbench.decision.observations import observations
 from pytest_evalbench.records import ItemResult, Metric
 
 _LABEL = "style-controlled"
-_NOTE = "the win rate at the opponent's length and formatting; no leaderboard's figure"
+_NOTE = "the win rate without the effect of length and formatting; no leaderboard's figure"
 _MIN_PROMPTS = 30
 _MIN_WINS_AND_LOSSES = 5  # prompts of each kind
 _SIMILAR_LENGTH = 0.2  # in the length feature: the longer answer is at most 1.5 times the shorter

@@ -1,10 +1,10 @@
 """What the verdicts say beyond the win rate: Elo, the battles, and the judge's health."""
 
-import math
 from collections.abc import Sequence
 
 from pytest_evalbench.benchmarks.judging.verdicts import MARGINS, model_margins
 from pytest_evalbench.records import Metric
+from pytest_evalbench.stats.elo import elo_of
 from pytest_evalbench.stats.intervals import Estimate
 
 Games = Sequence[Sequence[str | None]]  # the two verdicts of each prompt
@@ -12,12 +12,9 @@ MIN_VERDICTS = 8  # fewer say nothing about the judge
 _ENOUGH_PROMPTS = 30
 _ONE_POSITION_SHARE = 0.9
 _SELDOM_DECIDED_SHARE = 0.2
-_OPPONENT_ELO = 1000
-_ELO_PER_TENFOLD_ODDS = 400
 
 
 def elo(win_rate: Estimate | None) -> Metric:
-    """Returns the model's rating by the Bradley-Terry fit against one opponent, rated 1000."""
     if not win_rate:
         return Metric("Elo", reason="nothing was scored")
     reason = None
@@ -25,7 +22,7 @@ def elo(win_rate: Estimate | None) -> Metric:
         reason = "every battle was lost"
     elif win_rate.value == 100:
         reason = "every battle was won"
-    value, low, high = [_rating(rate) for rate in win_rate]
+    value, low, high = [elo_of(rate) for rate in win_rate]
     return Metric("Elo", value, low, high, reason)
 
 
@@ -113,13 +110,6 @@ def _margin_pairs(games: Games) -> list[list[int]]:
 
 def _same_winner(first_margin: int, second_margin: int) -> bool:
     return first_margin * second_margin > 0
-
-
-def _rating(win_rate: float) -> float:
-    if 0 < win_rate < 100:
-        odds = win_rate / (100 - win_rate)
-        return _OPPONENT_ELO + _ELO_PER_TENFOLD_ODDS * math.log10(odds)
-    return math.inf if win_rate > 0 else -math.inf
 
 
 def _percent(part: int, whole: int) -> float | None:

@@ -25,6 +25,7 @@ from pytest_evalbench.records import (
 )
 from pytest_evalbench.records.observed import TOKEN_COUNTS
 from pytest_evalbench.stats import intervals
+from pytest_evalbench.stats.drop import FEWEST_ITEMS
 from pytest_evalbench.stats.intervals import Estimate, Observation
 
 
@@ -48,6 +49,9 @@ def with_change(result: BenchmarkResult, other_name: str, max_drop: float = 0) -
         change = replace(change, verdict=assessment, detectable_drop=detectable_drop)
         if sensitivity:  # it was a guess, and the reports should give one figure
             sensitivity = replace(sensitivity, detectable_drop=detectable_drop)
+    if result.has_cases and change.paired < FEWEST_ITEMS:
+        has_fall = any((item.change or 0) < 0 for item in result.items)
+        change = replace(change, too_few_for_average=not has_fall)
     topics = _topics_with_changes(result, scale, other_name)
     return replace(result, change=change, topics=topics, sensitivity=sensitivity)
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pytest_evalbench.decision.comparison.scale import Scale
+from pytest_evalbench.decision.observations import with_interval
 from pytest_evalbench.decision.significance import unreadable_rose
 from pytest_evalbench.decision.usable import MOST_EXCLUDED, why_unusable
 from pytest_evalbench.records import Assessment, BenchmarkResult, ItemResult, OtherRun
@@ -181,7 +182,7 @@ def with_drop_decision(
         # The score and the lead are one quantity, so they get one interval.
         mean, low, high = decision.change
         low, high = max(result.score + low - mean, 0.0), min(result.score + high - mean, 100.0)
-        result = replace(result, ci_low=low, ci_high=high)
+        result = with_interval(result, low, high)
     return replace(result, change=change, sensitivity=None)
 
 

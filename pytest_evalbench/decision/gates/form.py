@@ -18,7 +18,8 @@ def form_gates(
         # Without another run, only a majority is sure to be more than a healthy model gives.
         if is_gated and is_most(result.malformed, result) and not rules.limits_malformed_replies:
             message = (
-                f"{describe_malformed(result)}; to allow that, set --eval-max={name}.malformed"
+                f"{describe_malformed(result)}; to allow that, set "
+                f"--eval-max={name}.malformed={result.malformed}"
             )
             return [Gate(title, False, message, name, kind="form")]
         return []

@@ -36,8 +36,11 @@ def regression_gates(name: str, result: BenchmarkResult, rules: BenchmarkRules) 
     else:
         passed = not score_fell(change, max_drop)
         message = _describe_change(change, max_drop)
-    if change.newly_failing:
-        message += f"; {change.newly_failing} passed before and now fail"
+    flaky = sum(item.guarded and item.is_flaky and item.newly_failing for item in result.items)
+    if flaky:
+        message += f"; {counted(flaky, 'case')} {'was' if flaky == 1 else 'were'} flaky"
+    if (change.newly_failing or 0) > flaky:
+        message += f"; {(change.newly_failing or 0) - flaky} passed before and now fail"
         if passed and result.has_cases and not rules.guards_cases:
             message += f", and were not tried again; --eval-max={name}.change.broken=0 does that"
     undecided = change.verdict == "undecided"
@@ -59,6 +62,8 @@ def _describe_change(change: Change, max_drop: float) -> str:
         return f"regressed: {figures}"
     if score_rose(change):
         return f"improved: {figures}"
+    if change.too_few_for_average:
+        return f"no case did worse, of the {change.paired} that both runs have"
     finding = "no detectable change"
     if score_fell(change, 0):
         finding = f"worse, but not shown to exceed the allowed drop of {max_drop:g}"

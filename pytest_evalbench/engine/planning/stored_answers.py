@@ -68,7 +68,8 @@ class StoredAnswers:
 
     def _find(self, item: Item, request: Request) -> ItemResult | None:
         # A result records the item's prompt, or else what its benchmark sent in its place.
-        prompts = [item.prompt, transcript(request.messages)]
+        tools = request.parameters.get("tools")
+        prompts = [item.prompt, transcript(request.messages), transcript(request.messages, tools)]
         if not isinstance(item, Conversation):
             prompts += [text_of(each) for each in request.messages if each["role"] == "user"]
         same_id = self._by_id.get(item.id)

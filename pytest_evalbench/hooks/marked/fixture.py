@@ -72,7 +72,7 @@ class Evalbench:
         self._require(self._instructions.has_model, "a model", "--model")
         messages = as_messages(prompt_or_messages)
         if self.prompt is None:
-            self.prompt = transcript(messages)
+            self.prompt = transcript(messages, parameters.get("tools"))
             # The system message is left out, because a change to it is what a run compares.
             user_turns = [text_of(message) for message in messages if message["role"] == "user"]
             self.asked_first = user_turns[-1:]

@@ -51,6 +51,8 @@ def gauges(result: Result, name: str) -> Iterator[Gauge]:
     benchmark = result.benchmarks[name]
     if levels.benchmark_level(result, name) == "undecided":
         return  # a gauge could make it look safe
+    if benchmark.compares_replies:
+        return
     gates = [gate for gate in result.gates if gate.benchmark == name]
     if benchmark.score is not None and math.isfinite(benchmark.score):
         marks = _comparison_marks(benchmark) + _threshold_marks(gates, _SCORE_FIELDS)

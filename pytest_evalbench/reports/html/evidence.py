@@ -5,12 +5,16 @@ from collections import defaultdict
 from difflib import SequenceMatcher
 from typing import NamedTuple, get_args
 
+from pytest_evalbench.decision.sameness.replies import pair_of, written
 from pytest_evalbench.records import BenchmarkResult, ItemResult, Reply
 from pytest_evalbench.reports import item_evidence
 from pytest_evalbench.reports.item_evidence import REFERENCE, Passage, Side
 from pytest_evalbench.results import Result
+from pytest_evalbench.text import common_start
 
 _TOP_RATING = 10
+_LONG_TEXT = 600  # characters
+_MANY_LINES = 12
 _WORDS = re.compile(r"\w+|\s+|.")
 _LINES = re.compile(r".*\n|.+")
 _LONGEST_FOR_WORDS = 2000  # characters; comparing takes quadratic time
@@ -60,6 +64,24 @@ def differences(expected: str, got: str) -> tuple[list[Piece], list[Piece]]:
         old_pieces.append(Piece("".join(old[old_start:old_end]), change != "equal"))
         new_pieces.append(Piece("".join(new[new_start:new_end]), change != "equal"))
     return old_pieces, new_pieces
+
+
+def parted_texts(item: ItemResult) -> tuple[list[Piece], list[Piece]] | None:
+    """Cuts the reference's reply and the item's at the place where they part."""
+    pair = pair_of(item)
+    if pair is None:
+        return None
+    old, new = written(pair.reference), written(pair.reply)
+    shared = common_start(old, new)
+    old_rest, new_rest = old[len(shared) :], new[len(shared) :]
+    return [Piece(shared, False), Piece(old_rest, True)], [
+        Piece(shared, False),
+        Piece(new_rest, True),
+    ]
+
+
+def is_long(text: str) -> bool:
+    return len(text) > _LONG_TEXT or text.count("\n") > _MANY_LINES
 
 
 def judges_games(judge_panels: list[Passage]) -> list[list[Passage]]:

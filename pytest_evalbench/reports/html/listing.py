@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pytest_evalbench.decision.sameness.replies import pair_of
 from pytest_evalbench.records import FLAWS, TIE_SCORE, BenchmarkResult, ItemResult
 from pytest_evalbench.reports import games, items
 
@@ -11,9 +12,11 @@ _STATUSES = ("error", "unreadable", "scored", "skipped")
 _STATUS_GROUPS = {"error": 0, "unreadable": 1, "scored": 1, "skipped": 2}
 _MOVES = (
     *("failed", "broken", "flaky", "passed", "disagreed", "fell", "rose", "lost", "tied", "won"),
+    *("parted", "identical"),
     *FLAWS,
 )
 MOST_ROWS = 2000  # more would make the page slow to open
+_MOST_FALLEN_ROWS = 300  # at one step of a history
 _PREVIEW_LENGTH = 150
 
 
@@ -29,7 +32,16 @@ def rows(benchmark: BenchmarkResult) -> list[Row]:
     """Returns the rows: errors first, then the largest falls or else the lowest scores."""
     preamble = items.preamble(benchmark)
     unsorted = [_row(benchmark, item, preamble) for item in benchmark.items]
+    if benchmark.compares_replies:
+        places = {item.id: place for place, item in enumerate(items.parted_most_first(benchmark))}
+        unsorted.sort(key=lambda row: places.get(row.item.id, len(places)))
     return sorted(unsorted, key=_sort_key)[:MOST_ROWS]
+
+
+def fallen_rows(benchmark: BenchmarkResult) -> list[Row]:
+    preamble = items.preamble(benchmark)
+    fallen = items.largest_falls_first(benchmark)[:_MOST_FALLEN_ROWS]
+    return [_row(benchmark, item, preamble) for item in fallen]
 
 
 def leaves_items_out(benchmark: BenchmarkResult) -> bool:
@@ -37,7 +49,9 @@ def leaves_items_out(benchmark: BenchmarkResult) -> bool:
 
 
 def has_baseline(benchmark: BenchmarkResult) -> bool:
-    return benchmark.change is not None and not benchmark.head_to_head
+    return benchmark.change is not None and not (
+        benchmark.head_to_head or benchmark.compares_replies
+    )
 
 
 def moves(listed: Iterable[Row]) -> dict[str, int]:
@@ -77,9 +91,12 @@ def _row(benchmark: BenchmarkResult, item: ItemResult, preamble: str) -> Row:
     change = items.change(benchmark, item) if has_baseline(benchmark) else None
     played = games.played(item)
     item_moves: list[str] = list(item.flaws)
-    if item.checks:
+    pair = pair_of(item) if benchmark.compares_replies else None
+    if pair:
+        item_moves.append("identical" if pair.is_identical else "parted")
+    elif item.checks:
         item_moves.append("failed" if item.failed_checks else "passed")
-    elif benchmark.pass_fail and item.score is not None:
+    elif benchmark.pass_fail and item.score is not None and not benchmark.compares_replies:
         item_moves.append("passed" if item.always_passed else "failed")
     elif benchmark.measures_a_judge and item.score is not None and item.reason:
         item_moves.append("disagreed")

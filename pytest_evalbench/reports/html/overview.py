@@ -1,13 +1,23 @@
 """How the page names a benchmark and its score, and where it sends the reader first."""
 
+from collections import defaultdict
+from typing import NamedTuple
+
 from pytest_evalbench.records import BenchmarkResult, Gate
-from pytest_evalbench.reports import figures, items, levels
+from pytest_evalbench.reports import figures, item_lines, items, levels
 from pytest_evalbench.reports.html import listing
 from pytest_evalbench.reports.levels import Level
 from pytest_evalbench.reports.series import parse_started
 from pytest_evalbench.results import Result
 
 _LISTED_CAUSES = 3
+
+
+class Lead(NamedTuple):
+    """An item to look at first."""
+
+    row: listing.Row
+    alike: int  # how many others failed in the same way
 
 
 def title(name: str, benchmark: BenchmarkResult) -> str:
@@ -49,19 +59,33 @@ def gates(result: Result) -> list[tuple[Level, Gate]]:
     return sorted(pairs, key=lambda pair: levels.WORST_FIRST.index(pair[0]))
 
 
-def likely_causes(result: Result, name: str) -> list[listing.Row]:
+def leads(result: Result, name: str) -> list[Lead]:
     """Returns the items most likely to explain a benchmark's failed gate, if it has one."""
     if levels.benchmark_level(result, name) not in ("failed", "undecided"):
         return []
     benchmark = result.benchmarks[name]
-    rows = [row for row in listing.rows(benchmark) if row.item.status != "skipped"]
-    if any(row.item.checks for row in rows):
-        rows = [row for row in rows if row.item.status == "error" or row.item.failed_checks]
-    elif benchmark.change:
-        rows = [
-            row for row in rows if row.item.status == "error" or items.fell(benchmark, row.item)
-        ]
-    return rows[:_LISTED_CAUSES]
+    rows = {row.item.id: row for row in listing.rows(benchmark)}
+    errors = defaultdict(list)
+    for item in benchmark.items:
+        if item.status == "error":
+            errors[item.reason].append(item)
+    if any(item.checks for item in benchmark.items):
+        others = item_lines.failures_by_cause(benchmark)
+    else:
+        others = [[row.item] for row in rows.values() if _is_weak(benchmark, row)]
+
+    found = []
+    for group in [*errors.values(), *others]:
+        listed = [rows[item.id] for item in group if item.id in rows]
+        if listed:
+            found.append(Lead(listed[0], len(group) - 1))
+    return found[:_LISTED_CAUSES]
+
+
+def _is_weak(benchmark: BenchmarkResult, row: listing.Row) -> bool:
+    if benchmark.compares_replies:
+        return "parted" in row.moves
+    return row.item.evaluated and (not benchmark.change or items.fell(benchmark, row.item))
 
 
 def start_time(started: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import jinja2
@@ -15,6 +15,9 @@ from pytest_evalbench.reports.html.timeline import timeline
 from pytest_evalbench.reports.labelled_facts import benchmark_facts, run_facts
 from pytest_evalbench.results import Result
 from pytest_evalbench.text import counted, one_line, printable
+from pytest_evalbench.wording.sameness import parting
+
+_TEXT_IN_HISTORY = 4000  # bytes
 
 
 def render(result: Result, show_table: bool = False) -> str:
@@ -29,7 +32,9 @@ def document(result: Result) -> str:
 
 def history_document(histories: Mapping[str, History]) -> str:
     """Returns the page of `evalbench history`."""
-    return _fill("history.html", histories=histories)
+    return _fill(
+        "history.html", histories=histories, clip=partial(clipping.clip, limit=_TEXT_IN_HISTORY)
+    )
 
 
 def _report(template: str, result: Result, **values: Any) -> str:
@@ -70,6 +75,7 @@ def _environment() -> jinja2.Environment:
         MOST_PASSES_IN_TABLE=clipping.MOST_PASSES_IN_TABLE,
         counted=counted,
         one_line=one_line,
+        parting=parting,
         timeline=timeline,
     )
     environment.filters["unbroken"] = _with_unbroken_options

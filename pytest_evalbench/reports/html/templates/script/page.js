@@ -147,4 +147,5 @@ function arrive() {
   history.replaceState({}, "");
 }
 addEventListener("popstate", arrive);
+page.classList.remove("eb-loading");
 arrive();
