@@ -88,7 +88,7 @@ def _describe(difference: Difference) -> str:
     if difference.keeps_marks and old:
         return f"moved from {old.id}, with its old result"
     state = "passes" if now.passed else "fails"
-    if now.score not in (0, 100):
+    if now.score != (100 if now.passed else 0):
         state += f", with a score of {now.score:.4g}"
     return (
         f"now {state}"

@@ -39,6 +39,22 @@ class Difference(NamedTuple):
         return "same" if have_same_marks(self.old, self.now) else "changed"
 
     @property
+    def is_news(self) -> bool:
+        """Whether it differs by more than chance. To store chance would only weaken the guard."""
+        if self.kind != "changed" or not (self.now and self.old):
+            return self.kind != "same"
+        now, old = self.now, self.old
+        if now.critical != old.critical or len(now.samples) > len(old.samples):
+            return True
+        if now.guarded and now.is_flaky:
+            return False
+        has_own_score = not set(now.samples or [now.score]) <= {0, 100}
+        has_fewer_tries = len(now.samples) < len(old.samples)
+        return has_own_score or not (
+            has_fewer_tries and now.passed and mostly_passed(old) and now.score
+        )
+
+    @property
     def is_gain(self) -> bool:
         """Whether taking it can hide no regression, and is more than chance on a guarded case."""
         now, old = self.now, self.old
@@ -46,8 +62,8 @@ class Difference(NamedTuple):
             return False
         if old is None or old.score is None:
             return True
-        is_news = self.kind in ("moved", "edited") or not mostly_passed(old)
-        return is_news and (now.score or 0) >= old.score
+        is_progress = self.kind in ("moved", "edited") or not mostly_passed(old)
+        return is_progress and (now.score or 0) >= old.score
 
     @property
     def obstacle(self) -> str | None:
@@ -92,7 +108,7 @@ def have_same_marks(first: ItemResult, second: ItemResult) -> bool:
 def ids_to_accept(result: BenchmarkResult, missed: Sequence[Gate]) -> list[str]:
     """Returns the cases that keep a compared benchmark red, given the gates that it missed."""
     failing = [item for item in result.items if not (item.critical and item.failed)]
-    fell = any(_is_on_a_fall(gate) for gate in missed)
+    fell = any(is_on_a_fall(gate) for gate in missed)
     if not (fell or result.is_ungated_part or any(gate.kind == "cases" for gate in missed)):
         return []
     ids = []
@@ -114,7 +130,7 @@ def misses_limit_on_tokens(missed: Sequence[Gate]) -> bool:
     return any(figure.of_change and figure.statistic in TOKEN_COUNTS for figure in figures)
 
 
-def _is_on_a_fall(gate: Gate) -> bool:
+def is_on_a_fall(gate: Gate) -> bool:
     if gate.undecided or misses_limit_on_tokens([gate]):
         return False
     return gate.kind == "regression" or parse_figure(gate.field or "score").of_change

@@ -93,7 +93,7 @@ def _reading(path: Path) -> Iterator[None]:
         raise
     except OSError as error:
         raise UsageError(f"{error.filename or path}: {error.strerror or error}") from None
-    except (LookupError, TypeError, AttributeError) as error:
+    except (LookupError, TypeError, AttributeError, OverflowError) as error:
         raise UsageError(
             f"{path}: it is not laid out as this release expects ({type(error).__name__}: "
             f"{error}); write it with a current release of its tool"

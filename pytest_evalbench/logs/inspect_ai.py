@@ -55,7 +55,9 @@ def read(path: Path, metric: str | None) -> list[Log]:
             yield _sample(sample, *by_figure[figures[0]])
 
     shots = [
-        value for name, value in run.get("task_args", {}).items() if re.search("shots?$", name)
+        value
+        for name, value in run.get("task_args", {}).items()
+        if re.search("shots?$", name) and type(value) is int
     ]
     task = Task(
         run["task"].rpartition("/")[2],  # "inspect_evals/gsm8k" is from that package
@@ -133,7 +135,15 @@ def _sample(sample: dict[str, Any], scorer: str, name: str) -> Sample:
     target = sample.get("target") or ""
     reference = target if isinstance(target, str) else " or ".join(target)
     # Options can be shuffled, and the right one's letter then changes too.
-    content = [question, sorted(options) or reference]
+    said = (
+        [each["content"] for each in asked if each["role"] != "system"]
+        if isinstance(asked, list)
+        else [asked]
+    )
+    media = [
+        part for each in said if isinstance(each, list) for part in each if part["type"] != "text"
+    ]
+    content = [list(map(whole, said)), media, sorted(options) or reference]
     prompt = "\n".join(
         [question, *(f"{chr(ord('A') + n)}) {each}" for n, each in enumerate(options))]
     )

@@ -116,6 +116,9 @@ class _Run:
         count: int | None = self.content.get("n-samples", {}).get(task, {}).get(which)
         return count
 
+    def _count_in_file(self, task: str) -> int:
+        return len({line["doc_id"] for line in self._lines(task)})
+
     def _figures(self, name: str) -> list[Figure]:
         keys = [key for key in self.content["results"].get(name, {}) if "," in key]
         return [self._figure(name, key) for key in keys if "_stderr," not in key]
@@ -144,7 +147,7 @@ class _Run:
         scores = [self.content["results"][leaf].get(figure.name) for leaf in leaves]
         if figure.objection or not all(isinstance(score, int | float) for score in scores):
             return False
-        sizes = [self._count(leaf, "effective") or 1 for leaf in leaves]
+        sizes = [self._count(leaf, "effective") or self._count_in_file(leaf) for leaf in leaves]
         if math.isclose(fmean(scores, sizes), figure.value or 0, abs_tol=figure.rounding):
             return True
         of_members = [

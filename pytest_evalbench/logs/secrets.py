@@ -42,7 +42,8 @@ class Scrubber:
 def _secrets_in(value: Any, name: str) -> Iterator[str]:
     if isinstance(value, dict):
         for key, member in value.items():
-            yield from _secrets_in(member, str(key))
+            # As in a live run, the value of any header may be a secret.
+            yield from _secrets_in(member, "secret" if name.endswith("headers") else str(key))
     elif isinstance(value, list):
         for member in value:
             yield from _secrets_in(member, name)

@@ -18,18 +18,21 @@ from pytest_evalbench.results.migration import FORMAT, ITEM_KEYS, upgrade
 from pytest_evalbench.text import well_formed
 
 _IF_A_LOG = "; if it is another tool's log, make a result of it with evalbench import"
-_BLANKS: tuple[Any, ...] = (None, (), [], {})
-_ALWAYS_WRITTEN = ("id", "status", "score", "text")
+_BLANKS: tuple[Any, ...] = ((), [], {})
+_ALWAYS_WRITTEN = {"id", "status", "score", "text"}
+_WRITTEN_EVEN_IF_FALSE = {*_ALWAYS_WRITTEN, "passed"}
+_SET_EVEN_IF_ZERO = {int, float, str}
+_PLAIN = {str, int, bool, NoneType}
 
 
 def to_json(value: Any) -> Any:
     """Converts a record, with all that it holds, to values that strict JSON allows."""
-    if type(value) in (str, int, bool, NoneType):
+    if type(value) in _PLAIN:
         return value
     if isinstance(value, float):
         return value if math.isfinite(value) else None
     if isinstance(value, dict):
-        return {key: to_json(member) for key, member in value.items()}
+        return {k: v if type(v) in _PLAIN else to_json(v) for k, v in value.items()}
     if isinstance(value, list | tuple):
         return [to_json(member) for member in value]
     if isinstance(value, ItemResult):
@@ -51,11 +54,11 @@ def to_json(value: Any) -> Any:
 
 def without_blanks(content: dict[str, Any]) -> dict[str, Any]:
     """Leaves out the keys that have no value, apart from the few that are always written."""
-    kept = {}
-    for key, value in content.items():
-        if key in _ALWAYS_WRITTEN or value or value not in _BLANKS:
-            kept[key] = value
-    return kept
+    return {
+        key: value
+        for key, value in content.items()
+        if value or key in _ALWAYS_WRITTEN or (value is not None and value not in _BLANKS)
+    }
 
 
 def read_result(path: str | Path) -> dict[str, Any]:
@@ -106,16 +109,15 @@ def _without_missing_change(record: BenchmarkResult | Topic) -> dict[str, Any]:
     return content
 
 
-def _is_set(key: str, empty_value: Any) -> bool:
-    if empty_value is False:
-        return key == "passed"
-    return key in _ALWAYS_WRITTEN or empty_value in (0, "")
-
-
 def _item_content(item: ItemResult) -> dict[str, Any]:
     # Most items have no use for most fields, so those are written only if they are set.
     own_keys = ITEM_KEYS[FORMAT]
-    content = {k: v for k, v in vars(item).items() if k in own_keys and (v or _is_set(k, v))}
+    content = {
+        key: value
+        for key, value in vars(item).items()
+        if (value or type(value) in _SET_EVEN_IF_ZERO or key in _WRITTEN_EVEN_IF_FALSE)
+        and key in own_keys
+    }
     content["replies"] = [without_blanks(vars(reply)) for reply in item.replies]
     answers = item.replies_of("model")
     if answers and answers[-1].output == item.output:

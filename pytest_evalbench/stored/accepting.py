@@ -10,6 +10,7 @@ from pytest_evalbench.decision.acceptance import (
     Difference,
     differences,
     have_same_marks,
+    is_on_a_fall,
     misses_limit_on_tokens,
 )
 from pytest_evalbench.decision.comparison.pairing import Conditions
@@ -59,7 +60,7 @@ def accept(run: Result, path: Path, test_ids: Sequence[str], everything: bool) -
             _write(run, baseline, taken, path)
 
     done = {(each.benchmark, each.id) for each in taken if not each.keeps_marks}
-    left = [each for each in found if each.kind != "same" and (each.benchmark, each.id) not in done]
+    left = [each for each in found if each.is_news and (each.benchmark, each.id) not in done]
     return Acceptance(taken, [each for each in left if each.now is None or each.now.was_started])
 
 
@@ -94,12 +95,14 @@ def _named(run: Result, found: Sequence[Difference], test_ids: Sequence[str]) ->
 
 
 def _everything(run: Result, found: Sequence[Difference]) -> list[Difference]:
-    """Leaves what has no score. New counts of tokens are taken only where a gate limits them."""
-    over_limit = set()
+    """Leaves what has no score. Tokens and chance are taken only where they missed a gate."""
+    over_limit, fallen = set(), set()
     for name in run.benchmarks:
         missed = [gate for gate in run.gates if gate.benchmark == name and not gate.passed]
         if misses_limit_on_tokens(missed):
             over_limit.add(name)
+        if any(map(is_on_a_fall, missed)):
+            fallen.add(name)
     taken = []
     for each in found:
         benchmark = run.benchmarks[each.benchmark]
@@ -108,7 +111,8 @@ def _everything(run: Result, found: Sequence[Difference]) -> list[Difference]:
         elif each.obstacle:
             is_taken = each.now.critical and each.now.failed  # which is then refused
         else:
-            is_taken = each.kind != "same" or each.benchmark in over_limit
+            is_taken = each.is_news or each.benchmark in over_limit
+            is_taken = is_taken or (each.kind != "same" and each.benchmark in fallen)
         if is_taken:
             taken.append(each)
     return taken
@@ -177,7 +181,7 @@ def _write(run: Result, baseline: Result, taken: Sequence[Difference], path: Pat
                 f"the baseline has another case under the id {now.id}; accept both, or --all"
             )
         if now and old and keeps_marks:
-            items[name][now.id] = old.with_fields(id=now.id)
+            items[name][now.id] = old.with_fields(id=now.id, content_hash=now.content_hash)
             if (name, old.id) in old_answers:
                 answers[name, now.id] = old_answers[name, old.id] | {"id": now.id}
         elif now:

@@ -32,6 +32,9 @@ def of_a_failure(run: Wording) -> list[str]:
         for gate in missed:
             if gate.kind == kind and gate.benchmark and gate.benchmark in run.benchmarks:
                 by_benchmark.setdefault(gate.benchmark, gate)
+    for gate in missed:  # what has changed says more than that replies are malformed
+        if gate.kind == "regression" and run.benchmarks[gate.benchmark or ""].compares_replies:
+            by_benchmark[gate.benchmark or ""] = gate
     if not by_benchmark:
         return [opening, _other_failure(run, missed)]
 

@@ -295,3 +295,12 @@ def test_a_released_baseline_is_rewritten_only_when_something_is_accepted(
     found = evaluate(**options)
     assert (found.passed, json.loads(files(here)[0])["format"]) == (True, FORMAT)
     assert all(item.baseline.replies for item in found.benchmarks["support"].items)
+
+
+def test_all_stores_neither_a_flaky_try_nor_fewer_repeats(play, evaluate, endpoint, here):
+    play(FIVE, update_baseline=True, repeats=5)
+    before = files(here)
+    replies = ["No."]
+    endpoint.behave = lambda call: replies.pop() if replies else None
+    assert evaluate(cases="support=cases.jsonl", baseline="b.json").benchmarks["support"].flaky
+    assert (main(["accept", "--all"]), files(here)) == (0, before)

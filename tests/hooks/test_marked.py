@@ -320,3 +320,18 @@ def test_a_worker_that_dies_is_a_fault(ten, plain):
     ten("if n == 3: import os; os._exit(1)", "min=10")
     run = plain("-n2")
     assert (run.ret, run.shop["errors"], run.shop["scored"]) == (1, 1, 9)
+
+
+def test_a_critical_test_may_not_skip_in_a_part(ten, plain):
+    ten("n == 3 and pytest.skip('no database')", "critical=True")
+    assert plain("-k", "2 or 3").json["outcome"] == "no verdict"
+    assert plain("-k", "2 or 4").ret == 0
+
+
+def test_a_moved_test_stays_in_the_average(ten, plain, here):
+    ten("evalbench.record(prompt=f'Q{n}')", "")
+    plain("--eval-baseline=b.json", "--eval-update-baseline")
+    ten("evalbench.record(prompt=f'Q{n}'); evalbench.score(0)", "")
+    (here / "test_shop.py").rename(here / "test_moved.py")
+    run = plain("--eval-baseline=b.json", "--eval-max-drop=5")
+    assert (run.missed, run.shop["change"]["paired"]) == (["shop does not regress"], 10)

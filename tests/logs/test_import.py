@@ -219,6 +219,20 @@ def test_a_key_of_a_dictionary_can_be_chosen(imported):
     assert found.benchmarks["graded_sums"].score == 50
 
 
+def test_inspects_items_headers_and_examples(imported, here):
+    log = json.loads((SAMPLES / "inspect-dictionary.json").read_text())
+    for sample in log["samples"]:
+        turns = [sample["input"], "Are you sure?"]
+        sample |= {"input": [{"role": "user", "content": turn} for turn in turns], "target": "Yes"}
+    log["samples"][3]["error"] = {"message": f"The gateway refused {KEY}"}
+    log["eval"]["model_args"] = {"default_headers": {"X-Gateway": KEY}}
+    log["eval"]["task_args"] = {"shuffle_fewshot": True, "fewshot": 10}
+    (here / "log.json").write_text(json.dumps(log, indent=2))
+    found = imported("log.json").benchmarks["graded_sums"]
+    assert (len({item.content_hash for item in found.items}), found.protocol["examples"]) == (4, 10)
+    assert KEY not in (here / "out.json").read_text()
+
+
 def test_a_run_that_did_not_finish_has_no_verdict(imported, command, here):
     log = json.loads((SAMPLES / "inspect-dictionary.json").read_text())
     log |= {"status": "cancelled", "results": None, "samples": log["samples"][:3]}

@@ -189,7 +189,9 @@ def test_a_rate_limit_in_a_200_is_one():
     [
         (1948, "An answer that", {}, True),
         (1947, "An answer that", {}, False),
-        (1948, "An answer.", {}, False),
+        (1948, "An answer.", {}, True),
+        (412, "An answer.", {}, False),
+        (412, "An answer that", {}, True),
         (1948, "An answer that", {"incomplete_details": None}, False),
     ],
 )

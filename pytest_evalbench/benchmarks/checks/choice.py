@@ -33,14 +33,17 @@ _LEAD_IN = re.compile(
     rf"""
     (?:
       (?: \banswers? | \b(?:correct|best|right|final|my)[ ](?:option|choice|guess) | 答案 )
-      (?:[ ]to[ ](?:this|the|your)[ ]question)?
+      (?:[ ]to[ ](?:this|the|your)[ ]question|[ ]here)?
       (?: "?[ ]?: | [是为]:? | [ ]{_IS} (?:[ ]{_ADVERB})? :? )
       # A heading, with the choice on the next line.
-    | ^[^\w\n]{{0,12}} (?:(?:the|final|correct|my)[ ]){{0,2}} (?:answer|choice|conclusion) :?[ ]*$
+    | ^[^\w\n]{{0,12}} (?:(?:step[ ])?\d+[.:][ ])?
+      (?:(?:the|final|correct|my)[ ]){{0,2}} (?:answer|choice|conclusion) :?[ ]*$
     )
     \s{{0,6}} (?:[->][ ])?
     (?:{_I_THINK},?[ ](?:that[ ])?)? (?:(?:it[ ]{_IS}|it['’]s)[ ])? (?:{_ADVERB},?[ ])?
-    | \bI(?:[ ]would|['’]d|[ ]will|['’]ll)?[ ](?:choose|pick|select|go[ ]with|say|guess)[ ]
+    | \bI(?:[ ]would|['’]d|[ ]will|['’]ll)?[ ]
+      (?:choose|pick|select|go[ ]with|say|guess|lean[ ]towards?)[ ]
+    | \bbut[ ](?:it[ ]is[ ]|it['’]s[ ])?(?:probably|most[ ]likely)[ ]
     | \b{_I_THINK}[ ](?:that[ ])?(?:it[ ]{_IS}|it['’]s)[ ](?:{_ADVERB}[ ])?
     """,
     re.IGNORECASE | re.VERBOSE | re.MULTILINE,
@@ -48,7 +51,8 @@ _LEAD_IN = re.compile(
 # Words before a lead-in that take the statement back, as in "I doubt that the answer is".
 _NOT_ASSERTED = re.compile(
     r"(?:\b(?:if|whether|suppose|assume)|(?:n't|n’t|\bnot) (?:think|believe|say|sure)|\bdoubt)"
-    r"(?: that)? (?:the )?(?:correct )?\Z|\b(?:wrong|incorrect) \Z",
+    r"(?: that)? (?:the )?(?:correct )?\Z|"
+    r"\b(?:wrong|incorrect|other|each|possible|remaining) \Z",
     re.IGNORECASE,
 )
 _LETTER = re.compile(
@@ -57,7 +61,7 @@ _LETTER = re.compile(
 )
 # What shows that a bare letter is not the start of "A city", "B cells" or "E. coli".
 _AFTER_A_LETTER = re.compile(
-    r"[ ]*(?:\Z|[,;:!(。]|\.(?![ ]?[a-z])|[-–—][ ]|(?:because|since|as)\b)"
+    r"[ ]*(?:\Z|[,;:!(。]|\.(?![ ]?[a-z])|[-–—][ ]|(?:because|since|as|here)\b)"
 )
 _ANOTHER_LETTER = re.compile(
     r"[ ]?(?:,?[ ]?(?:or|and|/|&)[ ]?(?:(?:maybe|possibly|perhaps|option)[ ])?"
@@ -68,8 +72,12 @@ _CALLED_CORRECT = re.compile(
     r"(?:\(|\b[Oo]ption \(?|^)([A-Z])\)? is (?:the )?(?:correct|right)\b", re.MULTILINE
 )
 _BOLD = re.compile(r"\*\*([^*\n]{1,300})\*\*")
-_LABELLED_LINE = re.compile(r"(?m)^\W{0,4}(?:Option )?([A-Z])[.):]")
+# The start of an option in a list: "A.", "(b)", "[C]", "D -" or "1. A."
+_LABELLED_LINE = re.compile(
+    r"(?m)^(?:\d+[.)])?[^\w\n]{0,4}(?:Option )?([A-Z](?=[.):\]]| [-–] )|[a-z](?=\)))"
+)
 _LETTER_IN_BRACKETS_WITH_TEXT = re.compile(r"\(([A-Z])[.:] (.*)\)\.?")  # "(B. Iron)"
+_TEXT_WITH_LETTER_IN_BRACKETS = re.compile(r"(.+) \((?:[Oo]ption )?([A-Z])\)\.?")  # "Iron (B)"
 _REJECTS = re.compile(
     r"n['’]t\b|\b(?:not|no|never|cannot|wrong|incorrect|false|but|eliminat\w+|rule[sd]? out|if)\b",
     re.IGNORECASE,
@@ -108,7 +116,7 @@ class Choice(PlainCheck):
         statements = sorted(self._statements(reply), key=lambda statement: statement[0])
         if statements:
             return statements[-1][1]
-        return self._as_first_line(reply) or self._as_last_line(reply)
+        return self._as_first_line(reply) or self._as_last_line(reply) or self._in_bold(reply)
 
     def _as_first_line(self, reply: str) -> str | None:
         """A line such as "C) Oslo" may be followed by its reasons, but not by the other options."""
@@ -129,8 +137,20 @@ class Choice(PlainCheck):
             return None
         letter = letters.pop()
         listed = _LABELLED_LINE.findall(_plain(reasons))
-        goes_on = letter and listed and ord(listed[-1]) + 1 == ord(letter)
+        goes_on = letter and listed and ord(listed[-1].upper()) + 1 == ord(letter)
         return None if goes_on and _LABELLED_LINE.match(line) else letter
+
+    def _in_bold(self, reply: str) -> str | None:
+        """Returns the option that a sentence has in bold, if the reply has no other so."""
+        found = []
+        for line in reply.splitlines():
+            spans = [_plain(span) for span in _BOLD.findall(line)]
+            letters = [self._alone(span) for span in spans if _LABELLED_LINE.match(span)]
+            is_asserted = not (
+                _REJECTS.search(_BOLD.sub("", line)) or _LABELLED_LINE.match(_plain(line))
+            )
+            found += [letter if is_asserted else None for letter in letters if letter]
+        return found[0] if len(set(found)) == 1 else None
 
     def _statements(self, reply: str) -> Iterator[tuple[int, str | None]]:
         """Yields the place and the letter of each. One that hedges has no letter."""
@@ -144,7 +164,11 @@ class Choice(PlainCheck):
             for letter in self._opening(line):
                 yield lead_in.end(), letter
         for statement in _CALLED_CORRECT.finditer(text):
-            if not re.search(r"\b(?:nor|or|and|if|that) \Z", text[: statement.start()][-8:]):
+            before = text[max(statement.start() - 40, 0) : statement.start()]
+            is_asserted = not (
+                re.search(r"\b(?:nor|or|and|that) \Z", before) or _NOT_ASSERTED.search(before)
+            )
+            if is_asserted and statement[1] in self._options:
                 yield statement.start(), statement[1]
         box = last_box(reply)
         if box:
@@ -171,7 +195,9 @@ class Choice(PlainCheck):
         elif match and self._is_a_letter(match, line[match.end() :]):
             letter, rest = (match["enclosed"] or match["bare"]).upper(), line[match.end() :]
             contradicts = self._with_text(rest.lstrip(".:,- ")) not in (None, letter)
-            yield None if contradicts or _ANOTHER_LETTER.match(rest) else letter
+            after_text = rest.lstrip(".:- ").removeprefix(self._options.get(letter, ""))
+            hedges = _ANOTHER_LETTER.match(rest) or _ANOTHER_LETTER.match(after_text)
+            yield None if contradicts or hedges else letter
 
     def _is_a_letter(self, match: re.Match[str], rest: str) -> bool:
         if (match["enclosed"] or match["bare"]) == "X" and not self._options.get("X"):
@@ -189,6 +215,9 @@ class Choice(PlainCheck):
         bracketed = _LETTER_IN_BRACKETS_WITH_TEXT.fullmatch(text)
         if bracketed:
             return self._alone(f"{bracketed[1]}. {bracketed[2]}")
+        named = _TEXT_WITH_LETTER_IN_BRACKETS.fullmatch(text)
+        if named and self._with_text(named[1]) == named[2]:
+            return named[2]
         match = _LETTER.match(text)
         if match:
             letter, rest = (match["enclosed"] or match["bare"]).upper(), text[match.end() :]

@@ -46,6 +46,8 @@ def read_letter(cell: Any, letters: list[str] | None) -> str:
 def _without_letter(letter: str, text: str) -> str:
     """Takes off a label such as "(A)", "A." or "a)"."""
     label = re.match(
-        rf"\s*(?:[(\[]{letter}[)\]]\.?|{letter} ?[).:、])\s*", text.translate(FULL_WIDTH), re.I
+        rf"\s*(?:[(\[]{letter}[)\]]\.?|{letter}(?: ?[).:、]| [-–] ))\s*",
+        text.translate(FULL_WIDTH),
+        re.I,
     )
     return text[label.end() :] if label else text

@@ -23,13 +23,16 @@ _SCALE_AT_THE_END = re.compile(
     r"\d(?:[kKMB]\b|\s?(?i:hundred|thousand|[mb]illion|trillion|[mb]n\b|lakh|crore|[千万亿億]))\D*\Z"
 )
 _WORDS_OF_A_SENTENCE = 4
-_BOLD = re.compile(r"(\*\*|__)(?=\S)(.{1,200}?)\1")
+_BOLD = re.compile(r"(\*\*|__)(?=\S)(.{1,200}?)\1( (?:thousand|[mb]illion|trillion))?")
 _LIST_NUMBER = re.compile(r"\A\s*\*\*\d+[.)](?:\*\*| [^*]{1,100}\*\*)(?=:? *\S)")  # "**3.** So"
 _STARTS_WITH_NUMBER = re.compile(r"(?:[-−+~≈$€£¥₹ ]|\\[$(])*(?:\.?\d|\\[dt]?frac)")
 # A letter on its own is a variable, unless it follows the number and is a common unit.
 _VARIABLE = re.compile(r"(?<![^\W\d]|['’/°])[A-Za-z\u0391-\u03c9](?![^\W\d]|\.[a-z])")
 _UNIT = re.compile(r"\A\s*[mgshlLVWANJCFKΩ](?![^\W\d])|\ba (?=[a-z]{2})")
-_MATHEMATICS = re.compile(rf"\\[A-Za-z]|[<>≤≥+^_|∞±√]|!\s*\Z|{_VARIABLE.pattern}")
+_MATHEMATICS = re.compile(
+    r"\\[A-Za-z]|[<>≤≥+*^_|∞±√∛∜]|!\s*\Z|(?<![\w°]) /[a-cxyzn]\b|"
+    rf"\b(?:sqrt|pi|ln|log|exp|sin|cos|tan|[xyz]{{2,3}}|abc?)\b|{_VARIABLE.pattern}"
+)
 
 
 class Number(PlainCheck):
@@ -65,7 +68,7 @@ def _answer_in(text: str) -> Numeral | None:
     """Returns the number in the last box or tag, or in the last line's bold, or else the last."""
     box, tagged = last_box(text), last_tagged_answer(text)
     if tagged and not (box and box[0] > tagged[0]):
-        return _answer_in(tagged[1])
+        return _answer_in_tag(tagged[1])
     if box:
         numerals = numerals_in(_last_side(box[1]))
         if len({numeral.value for numeral in numerals}) > 1:  # "3 or 5" answers neither
@@ -73,12 +76,21 @@ def _answer_in(text: str) -> Numeral | None:
         return numerals[0] if numerals else None
 
     last_line = _LIST_NUMBER.sub("", text.rstrip().rpartition("\n")[2])
-    bold = [span for _, span in _BOLD.findall(last_line) if _STARTS_WITH_NUMBER.match(span)]
+    bold = [span + size for _, span, size in _BOLD.findall(last_line)]
+    bold = [span for span in bold if _STARTS_WITH_NUMBER.match(span)]
     in_bold = numerals_in(_last_side(bold[0])) if len(bold) == 1 else []
     if in_bold:
         return in_bold[0]
     numerals = numerals_in(text)
     return numerals[-1] if numerals else None
+
+
+def _answer_in_tag(content: str) -> Numeral | None:
+    if "\n" in content or last_box(content) or not _STARTS_WITH_NUMBER.match(content):
+        return _answer_in(content)
+    if re.search(r"\d or \W?\d", content):
+        return Numeral(content, None)
+    return next(iter(numerals_in(_last_side(content))), None)
 
 
 def _last_side(equation: str) -> str:

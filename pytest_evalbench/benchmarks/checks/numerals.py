@@ -13,10 +13,11 @@ _LONGEST_BOX = 2000
 _TAIL = 20_000  # the characters at the end of a reply that are searched for tags
 
 _POWERS_OF_TEN = {
+    2: ("hundred",),
     3: ("k", "thousand", "千"),
     4: ("万",),
     5: ("lakh",),
-    6: ("m", "mn", "million"),
+    6: ("m", "mn", "million", "百万"),
     7: ("crore",),
     8: ("亿", "億"),
     9: ("b", "bn", "billion"),
@@ -37,7 +38,10 @@ _SPELLINGS = [
     for pattern, plain in (
         (r"\{,\}|,\\!\s?", ","),
         (r"\\([$%])", r"\1"),
+        (r"\\(?:text|mathrm)\{([KMB])\}", r" \1"),  # a unit, such as kelvin
         (r"\\(?:text|textbf|mathrm|mathbf|mbox)\s*\{([^{}]*)\}", r"\1"),
+        (r"(?<=\d)(?:\$|\\\))(?= (?:thousand|[mb]illion|trillion))", ""),
+        (r"\A\s*- (?=\d[\d.,/]*\s*\Z)", "-"),
         (r"\\[,;:! ]|~|[\xa0\u2009\u202f]", " "),
         (r"(?<!\d)\*\*|\*\*(?!\d)", ""),
         (r"(?<=\d),(?=\d{3}\})", ""),
@@ -47,7 +51,10 @@ _SPELLINGS = [
         # The power of a unit is no number: "m^2", "cm3" or "^\circ".
         (r"(?<=[A-Za-z])\s?\^\{?-?\d\}?|\^\{?\\circ\}?", ""),
         (r"(\d ?(?:[cmk]?m|ft|in))[23]\b", r"\1"),
-        (r"([$€£]\d[\d.,]*)m\b", r"\1M"),  # elsewhere "m" is metres
+        # After a sum of money these are sizes, and elsewhere they are units.
+        (r"([$€£]\d[\d.,]*) ?(?i:k)\b", r"\1k"),
+        (r"([$€£]\d[\d.,]*) ?(?i:mm?)\b", r"\1M"),
+        (r"([$€£]\d[\d.,]*)(?:b| B)\b", r"\1B"),
         (r"(?i)\bnegative (?=[$€£]?\d)", "-"),
     )
 ]
@@ -74,8 +81,8 @@ _TOKEN = re.compile(
       (?:
         (?P<percent>[ ]?(?:%|per[ ]?cent\b))
       | (?P<scale>
-          [kKMB]\b | [ ]?[千万亿億]
-        | [ -]{{0,2}}(?i:thousand|[mb]illion|trillion|[mb]n|lakh|crore)s?\b
+          [kKMB]\b | [ ]?(?:百万|[千万亿億](?![克米瓦卡]))
+        | [ -]{{0,2}}(?i:hundred|thousand|[mb]illion|trillion|[mb]n|lakh|crore)s?\b
         )
       )?
     """,

@@ -132,7 +132,7 @@ def pair_items(before: Sequence[ItemResult], after: Sequence[Pairable]) -> Pairi
             edited[item.id] = unpaired.pop(item.id)
     others = [item for item in others if item.id not in unchanged and item.id not in edited]
     for item, old in _moved_tests(list(unpaired.values()), others):
-        (edited if is_edited(old, item) else unchanged)[item.id] = unpaired.pop(old.id)
+        unchanged[item.id] = unpaired.pop(old.id)
     return Pairing(unchanged, edited, list(unpaired.values()))
 
 
@@ -142,17 +142,27 @@ def _moved_tests(
     """Yields each test that is in another file now, if no other such test has its name."""
     gone_by_name, new_by_name = defaultdict(list), defaultdict(list)
     for old in gone:
-        gone_by_name[old.id.partition("::")[2]].append(old)
+        gone_by_name[_name_of_test(old)].append(old)
     for item in new:
-        new_by_name[item.id.partition("::")[2]].append(item)
+        new_by_name[_name_of_test(item)].append(item)
     for name, items in new_by_name.items():
         if name and len(items) == len(gone_by_name[name]) == 1:
             yield items[0], gone_by_name[name][0]
 
 
+def _name_of_test(item: Pairable) -> str:
+    """Returns a marked test's id without its file, and "" for any other item."""
+    return item.id.partition("::")[2]
+
+
 def is_edited(old: ItemResult, item: Pairable) -> bool:
-    """A test that has not run, or ended before it recorded a prompt, is taken to be unchanged."""
+    """A test is taken to be unchanged if it recorded no prompt, or is in another file now.
+
+    Its hash covers its id, so the hash of one that has moved says nothing.
+    """
     if old.content_hash is None or item.content_hash in (None, old.content_hash):
+        return False
+    if old.id != item.id and _name_of_test(old) and _name_of_test(old) == _name_of_test(item):
         return False
     return not (old.has_former_hash and old.content_hash in item.former_hashes)
 

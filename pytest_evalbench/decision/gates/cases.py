@@ -11,15 +11,16 @@ from pytest_evalbench.decision.guard import (
     needs_another_try,
 )
 from pytest_evalbench.decision.rules import BenchmarkRules
-from pytest_evalbench.decision.usable import why_unusable
+from pytest_evalbench.decision.usable import was_wrongly_skipped, why_unusable
 from pytest_evalbench.records import BenchmarkResult, Gate, ItemResult
+from pytest_evalbench.records.item import WANTS_MODEL
 from pytest_evalbench.text import counted, listed
 
 
 def case_gates(name: str, result: BenchmarkResult, rules: BenchmarkRules) -> list[Gate]:
     """Returns the gates on the critical cases, the guarded ones, and those that no gate covers."""
     if result.is_ungated_part:  # its tests fail by themselves, as `ending_of` says
-        return []
+        return [] if result.not_run else _skip_gates(name, result)
     gates = critical_gates(name, result)
     lost = lost_cases(result, rules)
     if lost:
@@ -48,6 +49,19 @@ def critical_gates(name: str, result: BenchmarkResult) -> list[Gate]:
     return [
         replace(_all_pass(f"{name} passes its critical cases", name, critical), cases="critical")
     ]
+
+
+def _skip_gates(name: str, part: BenchmarkResult) -> list[Gate]:
+    """A test that must be checked may not skip in a part either, but for want of a model."""
+    skipped = [
+        item.id
+        for item in part.items
+        if was_wrongly_skipped(item) and WANTS_MODEL not in item.properties
+    ]
+    if not skipped:
+        return []
+    cause = f"a critical or guarded test skipped all or a part of its work: {listed(skipped)}"
+    return [Gate.not_checked(f"{name} skips nothing that must run", name, "cases", cause)]
 
 
 def _all_pass(title: str, name: str, items: Sequence[ItemResult]) -> Gate:

@@ -23,6 +23,8 @@ _CALLS = ("function_call", "custom_tool_call", "mcp_call", "mcp_approval_request
 _NO_CALLS = ("message", "reasoning", "mcp_list_tools", "compaction", "function_call_output")
 _NOT_IN_THIS_API = ("seed", "stop")
 _CONTEXT_STEP = 256  # the size of llama.cpp's context is a multiple of this
+_USUAL_CONTEXTS = {2**power for power in range(11, 21)}
+_SHORT_REPLY = 32  # tokens
 _END_OF_A_TEXT = re.compile(r"[.!?。}\]$*`\"]\s*\Z")
 _COMMENTARY = {"type": "message", "role": "assistant", "phase": "commentary"}
 _NO_PARAMETERS = {"type": "object", "properties": {}}
@@ -128,7 +130,11 @@ def _was_cut_off_in_silence(response: Mapping[str, Any], text: str, cap: int | N
     would_have_said_so = "incomplete_details" in response
     if would_have_said_so or not (isinstance(read, int) and isinstance(written, int) and written):
         return False
-    return (read + written) % _CONTEXT_STEP == 0 and not _END_OF_A_TEXT.search(text[-20:])
+    total = read + written
+    if total % _CONTEXT_STEP or written < _SHORT_REPLY:
+        return False
+    # One finished reply in 256 has such a total, so it takes a second sign.
+    return total in _USUAL_CONTEXTS or not _END_OF_A_TEXT.search(text[-20:])
 
 
 class ResponseStream(Stream):
