@@ -1,9 +1,9 @@
 """Writes the few plain sentences with which every report gives a run's outcome."""
 
-from pytest_evalbench.text import one_line
+from pytest_evalbench.text import counted, one_line
 from pytest_evalbench.wording.failed import of_a_failure
 from pytest_evalbench.wording.mentions import advice_on_cap, mentions
-from pytest_evalbench.wording.no_verdict import cause_and_next_step, errors_and_next_step, run_again
+from pytest_evalbench.wording.no_verdict import cause_and_next_step, run_again
 from pytest_evalbench.wording.passed import of_a_pass
 from pytest_evalbench.wording.run import Wording
 
@@ -14,7 +14,7 @@ def headline_of(run: Wording) -> str:
     if run.outcome == "passed":
         sentences = of_a_pass(run)
     elif run.outcome == "failed":
-        sentences = of_a_failure(run) + _errors_beside_a_failure(run)
+        sentences = _with_word_on_errors(of_a_failure(run), run)
     else:
         sentences = [f"{run.subject} has no verdict", *cause_and_next_step(run)]
     sentences += _gates_missed_for_cut_off_replies(run)
@@ -22,11 +22,13 @@ def headline_of(run: Wording) -> str:
     return one_line(" ".join(f"{sentence}." for sentence in sentences if sentence), _LONGEST)
 
 
-def _errors_beside_a_failure(run: Wording) -> list[str]:
-    with_errors = [name for name, each in run.benchmarks.items() if each.errors]
-    if not with_errors:
-        return []
-    return errors_and_next_step(run, with_errors[0], run_again(run))
+def _with_word_on_errors(sentences: list[str], run: Wording) -> list[str]:
+    """A run that has failed can be incomplete too."""
+    errors = sum(each.errors for each in run.benchmarks.values())
+    if not errors:
+        return sentences
+    *first, last = filter(None, sentences)
+    return [*first, f"{last}; for the {counted(errors, 'item')} with an error, {run_again(run)}"]
 
 
 def _gates_missed_for_cut_off_replies(run: Wording) -> list[str]:

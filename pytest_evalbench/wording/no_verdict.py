@@ -18,7 +18,7 @@ def cause_and_next_step(run: Wording) -> list[str]:
         return [f"Its run ended early: {as_clause(run.stopped)}", f"See to that, and {again}"]
     for name, benchmark in run.benchmarks.items():
         if benchmark.errors:
-            return errors_and_next_step(run, name, again)
+            return _errors(run, name, again)
         if benchmark.invalid:
             cause = f"Its run of {name} is invalid: {as_clause(benchmark.invalid)}"
             if benchmark.invalid == benchmark.judge_doubt:
@@ -58,7 +58,7 @@ def _lost_cases(run: Wording, name: str, ids: Sequence[str]) -> list[str]:
     ]
 
 
-def errors_and_next_step(run: Wording, name: str, again: str) -> list[str]:
+def _errors(run: Wording, name: str, again: str) -> list[str]:
     benchmark = run.benchmarks[name]
     failed = [item for item in benchmark.items if item.status == "error"]
     total = counted(benchmark.selected, noun_for_items(benchmark))

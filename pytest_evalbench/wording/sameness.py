@@ -34,10 +34,9 @@ def advice(benchmark: BenchmarkResult) -> list[str]:
     sentences = []
     signs = signs_of_change(change)
     if signs:
-        sentences.append(f"Look at {_WHERE_TO_LOOK[signs[0]]}")
         sentences.append(
-            "This does not tell how much harm the change does; --eval-datasets=gsm8k with "
-            "--eval-rule-out=2 does"
+            f"Look at {_WHERE_TO_LOOK[signs[0]]}; how much damage the change does takes a "
+            "benchmark to tell, such as --eval-datasets=gsm8k with --eval-rule-out=2"
         )
     if change.divergence is None:
         pairs = [pair for pair in map(pair_of, benchmark.items) if pair]

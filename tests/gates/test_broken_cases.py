@@ -59,7 +59,7 @@ def test_a_flaky_case_is_reported_and_its_tries_count_only_in_the_cost(gated):
     assert (result.passed, found.flaky, item.tries, item.score) == (True, ("p2",), 10, 0)
     assert (found.change.newly_failing, found.change.broken, len(item.replies)) == (1, 0, 1)
     assert (found.score, result.usage["model"].requests) == (pytest.approx(2000 / 21), 30)
-    assert "The 21 guarded cases still pass, though 1 is flaky." in result.headline
+    assert "The 21 guarded cases still pass, though 1 is flaky (p2)." in result.headline
     assert "--eval-repeats=3" in found.warnings[0]
 
 

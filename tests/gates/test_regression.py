@@ -100,7 +100,8 @@ def test_another_kind_of_run_is_refused_before_any_request(
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("<<<<<<< HEAD", "not valid JSON"),
+        ("<<<<<<< HEAD", "conflict markers"),
+        ("{", "not valid JSON"),
         ("[]", "not a result file"),
         ('{"format": 99, "benchmarks": {}}', "has format 99"),
         ('{"format": 1, "model": "m", "passed": true, "benchmarks": {}}', "it is missing"),

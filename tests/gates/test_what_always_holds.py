@@ -117,7 +117,8 @@ def the_exit_code_and_the_words_agree(played):
     if played.failed_tests and not benchmark.is_ungated_part:
         assert not result.passed
     assert (result.outcome == "passed") == result.passed
-    assert result.headline.startswith("Do not ship") == (result.outcome == "failed")
+    says_it_failed = result.headline.startswith(("Do not ship", f"{result.label} failed"))
+    assert says_it_failed == (result.outcome == "failed")
     assert ("has no verdict" in result.headline) == (result.outcome == "no verdict")
 
     count = re.search(r"passed (\d+) of (\d+)", result.headline)

@@ -158,7 +158,7 @@ def test_a_probe_that_is_refused_is_tried_with_less_room(adapted, endpoint, refu
     answer = needs_room(completion(cut, "length"), whole)
     found = adapted(lambda call: refusal if call.body["max_tokens"] > 3000 else answer(call))
     assert (found.score, found.scored) == (100, ITEMS)
-    assert len(endpoint.calls) <= ITEMS + 2 * ROUND
+    assert len(endpoint.calls) <= ITEMS + 3 * ROUND  # 32768 and 8192 are both refused
 
 
 def test_a_cut_off_reply_that_no_probe_can_explain_is_no_score(adapted, endpoint):

@@ -60,6 +60,7 @@ ERRORS = [
     ("a bad key as a bad request", "xAI", 400, "Incorrect API key provided"),
     ("a content filter", "OpenRouter", 403, "Request blocked: prompt injection patterns detected"),
     ("a content filter", "xAI", 403, "Content violates usage guidelines."),
+    ("no log-probabilities", "Groq", 400, "`logprobs` is not supported with this model"),
     ("parallel requests fill the cache", "llama.cpp", 500, "Context size has been exceeded."),
     ("reasoning outlasts the cap", "OpenAI", 400, "Please try again with higher max_tokens."),
     ("no stream_options", "Azure", 400, "Extra parameters ['stream_options'] are not allowed"),

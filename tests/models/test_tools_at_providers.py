@@ -193,7 +193,7 @@ def test_a_deployment_without_tools_stops_a_run_but_not_its_own_check(
 
 def test_a_limit_that_was_reached_raises_the_cap(ask, endpoint):
     refusal = error(400, "The output limit was reached. Please raise max_tokens and try again.")
-    endpoint.behave = lambda call: refusal if call.body.get("max_tokens") != 8192 else None
+    endpoint.behave = lambda call: refusal if call.body.get("max_tokens") != 32768 else None
     assert ask()[1].score == 100
 
 

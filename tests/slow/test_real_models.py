@@ -45,6 +45,18 @@ def served():
             server.kill()
 
 
+def test_same_model_tells_a_model_in_process_from_another(run_pytest):
+    options = ["--eval-datasets=same_model", "--eval-limit=2", "--eval-baseline=b.json"]
+    stored = run_pytest(f"--model=hf:{TINY}", *options, "--eval-update-baseline", subprocess=True)
+    (token, likeliest), *_ = stored.json["benchmarks"]["same_model"]["items"][0]["replies"][0][
+        "logprobs"
+    ]
+    assert len(likeliest) == 5 and max(likeliest, key=likeliest.get) == token
+    other = run_pytest(f"--model=hf:{SMALL}", *options, subprocess=True)
+    change = other.json["benchmarks"]["same_model"]["change"]
+    assert (other.ret, change["noise"] < 1e-6, change["divergence"] > 0.01) == (1, True, True)
+
+
 def test_a_small_model_is_scored_in_process(run_pytest):
     options = [f"--model=hf:{SMALL}", "--eval-datasets=eq_bench", "--eval-limit=2"]
     found = run_pytest(*options, subprocess=True).json["benchmarks"]["eq_bench"]

@@ -195,3 +195,45 @@ def test_a_judges_pair_stands_side_by_side(report, endpoint, here):
 def test_no_verdict_has_no_gauge(page, red_gate):
     assert page.visit(red_gate).texts("h1 .eb-badge") == ["No verdict"]
     assert page.all(".eb-gauge") == []
+
+
+@pytest.fixture
+def mixed_cases(report, evaluate, endpoint, here):
+    """Of 30 guarded cases, 1 to 4 are broken alike, 5 is flaky, and 6 leaks a token."""
+    cases = data.cases(here, 30, prompt=lambda n: f"Prompt {n} " + "and so on " * 100 * (n == 1))
+    evaluate(cases=cases, baseline="b.json", update_baseline=True, json="runs/a.json")
+    replies = dict.fromkeys((1, 2, 3, 4), "no") | {6: "An answer.<|im_end|>"}
+    endpoint.behave = lambda call: (
+        "Hm." if (call.number, call.attempt) == (5, 2) else replies.get(call.number)
+    )
+    return report(f"--eval-cases={cases}", "--eval-baseline=b.json")
+
+
+def test_the_banner_groups_failures_and_sets_a_flaky_case_apart(mixed_cases):
+    page = mixed_cases
+    assert page.texts(".eb-leads a b") == ["broken", "flaky"]
+    assert page.texts(".eb-leads a small")[0] == "and 3 more like it"
+    run_alone, accept = page.texts(".eb-banner .eb-command pre")
+    assert run_alone.startswith("pytest") and accept.startswith("evalbench accept")
+    colours = {
+        page.one(f".eb-about .eb-{kind}").value_of_css_property("color")
+        for kind in ("broken", "flaky")
+    }
+    assert len(colours) == 2
+    page.click("#item-support-p1 .eb-row")
+    assert not any("and so on" in text for text in page.texts(".eb-evidence pre"))
+
+
+@pytest.mark.parametrize(("search", "count"), [('expected got "no"', 4), ("special token", 1)])
+def test_search_finds_a_failures_own_words(mixed_cases, search, count):
+    mixed_cases.one("input[name=text]").send_keys(search)
+    assert len(mixed_cases.ids()) == count
+
+
+def test_controls_on_a_phone_are_44_pixels_high(mixed_cases, here):
+    page = mixed_cases.visit(f"{(here / 'report.html').as_uri()}#item-support-p1", 375)
+    controls = page.all(
+        "#evalbench :is(button, select, input[type=search], .eb-moves label, nav a, main summary)"
+    )
+    assert min(each.rect["height"] for each in controls if each.is_displayed()) >= 44
+    assert_readable(page, 375, dark=False)
