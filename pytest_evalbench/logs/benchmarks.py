@@ -64,7 +64,7 @@ def benchmark_of(task: Task, log: Log, scrubber: Scrubber) -> ObservedBenchmark:
     observed = summed_up(observed, _MeanOfItems(Settings(repeats=max(map(len, by_id.values())))))
     return replace(
         observed,
-        title=one_line(f"{task.name}, run by {log.tool}"),
+        title=one_line(task.name),
         score_range=(0, 100) if is_fraction else None,
         invalid="the tool did not finish its run" if log.unfinished else observed.invalid,
         items=tuple(map(without_repeat_results, observed.items)),

@@ -57,7 +57,7 @@ class Change:
     served_before: tuple[str, ...] = ()
     """What the endpoint served under the same name for the baseline, if that was another model."""
     too_few_for_average: bool = False
-    """Whether these are so few cases that only their own results say anything, and none fell."""
+    """Whether these cases are too few for an average, and none fell without a guard."""
     prompt_tokens_differ: int | None = None
     """Where replies are compared, for how many prompts the server counts other tokens."""
     divergence: float | None = None

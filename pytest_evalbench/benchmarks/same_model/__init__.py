@@ -25,7 +25,7 @@ _CAP = 32
 
 
 class SameModel(Benchmark[Conversation]):
-    title = "Is it the same model?"
+    title = "Same model"
     needs_judge = False
     compares_replies = True
     cap_rises = "never"

@@ -50,7 +50,7 @@ def with_change(result: BenchmarkResult, other_name: str, max_drop: float = 0) -
         if sensitivity:  # it was a guess, and the reports should give one figure
             sensitivity = replace(sensitivity, detectable_drop=detectable_drop)
     if result.has_cases and change.paired < FEWEST_ITEMS:
-        has_fall = any((item.change or 0) < 0 for item in result.items)
+        has_fall = any((item.change or 0) < 0 and not item.guarded for item in result.items)
         change = replace(change, too_few_for_average=not has_fall)
     topics = _topics_with_changes(result, scale, other_name)
     return replace(result, change=change, topics=topics, sensitivity=sensitivity)

@@ -63,7 +63,7 @@ def _describe_change(change: Change, max_drop: float) -> str:
     if score_rose(change):
         return f"improved: {figures}"
     if change.too_few_for_average:
-        return f"no case did worse, of the {change.paired} that both runs have"
+        return f"the compared cases ({change.paired}) are too few for an average"
     finding = "no detectable change"
     if score_fell(change, 0):
         finding = f"worse, but not shown to exceed the allowed drop of {max_drop:g}"

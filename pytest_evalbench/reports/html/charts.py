@@ -58,7 +58,7 @@ def gauges(result: Result, name: str) -> Iterator[Gauge]:
         marks = _comparison_marks(benchmark) + _threshold_marks(gates, _SCORE_FIELDS)
         yield _gauge("Score", benchmark.score, benchmark.ci_low, benchmark.ci_high, marks)
     change_gauge = _change_gauge(benchmark, gates)
-    if change_gauge:
+    if change_gauge and not (benchmark.change and benchmark.change.too_few_for_average):
         yield change_gauge
     for key, metric in benchmark.metrics.items():
         marks = _threshold_marks(gates, metric_fields(key))

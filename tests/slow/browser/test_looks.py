@@ -46,7 +46,10 @@ def test_the_history_has_a_chart_by_date(page, evaluate, endpoint, here):
 
     for width, dark in SCREENS:
         assert_readable(page.visit(here / "history.html", width, dark), width, dark)
-    assert page.texts(".eb-badge")[0] == "falling, a drift beyond noise over 6 runs"
+    assert page.texts(".eb-badge")[:2] == [
+        "the latest run was not compared",
+        "falling, a drift beyond noise over 6 runs",
+    ]
     first, second, *_, last = (each.rect for each in page.all(".eb-point")[:6])
     assert (last["x"] - first["x"]) / (second["x"] - first["x"]) == pytest.approx(8, abs=0.1)
     assert first["y"] < second["y"] < last["y"]
