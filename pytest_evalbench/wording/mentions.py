@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from pytest_evalbench.decision.cut_off import unfinished_replies
 from pytest_evalbench.records import BenchmarkResult, Role
 from pytest_evalbench.text import counted, listed
 from pytest_evalbench.wording import sameness
@@ -29,11 +30,13 @@ def mentions(benchmarks: Mapping[str, BenchmarkResult]) -> Iterator[str]:
 
 def advice_on_cap(benchmark: BenchmarkResult, role: Role = "model") -> str | None:
     """Says how many of a role's replies our own cap cut off, and what to set."""
-    replies = [reply for item in benchmark.items for reply in item.replies_of(role)]
+    is_judge = role == "judge"
+    replies = []
+    for item in benchmark.items:  # of the model's attempts, only the last one counts
+        replies += item.replies_of(role) if is_judge else unfinished_replies(item)
     caps = [reply.cut_off_at for reply in replies if reply.cut_off_at]
     if not caps:
         return None
-    is_judge = role == "judge"
     parameters = (
         benchmark.judge.parameters if is_judge and benchmark.judge else benchmark.parameters
     )
