@@ -112,7 +112,8 @@ class AIME(GSM8K):
 
     def load(self, path: Path | None, store: DataStore) -> Dataset[GradedQuestion]:
         advice = "one try of so few problems sees only a large drop; --eval-repeats=8 sees more"
-        return replace(super().load(path, store), warnings=[advice] * (self.settings.repeats == 1))
+        warnings = [advice] if self.settings.repeats == 1 else []
+        return replace(super().load(path, store), warnings=warnings)
 
     def topic_of(self, row: Row) -> str | None:
         year = re.match(r"aime(\d\d)-", str(row.get("id")))

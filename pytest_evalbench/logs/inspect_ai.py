@@ -134,7 +134,6 @@ def _sample(sample: dict[str, Any], scorer: str, name: str) -> Sample:
     question, options = turns[-1] if turns else "", sample.get("choices") or []
     target = sample.get("target") or ""
     reference = target if isinstance(target, str) else " or ".join(target)
-    # Options can be shuffled, and the right one's letter then changes too.
     said = (
         [each["content"] for each in asked if each["role"] != "system"]
         if isinstance(asked, list)
@@ -143,6 +142,7 @@ def _sample(sample: dict[str, Any], scorer: str, name: str) -> Sample:
     media = [
         part for each in said if isinstance(each, list) for part in each if part["type"] != "text"
     ]
+    # Options can be shuffled, and the right one's letter then changes too.
     content = [list(map(whole, said)), media, sorted(options) or reference]
     prompt = "\n".join(
         [question, *(f"{chr(ord('A') + n)}) {each}" for n, each in enumerate(options))]

@@ -141,7 +141,8 @@ class _Run:
     def _is_pooled(self, group: str, figure: Figure) -> bool:
         """Says whether a group is scored by the mean of all its items, on the wanted metric."""
         leaves = self._leaves(group)
-        wanted, of_leaves = self._metric or "", [f for leaf in leaves for f in self._figures(leaf)]
+        wanted = self._metric or ""
+        of_leaves = [figure for leaf in leaves for figure in self._figures(leaf)]
         if not figure.is_called(wanted) and any(each.is_called(wanted) for each in of_leaves):
             return False
         scores = [self.content["results"][leaf].get(figure.name) for leaf in leaves]

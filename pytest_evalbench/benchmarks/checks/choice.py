@@ -141,7 +141,7 @@ class Choice(PlainCheck):
         return None if goes_on and _LABELLED_LINE.match(line) else letter
 
     def _in_bold(self, reply: str) -> str | None:
-        """Returns the option that a sentence has in bold, if the reply has no other so."""
+        """Returns the option that a sentence has in bold, if no other option is in bold."""
         found = []
         for line in reply.splitlines():
             spans = [_plain(span) for span in _BOLD.findall(line)]

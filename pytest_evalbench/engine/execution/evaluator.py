@@ -98,7 +98,10 @@ class Evaluator:
                 failed_ask.discard_unfinished_verdicts()
         if fault:
             finding = benchmark.result_of_fault(item, fault) if fault.role == "model" else None
-            result, fault = (finding, None) if finding else (_failed(item, fault), fault)
+            if finding:
+                result, fault = finding, None
+            else:
+                result = _failed(item, fault)
         advice = self._task.dataset.advice.get(item.topic or "")
         if advice and (
             (result.failed_checks and not result.advice) or (fault and fault.kind == "rejected")

@@ -13,7 +13,7 @@ _BATCHED_MODES = ("greedy_search", "sample")
 _BATCHED_CACHES = (None, "dynamic", "hybrid", "static")
 
 
-class BenchmarkRules(NamedTuple):
+class Rules(NamedTuple):
     """How a reply's tokens are chosen, and when it ends."""
 
     logits_processor: Any  # temperature, top_p, penalties and the like
@@ -21,7 +21,7 @@ class BenchmarkRules(NamedTuple):
     config: Any
 
 
-def decoding_rules(model: Any, tokens: Any, arguments: dict[str, Any]) -> BenchmarkRules | None:
+def decoding_rules(model: Any, tokens: Any, arguments: dict[str, Any]) -> Rules | None:
     """Returns the rules for these arguments, or `None` if only `generate` can follow them.
 
     `generate` checks the arguments and prepares the rules. It then passes them to a custom loop,
@@ -35,10 +35,10 @@ def decoding_rules(model: Any, tokens: Any, arguments: dict[str, Any]) -> Benchm
         stopping_criteria: Any,
         generation_config: Any,
         **model_kwargs: Any,
-    ) -> BenchmarkRules:
-        return BenchmarkRules(logits_processor, stopping_criteria, generation_config)
+    ) -> Rules:
+        return Rules(logits_processor, stopping_criteria, generation_config)
 
-    rules: BenchmarkRules = model.generate(tokens, custom_generate=return_rules, **arguments)
+    rules: Rules = model.generate(tokens, custom_generate=return_rules, **arguments)
     return rules if _can_batch(rules.config) else None
 
 
@@ -54,11 +54,7 @@ class Generation:
     """A reply that is being generated. Its length is that of the prompt and the reply so far."""
 
     def __init__(
-        self,
-        prompt: Any,
-        rules: BenchmarkRules,
-        seed: int,
-        make_reply: Callable[[list[int]], Reply],
+        self, prompt: Any, rules: Rules, seed: int, make_reply: Callable[[list[int]], Reply]
     ) -> None:
         self.tokens = prompt  # and then the reply so far
         self.max_length: int = rules.config.max_length
